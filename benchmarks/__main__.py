@@ -9,17 +9,20 @@ import numpy as np
 
 import gpuprim as gp
 from benchmarks import (
+    attention_rows,
     compact_rows,
     count_rows,
     device_rows,
     host_rows,
+    matmul_rows,
     report,
     segment_rows,
     sort_rows,
 )
 
 ROWS = host_rows.GPU_ROWS | host_rows.CPU_ROWS | device_rows.ROWS | compact_rows.ROWS
-ROWS |= count_rows.ROWS | segment_rows.ROWS | sort_rows.ROWS
+ROWS |= count_rows.ROWS | segment_rows.ROWS | sort_rows.ROWS | matmul_rows.ROWS
+ROWS |= attention_rows.ROWS
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ the current stream, and the call waits only to copy an operand from the host.
 """
 
 from gpuprim import codec
+from gpuprim._attention import paged_attention, write_kv_cache
 from gpuprim._cast import astype
 from gpuprim._compact import compress, flatnonzero, nonzero, select_if
 from gpuprim._core import CudaError, DeviceArray, OutOfMemoryError
@@ -27,6 +28,7 @@ from gpuprim._devices import (
 )
 from gpuprim._histogram import histogram
 from gpuprim._interop import from_dlpack
+from gpuprim._matmul import matmul
 from gpuprim._memory import pinned_empty, release_memory
 from gpuprim._pack import packbits, unpackbits
 from gpuprim._recurrence import linear_recurrence
@@ -99,6 +101,7 @@ __all__ = [
     "histogram",
     "lexsort",
     "linear_recurrence",
+    "matmul",
     "max",
     "mean",
     "min",
@@ -109,6 +112,7 @@ __all__ = [
     "nonzero",
     "ones",
     "packbits",
+    "paged_attention",
     "pinned_empty",
     "prod",
     "reduce",
@@ -136,5 +140,6 @@ __all__ = [
     "var",
     "vecdot",
     "where",
+    "write_kv_cache",
     "zeros",
 ]

@@ -15,6 +15,7 @@ from gpuprim import (
     _create,
     _devices,
     _histogram,
+    _matmul,
     _pack,
     _reduce,
     _scan,
@@ -43,6 +44,7 @@ _OTHER_TWINS: list[Callable[..., Any]] = [
 ]
 _TWINS = {twin.__name__: twin for twin in _METHODS + _OTHER_TWINS}
 _TWINS |= {"amin": _reduce.min, "amax": _reduce.max}
+_PRODUCTS: dict[str, Callable[..., Any]] = {"vecdot": _reduce.vecdot, "matmul": _matmul.matmul}
 _DOWNLOADING = {"allclose", "array_equal"}
 _READING_LAYOUT = {"shape", "ndim", "size", "result_type", "iscomplexobj", "isrealobj"}
 
@@ -82,8 +84,8 @@ def _array_ufunc(
         raise _refuse(f"numpy.{name} into a NumPy array")
     if getattr(np, name, None) is not ufunc:
         raise _refuse(f"the ufunc {name}")
-    if method == "__call__" and name == "vecdot":
-        return _reduce.vecdot(*inputs, out=outs[0], **kwargs)
+    if method == "__call__" and name in _PRODUCTS:
+        return _PRODUCTS[name](*inputs, out=outs[0], **kwargs)
     if method == "at" and ufunc is np.add and isinstance(inputs[0], DeviceArray):
         return _count.add_at(*inputs)
     if method in ("reduce", "accumulate") and ufunc in UFUNCS.values():

@@ -24,14 +24,14 @@ class Operands:
         self._given = given
 
     def __enter__(self) -> list[Any]:
-        self._arrays = [_core.operand(value, False)[0] for value in self._given]
+        self._arrays = [_core.operand(value, None)[0] for value in self._given]
         return self._arrays
 
     def __exit__(self, *exception: object) -> None:
         # Borrowing a GPU array makes its library's stream wait for ours, so that is done again.
         for value, array in zip(self._given, self._arrays, strict=True):
             if array is not value and isinstance(array, DeviceArray):
-                _core.operand(value, False)
+                _core.operand(value, None)
 
 
 def nearby(array: Any, device: str | None = None) -> str | None:
@@ -71,10 +71,7 @@ def beside(array: Any, small: Any) -> Any:
 
 
 def writable(given: Any, role: str) -> Any:
-    try:
-        return _core.operand(given, True)[0]
-    except (TypeError, ValueError) as error:
-        raise type(error)(str(error).replace("out ", f"{role} ", 1)) from None
+    return _core.operand(given, role)[0]
 
 
 def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -83,7 +80,7 @@ def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def update(given: Any, change: Callable[..., Any], *arguments: Any) -> Any:
     """Calls change(array, *arguments), through a copy if the array is misaligned or swapped."""
-    array, is_plain = _core.operand(given, True)
+    array, is_plain = _core.operand(given, "out")
     if is_plain:
         return change(given, *arguments)
     with Operands(given):

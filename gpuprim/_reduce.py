@@ -303,7 +303,7 @@ def reduce(
 
 
 def dot(a: ArrayLike, b: ArrayLike, out: Out = None, *, device: str | None = None) -> Any:
-    """The dot product of two vectors, or the product with a scalar, as `np.dot`.
+    """The product of vectors, matrices or scalars, as `np.dot`. For matrices, see `matmul`.
 
     >>> gp.dot([0.5, 0.25], [0.5, 0.5])
     np.float64(0.375)

@@ -38,7 +38,7 @@ def _explain(offsets: Any, length: int) -> ValueError:
 
 def _dense(offsets: Any) -> Any:
     dtype = np.dtype(np.int32 if np.can_cast(offsets.dtype, np.int32) else np.int64)
-    is_ready = _core.operand(offsets, False)[1] and offsets.strides == (offsets.itemsize,)
+    is_ready = _core.operand(offsets, None)[1] and offsets.strides == (offsets.itemsize,)
     return _core.astype(offsets, dtype, not is_ready, None, nearby(offsets))
 
 

@@ -67,7 +67,7 @@ def take(
         result = gather(source, places, axis, mode, device)
     if out is None:
         return result[()]
-    target = _core.operand(out, True)[0]
+    target = _core.operand(out, "out")[0]
     if not np.can_cast(result.dtype, target.dtype, "same_kind"):
         raise TypeError(f"out has dtype {target.dtype}, which cannot hold {result.dtype}")
     return _core.astype(result, target.dtype, True, out, nearby(target) and nearby(result))

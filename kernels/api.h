@@ -35,6 +35,20 @@ cudaError_t gp_kernel_select_scratch(const gp_sorting *sorting, size_t *bytes);
 cudaError_t gp_kernel_select(const gp_sorting *sorting, void *scratch, size_t bytes,
                              cudaStream_t stream);
 
+cudaError_t gp_kernel_matmul_scratch(const gp_product *product, size_t *bytes);
+cudaError_t gp_kernel_matmul(const gp_product *product, void *scratch, size_t bytes,
+                             cudaStream_t stream);
+
+// The same product on tensor cores, which only those that "pay" may use.
+bool gp_kernel_limbs_pay(const gp_product *product);
+cudaError_t gp_kernel_limbs_scratch(const gp_product *product, size_t *bytes);
+cudaError_t gp_kernel_limbs(const gp_product *product, void *scratch, size_t bytes,
+                            cudaStream_t stream);
+
+cudaError_t gp_kernel_write_cache_scratch(const gp_cache_write *write, size_t *bytes);
+cudaError_t gp_kernel_write_cache(const gp_cache_write *write, void *scratch, size_t bytes,
+                                  cudaStream_t stream);
+
 // Converts `count` consecutive elements between two different number types.
 cudaError_t gp_kernel_cast(gp_cast_spec spec, const void *from, void *to, int64_t count,
                            cudaStream_t stream);
@@ -52,6 +66,7 @@ cudaError_t gp_kernel_scatter(const gp_scatter *scatter, cudaStream_t stream);
 cudaError_t gp_kernel_settle(const gp_settling *settling, cudaStream_t stream);
 cudaError_t gp_kernel_mark(const gp_marking *marking, cudaStream_t stream);
 cudaError_t gp_kernel_expand(const gp_expansion *expansion, cudaStream_t stream);
+cudaError_t gp_kernel_attend(const gp_attention *attention, cudaStream_t stream);
 cudaError_t gp_kernel_post(const gp_parcel *parcel, cudaStream_t stream);
 cudaError_t gp_kernel_copy(const gp_copy *copy, cudaStream_t stream);
 

@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "async.cuh"
 #include "tiling.cuh"
 
 namespace gp {
@@ -176,26 +177,7 @@ template <class Shape> struct Tile {
             });
         });
     }
-
-  private:
-    template <int Bytes> static __device__ void copy_async(unsigned to, const void *from) {
-        if constexpr (Bytes == 16)
-            asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from)
-                         : "memory");
-        else
-            asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from),
-                         "n"(Bytes)
-                         : "memory");
-    }
 };
-
-// Every thread of the block must call this.
-__device__ __forceinline__ void wait_for_loads() {
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
-    __syncthreads();
-}
 
 // Calls move(k, offset in shared memory, a unit's type) for elements first + k of a run, with k
 // below N. Dense runs (of rows) move a vector at a time.

@@ -28,6 +28,16 @@ template <class T> __device__ __forceinline__ T warp_prefix_sum(T value) {
     return value;
 }
 
+// Combines the lanes whose numbers differ by `first`, twice that and so on below `end`, and gives
+// them all the result. The operator must commute.
+template <class T, class Combine>
+__device__ __forceinline__ T warp_all(T value, int first, int end, Combine combine) {
+#pragma unroll
+    for (int distance = first; distance < end; distance *= 2)
+        value = combine(value, __shfl_xor_sync(~0U, value, distance));
+    return value;
+}
+
 // One thread's place in a tree over threads: the pieces of a line are 2^shift threads apart, and
 // the first `count` of its 2^levels pieces exist.
 struct TreePlace {

@@ -156,7 +156,6 @@ def test_out_may_be_part_of_the_input():
         (lambda: gp.dot([1.0], [1.0], out=np.empty((), "f4")), ValueError, "float32"),
         (lambda: gp.dot([1], np.ones(1, FLOAT8[0])), TypeError, "(?i)float8"),
         (lambda: gp.dot(np.int8([1]), np.ones(1, "m8[s]")), TypeError, "timedelta64"),
-        (lambda: gp.dot(GRID, GRID.T), NotImplementedError, "matrices"),
         (lambda: gp.vecdot(GRID, np.ones((4, 3))), ValueError, "broadcast"),
         (lambda: gp.vecdot(GRID, 1), ValueError, "scalars"),
         (lambda: gp.vecdot(GRID, GRID, out=np.empty(2, int)), TypeError, "int64"),

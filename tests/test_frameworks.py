@@ -5,6 +5,7 @@ import os
 
 import numpy as np
 import pytest
+from paging import Batch, assert_attention
 from samples import BFLOAT16, FLOAT8, NUMBERS, sample
 from support import assert_same_bits, keep_busy
 
@@ -291,6 +292,37 @@ def test_orderings_in_a_graph(cupy, shape):
             with gp.use_device("cpu"):
                 for result, wanted in zip(results, orderings(values), strict=True):
                     assert_same_bits(result, wanted)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_attention_matches_pytorchs(torch, dtype):
+    batch = Batch([1, 700, 3000], dtype, heads=(32, 8), size=128)
+    query, keys, values, *tables = (torch.from_numpy(a).cuda() for a in batch.arrays())
+    results = gp.paged_attention(query, keys, values, *tables)
+    for sequence, result in enumerate(results):
+        dense = (cache[batch.places(sequence)].transpose(0, 1)[None] for cache in (keys, values))
+        theirs = torch.nn.functional.scaled_dot_product_attention(
+            query[sequence, None, :, None], *dense, enable_gqa=True
+        )
+        assert_attention(result, theirs[0, :, 0].double().cpu().numpy())
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_a_decode_step_in_a_graph(torch, dtype):
+    batch, graph = Batch([600, 1200], dtype), torch.cuda.CUDAGraph()
+    query, keys, values, tables, lengths = (torch.from_numpy(a).cuda() for a in batch.arrays())
+    slots, mixer = torch.full([2], -1, device="cuda"), torch.eye(64, dtype=query.dtype).cuda()
+    with torch.cuda.graph(graph), gp.Stream(torch.cuda.current_stream()):
+        gp.write_kv_cache(query[:, :2], query[:, 2:4], keys, values, slots)
+        result = gp.paged_attention(query, keys, values, tables, lengths) @ mixer
+    for batch.lengths in ([5, 1100], [600, 513]):
+        blocks, places = zip(*((b[-1], s[-1]) for b, s in map(batch.places, range(2))), strict=True)
+        batch.rows[:, blocks, places] = [batch.query[:, :2], batch.query[:, 2:4]]
+        slots.copy_(torch.tensor(blocks) * 16 + torch.tensor(places))
+        lengths.copy_(torch.tensor(batch.lengths))
+        graph.replay()
+        gp.synchronize()
+        assert_attention(result, batch.expected()[0])
 
 
 def test_a_graph_keeps_its_memory_until_it_is_gone(cupy):

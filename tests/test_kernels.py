@@ -4,7 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-from samples import TILE_BYTES, keys_of, offsets_of, sample, shifted
+from paging import CACHE_LAYOUTS, Batch, assert_attention
+from samples import FLOAT8, TILE_BYTES, keys_of, offsets_of, sample, shifted
 from support import assert_same_bits, check, device_view, run_everywhere
 
 import gpuprim as gp
@@ -118,3 +119,22 @@ def test_ordering(dtype, shape):
     run_everywhere(gp.argsort, values, descending=True)
     run_everywhere(lambda a, **options: gp.topk(a, 5, **options)[1], values)
     run_everywhere(gp.searchsorted, ordered.reshape(-1)[: shape[-1]], values)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i4", "i8"])
+def test_matrix_products(dtype):
+    for rows, inner, columns in [(3, 600, 2), (70, 600, 65), (700, 65, 770)]:
+        run_everywhere(gp.matmul, sample((rows, inner), dtype), sample((inner, columns), dtype))
+
+
+@pytest.mark.parametrize("layout", CACHE_LAYOUTS)
+@pytest.mark.parametrize("cache_dtype", ["f2", "f4", FLOAT8[0]], ids=str)
+def test_attention(cache_dtype, layout):
+    batch = Batch([0, 3, 700], "f2", cache_dtype, heads=(10, 2), size=80, layout=layout)
+    query, *caches, tables, lengths = map(gp.to_device, batch.arrays())
+    result = gp.paged_attention(query, *caches, tables, lengths, layout=layout, window=601)
+    assert_attention(result, batch.expected(window=601)[0])
+    for count in (5, 1100):
+        tokens = gp.ones((count, 2, 80), "f2")
+        gp.write_kv_cache(tokens, tokens, *caches, gp.arange(count) - 1, layout=layout)
+        assert gp.sum(caches[1][0].astype("f4") == 1) == min(count - 1, 16) * 160

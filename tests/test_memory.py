@@ -116,6 +116,13 @@ def test_arrays_larger_than_the_limit_stream_through():
         lambda a: gp.histogram(gp.to_device(a), weights=a)[0].to_numpy(),
         lambda a: gp.unique(a[: 2**19], return_inverse=True)[1],
         lambda a: gp.topk(gp.to_device(a), 9)[1].to_numpy(),
+        lambda a: gp.matmul(a.reshape(1024, -1), a.view("i4").reshape(-1, 1024)[:, :9]),
+        lambda a: gp.matmul(
+            m := a.view("i1")[: 2**17].reshape(1024, -1), m.T, gp.ones((1024,) * 2)
+        ),
+        lambda a: gp.paged_attention(
+            a[:8].reshape(1, 1, 8), *a.reshape(2, -1, 16, 1, 8), [[3, 1]], [20], return_lse=True
+        )[0],
         lambda a: gp.cumsum(a[:-1], out=a.copy()[1:]),
         lambda a: (gp.to_device(a).reshape(-1, 8) + np.arange(8)).cumsum(0).sum().to_numpy(),
         lambda a: gp.cumsum(a, out=gp.pinned_empty(a.shape, a.dtype)),

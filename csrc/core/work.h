@@ -2,11 +2,13 @@
 #ifndef GP_CORE_WORK_H
 #define GP_CORE_WORK_H
 
+#include "core/attention.h"
 #include "core/bits.h"
 #include "core/codec.h"
 #include "core/count.h"
 #include "core/fold.h"
 #include "core/map.h"
+#include "core/matmul.h"
 #include "core/segment.h"
 #include "core/select.h"
 #include "core/sort.h"

@@ -59,6 +59,9 @@ gp_status gp_cpu_scatter(const gp_queue *queue, const void *spec);
 gp_status gp_cpu_settle(const gp_queue *queue, const void *spec);
 gp_status gp_cpu_mark(const gp_queue *queue, const void *spec);
 gp_status gp_cpu_expand(const gp_queue *queue, const void *spec);
+gp_status gp_cpu_matmul(const gp_queue *queue, const void *spec);
+gp_status gp_cpu_attend(const gp_queue *queue, const void *spec);
+gp_status gp_cpu_write_cache(const gp_queue *queue, const void *spec);
 gp_status gp_cpu_copy(const gp_queue *queue, const gp_copy *copy);
 
 #endif

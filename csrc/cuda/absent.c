@@ -29,4 +29,6 @@ gp_status gp_cuda_unpin(int device, char *pages, size_t bytes) { return absent()
 
 gp_status gp_cuda_locate(const void *data, int *device) { return absent(); }
 
+gp_status gp_cuda_use_cublas(const char *path) { return GP_OK; }
+
 int64_t gp_cuda_launches(void) { return 0; }

@@ -2,11 +2,11 @@
 #include "cuda/internal.h"
 #include "runtime/operand.h"
 
-static gp_status take_scratch(const gp_queue *queue, size_t bytes, void **scratch) {
+gp_status gp_cuda_take_scratch(const gp_queue *queue, size_t bytes, void **scratch) {
     return bytes > 0 ? gp_cuda_allocate(queue, bytes, scratch) : GP_OK;
 }
 
-static gp_status give_scratch(const gp_queue *queue, size_t bytes, void *scratch, gp_status work) {
+gp_status gp_cuda_give_scratch(const gp_queue *queue, size_t bytes, void *scratch, gp_status work) {
     return scratch == NULL ? work : gp_first_failure(work, gp_cuda_release(queue, scratch, bytes));
 }
 
@@ -14,9 +14,10 @@ static gp_status give_scratch(const gp_queue *queue, size_t bytes, void *scratch
     static gp_status name(const gp_queue *queue, const void *spec, const gp_chunk *chunk) {        \
         const size_t bytes = gp_kernel_##name##_scratch(spec, chunk);                              \
         void *scratch = NULL;                                                                      \
-        GP_TRY(take_scratch(queue, bytes, &scratch));                                              \
-        return give_scratch(queue, bytes, scratch,                                                 \
-                            GP_CUDA(gp_kernel_##name, spec, chunk, scratch, queue->stream));       \
+        GP_TRY(gp_cuda_take_scratch(queue, bytes, &scratch));                                      \
+        return gp_cuda_give_scratch(                                                               \
+            queue, bytes, scratch,                                                                 \
+            GP_CUDA(gp_kernel_##name, spec, chunk, scratch, queue->stream));                       \
     }
 WITH_SCRATCH(reduce)
 WITH_SCRATCH(scan)
@@ -42,6 +43,7 @@ TASK(scatter)
 TASK(settle)
 TASK(mark)
 TASK(expand)
+TASK(attend)
 TASK(post)
 
 #define TASK_WITH_SCRATCH(name)                                                                    \
@@ -49,12 +51,22 @@ TASK(post)
         size_t bytes = 0;                                                                          \
         void *scratch = NULL;                                                                      \
         GP_TRY(GP_CUDA(gp_kernel_##name##_scratch, spec, &bytes));                                 \
-        GP_TRY(take_scratch(queue, bytes, &scratch));                                              \
-        return give_scratch(queue, bytes, scratch,                                                 \
-                            GP_CUDA(gp_kernel_##name, spec, scratch, bytes, queue->stream));       \
+        GP_TRY(gp_cuda_take_scratch(queue, bytes, &scratch));                                      \
+        return gp_cuda_give_scratch(                                                               \
+            queue, bytes, scratch,                                                                 \
+            GP_CUDA(gp_kernel_##name, spec, scratch, bytes, queue->stream));                       \
     }
 TASK_WITH_SCRATCH(sort)
 TASK_WITH_SCRATCH(select)
+TASK_WITH_SCRATCH(matmul)
+TASK_WITH_SCRATCH(limbs)
+TASK_WITH_SCRATCH(write_cache)
+
+static gp_status matmul(const gp_queue *queue, const void *spec) {
+    bool done = false;
+    GP_TRY(gp_cublas_multiply(queue, spec, &done));
+    return done ? GP_OK : (gp_kernel_limbs_pay(spec) ? limbs_task : matmul_task)(queue, spec);
+}
 
 static gp_status cast(const gp_queue *queue, const void *spec, const gp_chunk *chunk) {
     const gp_cast_spec *types = spec;
@@ -88,6 +100,9 @@ const gp_engine gp_cuda_engine = {
     .settle = settle,
     .mark = mark,
     .expand = expand,
+    .matmul = matmul,
+    .attend = attend,
+    .write_cache = write_cache_task,
     .post = post,
     .copy = copy,
     .allocate = gp_cuda_allocate,

@@ -32,6 +32,9 @@ gp_status gp_cuda_unpin(int device, char *pages, size_t bytes);
 // The GPU whose memory this is, or GP_CPU if it is not GPU memory.
 gp_status gp_cuda_locate(const void *data, int *device);
 
+// Float products use the cuBLASLt at this path from now on, or if it is NULL our own kernels.
+gp_status gp_cuda_use_cublas(const char *path);
+
 int64_t gp_cuda_launches(void);
 
 #endif

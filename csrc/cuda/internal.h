@@ -33,6 +33,13 @@ gp_status gp_cuda_release(const gp_queue *queue, void *block, size_t bytes);
 gp_status gp_cuda_release_shared(const gp_queue *queue, void *block, size_t bytes);
 gp_status gp_cuda_sweep(int device); // returns all that is held and no longer needed
 
+// Memory for one task, if it needs any. The second passes on the status of that `work`.
+gp_status gp_cuda_take_scratch(const gp_queue *queue, size_t bytes, void **scratch);
+gp_status gp_cuda_give_scratch(const gp_queue *queue, size_t bytes, void *scratch, gp_status work);
+
+// Leaves `done` false if cuBLASLt is missing, or cannot do this product.
+gp_status gp_cublas_multiply(const gp_queue *queue, const gp_product *product, bool *done);
+
 gp_status gp_pool_take(const gp_queue *queue, size_t bytes, void **block);
 gp_status gp_pool_give(const gp_queue *queue, void *block, size_t bytes);
 int64_t gp_cuda_room(const gp_queue *queue);

@@ -52,15 +52,15 @@ int gp_array_from_input(PyObject *object, gp_array *array) {
     return gp_array_take(converted, array);
 }
 
-int gp_array_from_out(PyObject *object, gp_array *array) {
+int gp_array_to_write(PyObject *object, const char *role, gp_array *array) {
     GP_CHECK(refuse_masked(object));
     if (PyArray_Check(object) || gp_is_device_array(object))
         GP_CHECK(gp_array_take(Py_NewRef(object), array));
     else
         GP_CHECK(gp_array_borrow(object, array));
     if (array->object == NULL)
-        return GP_RAISE(PyExc_TypeError, "out must be an array, not %R", Py_TYPE(object));
-    return PyArray_FailUnlessWriteable(array->view, "out");
+        return GP_RAISE(PyExc_TypeError, "%s must be an array, not %R", role, Py_TYPE(object));
+    return PyArray_FailUnlessWriteable(array->view, role);
 }
 
 int gp_array_new(int place, PyArray_Descr *descr, int ndim, const npy_intp *shape, const int *order,

@@ -24,8 +24,33 @@ int gp_call_open(gp_call *call, PyObject *const *inputs, int count, PyObject *ou
     }
     if (out == Py_None) return 0;
     call->given_out = out;
-    GP_CHECK(gp_array_from_out(out, &call->out));
+    GP_CHECK(gp_array_to_write(out, "out", &call->out));
     return note_place(call, call->out.place);
+}
+
+int gp_call_add_changed(gp_call *call, PyObject *object, const char *role) {
+    gp_array *array = &call->in[call->input_count++];
+    call->changed_count++;
+    GP_CHECK(gp_array_to_write(object, role, array));
+    return note_place(call, array->place);
+}
+
+int gp_call_check_out_shape(const gp_call *call, int ndim, const npy_intp *shape) {
+    PyArrayObject *out = call->out.view;
+    if (out == NULL ||
+        (PyArray_NDIM(out) == ndim && PyArray_CompareLists(PyArray_DIMS(out), shape, ndim)))
+        return 0;
+    return gp_raise_shapes(PyExc_ValueError, "out has shape %R, but the result has shape %R",
+                           PyArray_NDIM(out), PyArray_DIMS(out), ndim, shape);
+}
+
+int gp_call_check_out_kind(const gp_call *call) {
+    PyArrayObject *out = call->out.view;
+    if (out == NULL ||
+        PyArray_CanCastTypeTo(call->descr, PyArray_DESCR(out), NPY_SAME_KIND_CASTING))
+        return 0;
+    return GP_RAISE(PyExc_TypeError, "out has dtype %S, which cannot hold a result of dtype %S",
+                    PyArray_DESCR(out), call->descr);
 }
 
 int gp_call_choose_device(gp_call *call, PyObject *device, bool gpu_is_faster) {
@@ -78,12 +103,8 @@ int gp_call_aim(gp_call *call, const gp_plan *plan, gp_dtype engine_dtype, gp_jo
     int order[GP_MAX_DIMS];
     const int ndim = gp_plan_result_shape(plan, shape, order);
     if (call->out.object != NULL) {
-        PyArrayObject *out = call->out.view;
-        if (PyArray_NDIM(out) != ndim || !PyArray_CompareLists(PyArray_DIMS(out), shape, ndim))
-            return gp_raise_shapes(PyExc_ValueError,
-                                   "out has shape %R, but the result has shape %R",
-                                   PyArray_NDIM(out), PyArray_DIMS(out), ndim, shape);
-        GP_CHECK(gp_check_conversion(call->descr, PyArray_DESCR(out)));
+        GP_CHECK(gp_call_check_out_shape(call, ndim, shape));
+        GP_CHECK(gp_check_conversion(call->descr, PyArray_DESCR(call->out.view)));
         gp_dtype result;
         GP_CHECK(gp_dtype_of(call->descr, &result));
         gp_plan_output(plan, &call->out, engine_dtype, &job->out);
@@ -134,7 +155,8 @@ static int deliver(const gp_call *call) {
 
 static int use_inputs(const gp_call *call) {
     for (int k = 0; k < call->input_count; k++)
-        if (call->in[k].place >= 0) GP_CHECK(gp_buffer_use(call->in[k].view, false));
+        if (call->in[k].place >= 0)
+            GP_CHECK(gp_buffer_use(call->in[k].view, k >= call->input_count - call->changed_count));
     return 0;
 }
 
@@ -173,7 +195,7 @@ int gp_call_run(gp_call *call, gp_job *job) {
 
 int gp_call_release(gp_call *call) {
     int status = gp_array_release(&call->out) | gp_array_release(&call->temporary);
-    for (int k = 0; k < GP_MAX_INPUTS; k++) status |= gp_array_release(&call->in[k]);
+    for (int k = 0; k < GP_MOST_OPERANDS; k++) status |= gp_array_release(&call->in[k]);
     Py_XDECREF((PyObject *)call->descr);
     return status;
 }

@@ -9,10 +9,12 @@
 
 #include "runtime/pipeline.h"
 
+enum { GP_MOST_OPERANDS = 6 };
+
 // The call starts as zeros, and owns every reference in it.
 typedef struct gp_call {
-    int input_count;
-    gp_array in[GP_MAX_INPUTS];
+    int input_count, changed_count; // the last few inputs may be changed in place
+    gp_array in[GP_MOST_OPERANDS];
     gp_array out;         // the user's, if given
     PyObject *given_out;  // borrowed
     gp_array temporary;   // a new array, where there is no `out` or it cannot be written directly
@@ -24,6 +26,13 @@ typedef struct gp_call {
 } gp_call;
 
 int gp_call_open(gp_call *call, PyObject *const *inputs, int count, PyObject *out);
+
+// Adds an input that is changed in place, after all the others. `role` names it in errors.
+int gp_call_add_changed(gp_call *call, PyObject *object, const char *role);
+
+// These check `out`, if there is one: its shape, and that it can hold the kind of `descr`.
+int gp_call_check_out_shape(const gp_call *call, int ndim, const npy_intp *shape);
+int gp_call_check_out_kind(const gp_call *call);
 
 // Sets `queue`. See gp_choose_queue.
 int gp_call_choose_device(gp_call *call, PyObject *device, bool gpu_is_faster);

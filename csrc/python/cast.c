@@ -128,12 +128,14 @@ static PyObject *to_device(PyObject *module, PyObject *const *args, Py_ssize_t c
     return moved;
 }
 
-// operand(object, for writing) gives (a NumPy array or a DeviceArray, whether it is plain).
+// operand(object, role) gives (a NumPy array or a DeviceArray, whether it is plain). The role is
+// None, or the name of an argument that is to be written.
 static PyObject *operand(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    if (gp_expect_arguments(count, 2) < 0) return NULL;
+    const char *role = NULL;
+    if (gp_expect_arguments(count, 2) < 0 || !PyArg_Parse(args[1], "z", &role)) return NULL;
     gp_array array = {0};
-    const int status =
-        (args[1] == Py_True ? gp_array_from_out : gp_array_from_input)(args[0], &array);
+    const int status = role == NULL ? gp_array_from_input(args[0], &array)
+                                    : gp_array_to_write(args[0], role, &array);
     PyObject *pair =
         status < 0 ? NULL
                    : PyTuple_Pack(2, array.object, gp_array_is_plain(&array) ? Py_True : Py_False);

@@ -2,6 +2,7 @@
 
 #include "python/device_array.h"
 #include "python/map.h"
+#include "python/matmul.h"
 
 // Anything else gets its own chance to handle the operator.
 static bool is_operand(PyObject *object) {
@@ -57,6 +58,19 @@ static PyObject *nb_inplace_power(PyObject *a, PyObject *b, PyObject *modulus) {
     return binary(GP_UFUNC_power, a, b, a);
 }
 
+static PyObject *matrix_product(PyObject *a, PyObject *b, PyObject *out) {
+    if (!is_operand(a) || !is_operand(b)) Py_RETURN_NOTIMPLEMENTED;
+    return gp_matmul((PyObject *const[]){a, b}, out, Py_None, false);
+}
+
+static PyObject *nb_matrix_multiply(PyObject *a, PyObject *b) {
+    return matrix_product(a, b, Py_None);
+}
+
+static PyObject *nb_inplace_matrix_multiply(PyObject *a, PyObject *b) {
+    return matrix_product(a, b, a);
+}
+
 static PyObject *nb_divmod(PyObject *a, PyObject *b) {
     PyObject *quotient = nb_floor_divide(a, b);
     if (quotient == NULL || quotient == Py_NotImplemented) return quotient;
@@ -78,4 +92,5 @@ static PyObject *compare(PyObject *a, PyObject *b, int relation) {
 const PyType_Slot gp_operator_slots[GP_OPERATOR_SLOTS] = {
     {Py_nb_divmod, nb_divmod},
     {Py_tp_richcompare, compare},
-    LIST_BINARY(power, power) BINARY_OPERATORS(LIST_BINARY) UNARY_OPERATORS(LIST_UNARY)};
+    LIST_BINARY(power, power) LIST_BINARY(matrix_multiply, matmul) BINARY_OPERATORS(LIST_BINARY)
+        UNARY_OPERATORS(LIST_UNARY)};

@@ -4,7 +4,7 @@
 
 #include "python/module.h"
 
-enum { GP_OPERATOR_SLOTS = 30 };
+enum { GP_OPERATOR_SLOTS = 32 };
 
 extern const PyType_Slot gp_operator_slots[GP_OPERATOR_SLOTS];
 

@@ -64,6 +64,9 @@ typedef struct gp_engine {
     gp_task scatter;                                      // gp_scatter
     gp_task settle;                                       // gp_settling
     gp_task mark, expand;                                 // gp_marking, gp_expansion
+    gp_task matmul;                                       // gp_product
+    gp_task attend;                                       // gp_attention
+    gp_task write_cache;                                  // gp_cache_write
     gp_task post; // gp_parcel; only for an engine with a transport
     gp_status (*copy)(const gp_queue *queue, const gp_copy *copy);
 

@@ -1,0 +1,101 @@
+// Attention of one query token for each sequence, over a paged cache.
+//
+// A sequence's keys are cut into *splits* at multiples of GP_SPLIT. Each leaves a *partial* for
+// each query head: its largest score, and the sums of exp(score - largest) and of those weights
+// times the values. Partials are then merged in a fixed order, so no sequence depends on the
+// others.
+#ifndef GP_CORE_ATTENTION_H
+#define GP_CORE_ATTENTION_H
+
+#include <math.h>
+
+#include "core/bits.h"
+#include "core/cache.h"
+
+enum { GP_SPLIT = 512, GP_MOST_HEAD_SIZE = 256 };
+
+// A partial is these floats, and then the weighted sum of each channel. A bad block makes its
+// total NaN.
+enum { GP_LARGEST, GP_TOTAL, GP_WEIGHTED = 4 };
+
+typedef struct gp_attention {
+    gp_pages pages;
+    gp_vectors query, out;
+    gp_vectors slopes, lse; // float32, without channels; their data may be NULL
+    gp_integers blocks, lengths;
+    int64_t sequences;
+    int64_t capacity;     // the tokens that a row of `blocks` covers
+    int64_t window;       // at most the capacity
+    int group;            // the query heads of one KV head
+    float scale, softcap; // the first includes that of the keys, and the second may be 0
+
+    int64_t most_splits;
+    float *partials; // [sequence][query head][split]
+} gp_attention;
+
+// Whether a GPU may use tensor cores. The last axis of each cache must then be dense and aligned.
+GP_INLINE bool gp_loads_chunks(const gp_attention *a) {
+    const int size = gp_dtype_size(a->pages.dtype);
+    return a->query.dtype != GP_F32 && (a->pages.dtype == a->query.dtype || size == 1) &&
+           a->pages.head_size * size % GP_CHUNK_OF_CHANNELS == 0;
+}
+
+// The keys that a query sees. A bad length has none.
+typedef struct gp_reach {
+    int64_t first, end, splits;
+    bool is_bad;
+} gp_reach;
+
+GP_INLINE gp_reach gp_reach_of(const gp_attention *a, int64_t sequence) {
+    const int64_t length = gp_integer_at(&a->lengths, sequence, 0);
+    gp_reach reach = {0, 0, 0, length < 0 || length > a->capacity};
+    if (reach.is_bad || length == 0) return reach;
+    reach.first = gp_max(length - a->window, 0);
+    reach.end = length;
+    reach.splits = (length - 1) / GP_SPLIT - reach.first / GP_SPLIT + 1;
+    return reach;
+}
+
+// The position of the first token of a split, counting splits from the first that has any.
+GP_INLINE int64_t gp_split_start(const gp_reach *reach, int64_t split) {
+    return (reach->first / GP_SPLIT + split) * GP_SPLIT;
+}
+
+// The block that holds a token, or -1 if the table names none of the cache's.
+GP_INLINE int64_t gp_block_of(const gp_attention *a, int64_t sequence, int64_t position) {
+    const int64_t block = gp_integer_at(&a->blocks, sequence, position >> a->pages.page_bits);
+    return block >= 0 && block < a->pages.blocks ? block : -1;
+}
+
+GP_INLINE int gp_query_heads(const gp_attention *a) { return a->pages.heads * a->group; }
+
+GP_INLINE int gp_partial_floats(const gp_attention *a) { return GP_WEIGHTED + a->pages.head_size; }
+
+GP_INLINE float *gp_partial_at(const gp_attention *a, int64_t sequence, int head, int64_t split) {
+    return a->partials +
+           ((sequence * gp_query_heads(a) + head) * a->most_splits + split) * gp_partial_floats(a);
+}
+
+GP_INLINE float gp_slope_of(const gp_attention *a, int64_t sequence, int head) {
+    return a->slopes.data == NULL ? 0 : *(const float *)gp_vector_at(&a->slopes, sequence, head, 0);
+}
+
+// `age` is 0 for the newest key.
+GP_INLINE float gp_score(const gp_attention *a, float dot, float slope, int64_t age) {
+    const float scaled = dot * a->scale;
+    return (a->softcap > 0 ? a->softcap * tanhf(scaled / a->softcap) : scaled) - slope * (float)age;
+}
+
+// What weights are measured from. Where there are no keys yet, -inf would give NaN.
+GP_INLINE float gp_baseline(float largest) { return largest == -INFINITY ? 0 : largest; }
+
+// Writes one channel of the result from the merged partial, and with channel 0 the log-sum-exp.
+GP_INLINE void gp_finish_attention(const gp_attention *a, int64_t sequence, int head, int channel,
+                                   float largest, float total, float weighted) {
+    gp_write_float(gp_vector_at(&a->out, sequence, head, channel), a->out.dtype,
+                   total == 0 ? 0 : weighted / total * a->pages.values.scale);
+    if (channel == 0 && a->lse.data != NULL)
+        gp_write_float(gp_vector_at(&a->lse, sequence, head, 0), GP_F32, largest + logf(total));
+}
+
+#endif

@@ -1,0 +1,107 @@
+// A paged cache of keys or values in any of its layouts, and writing tokens into it.
+#ifndef GP_CORE_CACHE_H
+#define GP_CORE_CACHE_H
+
+#include "core/convert.h"
+
+enum { GP_CHUNK_OF_CHANNELS = 16 }; // in bytes
+
+// Strides are in bytes. Channels come in *chunks*, which vLLM's keys store apart.
+typedef struct gp_cache {
+    char *data;
+    int64_t block, head, slot, chunk, channel;
+    float scale; // a stored value times this is the real one
+} gp_cache;
+
+typedef struct gp_pages {
+    gp_dtype dtype;
+    int heads, head_size, page_bits;
+    int64_t blocks;
+    gp_cache keys, values;
+} gp_pages;
+
+// One vector for each row and head.
+typedef struct gp_vectors {
+    char *data;
+    gp_dtype dtype;
+    int64_t row, head, channel;
+} gp_vectors;
+
+// Integers of 4 or 8 bytes, in one or two dimensions.
+typedef struct gp_integers {
+    const char *data;
+    bool is_wide;
+    int64_t row, column;
+} gp_integers;
+
+GP_INLINE int64_t gp_integer_at(const gp_integers *table, int64_t row, int64_t column) {
+    const char *at = table->data + row * table->row + column * table->column;
+    return table->is_wide ? *(const int64_t *)at : *(const int32_t *)at;
+}
+
+GP_INLINE int64_t gp_token_offset(const gp_cache *cache, int64_t block, int head, int slot) {
+    return block * cache->block + head * cache->head + slot * cache->slot;
+}
+
+GP_INLINE int64_t gp_channel_offset(const gp_cache *cache, int size, int channel) {
+    const int chunk = channel * size / GP_CHUNK_OF_CHANNELS;
+    const int within = channel * size % GP_CHUNK_OF_CHANNELS >> (size >> 1);
+    return chunk * cache->chunk + within * cache->channel;
+}
+
+GP_INLINE char *gp_vector_at(const gp_vectors *v, int64_t row, int head, int channel) {
+    return v->data + row * v->row + head * v->head + channel * v->channel;
+}
+
+// These two take float32 and the narrower floats.
+GP_INLINE float gp_read_float(const char *at, gp_dtype dtype) {
+    return dtype == GP_F32    ? *(const float *)at
+           : dtype == GP_F16  ? gp_widen_f16(*(const uint16_t *)at)
+           : dtype == GP_BF16 ? gp_widen_bf16(*(const uint16_t *)at)
+           : dtype == GP_E4M3 ? gp_widen_e4m3(*(const uint8_t *)at)
+                              : gp_widen_e5m2(*(const uint8_t *)at);
+}
+
+GP_INLINE float gp_clamp_f32(float x, float most) {
+    return x > most ? most : x < -most ? -most : x;
+}
+
+// float8 saturates.
+GP_INLINE void gp_write_float(char *at, gp_dtype dtype, float x) {
+    if (dtype == GP_F32) *(float *)at = gp_f32_from_f32(x);
+    if (dtype == GP_F16) *(uint16_t *)at = gp_f16_from_f32(x);
+    if (dtype == GP_BF16) *(uint16_t *)at = gp_bf16_from_f32(x);
+    if (dtype == GP_E4M3) *(uint8_t *)at = gp_e4m3_from_f32(gp_clamp_f32(x, 448));
+    if (dtype == GP_E5M2) *(uint8_t *)at = gp_e5m2_from_f32(gp_clamp_f32(x, 57344));
+}
+
+// A slot outside the cache is skipped. Where a slot comes twice, the later token wins.
+typedef struct gp_cache_write {
+    gp_pages pages;
+    gp_vectors keys, values;
+    gp_integers slots;
+    int64_t tokens;
+} gp_cache_write;
+
+GP_INLINE bool gp_has_slot(const gp_pages *pages, int64_t slot) {
+    return slot >= 0 && slot >> pages->page_bits < pages->blocks;
+}
+
+// Writes one channel of one head, of both the key and the value.
+GP_INLINE void gp_write_channel(const gp_cache_write *w, int64_t token, int64_t slot, int head,
+                                int channel) {
+    const gp_pages *pages = &w->pages;
+    const int size = gp_dtype_size(pages->dtype), within = slot & ((1 << pages->page_bits) - 1);
+    const float given[] = {
+        gp_read_float(gp_vector_at(&w->keys, token, head, channel), w->keys.dtype),
+        gp_read_float(gp_vector_at(&w->values, token, head, channel), w->values.dtype)};
+    for (int k = 0; k < 2; k++) {
+        const gp_cache *cache = k == 0 ? &pages->keys : &pages->values;
+        gp_write_float(cache->data +
+                           gp_token_offset(cache, slot >> pages->page_bits, head, within) +
+                           gp_channel_offset(cache, size, channel),
+                       pages->dtype, given[k] / cache->scale);
+    }
+}
+
+#endif

@@ -1,0 +1,16 @@
+// Runs attention on as many sequences at a time as its scratch memory allows.
+#ifndef GP_RUNTIME_ATTENTION_H
+#define GP_RUNTIME_ATTENTION_H
+
+#include "runtime/engine.h"
+#include "runtime/watch.h"
+
+typedef struct gp_attention_job {
+    gp_attention whole; // but for `most_splits` and `partials`
+    gp_watch watch;
+} gp_attention_job;
+
+// The task of a gp_attention_job.
+gp_status gp_attend_all(const gp_queue *queue, const void *job);
+
+#endif

@@ -1,0 +1,80 @@
+#include "runtime/matmul.h"
+
+#include "core/bits.h"
+
+// Each slab reads all of `b` again, so thinner ones would be slow.
+enum { LEAST_SLAB = 128 };
+
+// Joins `outer` to `inner` if it carries on where that ends, and leaves it with size 1.
+static bool absorb(gp_product_dim *inner, gp_product_dim *outer) {
+    if (outer == inner || outer->size == 1) return false;
+    if (inner->size == 1)
+        *inner = *outer;
+    else if (outer->a == inner->a * inner->size && outer->b == inner->b * inner->size &&
+             outer->out == inner->out * inner->size)
+        inner->size *= outer->size;
+    else
+        return false;
+    outer->size = 1;
+    return true;
+}
+
+// A stack of matrices times one matrix is one tall product. Of the dimensions that remain, the
+// longest becomes the batch.
+static void simplify(gp_products *all) {
+    gp_product *p = &all->one;
+    gp_product_dim rows = {p->rows, p->a.row, 0, p->out.row};
+    gp_product_dim *const dims = all->dims;
+    for (int dim = all->ndim - 1; dim >= 0; dim--)
+        if (dims[dim].b == 0) absorb(&rows, &dims[dim]);
+    p->rows = rows.size, p->a.row = rows.a, p->out.row = rows.out;
+
+    gp_product_dim none = {1, 0, 0, 0};
+    gp_product_dim *batch = &none;
+    for (int dim = all->ndim - 1; dim >= 0; dim--) {
+        for (int other = dim - 1; other >= 0 && dims[dim].size > 1; other--)
+            absorb(&dims[dim], &dims[other]);
+        if (dims[dim].size > batch->size) batch = &dims[dim];
+    }
+    p->batch = batch->size, p->a.batch = batch->a, p->b.batch = batch->b, p->out.batch = batch->out;
+    batch->size = 1;
+}
+
+static int64_t share(double most_terms, double terms_each, int64_t count, int64_t least) {
+    if (most_terms == 0 || terms_each * (double)count <= most_terms) return count;
+    return gp_round_up((int64_t)(most_terms / terms_each) + 1, least);
+}
+
+static gp_status multiply_in_slabs(const gp_queue *queue, const gp_products *all, gp_product p) {
+    const double row_terms = (double)p.columns * (double)p.inner;
+    const int64_t rows = share(all->most_terms, row_terms, p.rows, LEAST_SLAB);
+    const int64_t matrices = share(all->most_terms, row_terms * (double)p.rows, p.batch, 1);
+    for (int64_t matrix = 0; matrix < p.batch; matrix += matrices)
+        for (int64_t row = 0; row < p.rows; row += rows) {
+            gp_product slab = p;
+            slab.batch = gp_min(matrices, p.batch - matrix);
+            slab.rows = gp_min(rows, p.rows - row);
+            slab.a.data = gp_matrix_at(&p.a, matrix, row, 0);
+            slab.b.data = gp_matrix_at(&p.b, matrix, 0, 0);
+            slab.out.data = gp_matrix_at(&p.out, matrix, row, 0);
+            GP_TRY(gp_watch_check(all->watch));
+            GP_TRY(all->multiply(queue, &slab));
+        }
+    return GP_OK;
+}
+
+static gp_status repeat(const gp_queue *queue, const gp_products *all, int dim, gp_product p) {
+    if (dim == all->ndim) return multiply_in_slabs(queue, all, p);
+    const gp_product_dim *step = &all->dims[dim];
+    for (int64_t k = 0; k < step->size; k++) {
+        GP_TRY(repeat(queue, all, dim + 1, p));
+        p.a.data += step->a, p.b.data += step->b, p.out.data += step->out;
+    }
+    return GP_OK;
+}
+
+gp_status gp_multiply_all(const gp_queue *queue, const void *spec) {
+    gp_products all = *(const gp_products *)spec;
+    simplify(&all);
+    return repeat(queue, &all, 0, all.one);
+}

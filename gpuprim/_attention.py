@@ -1,0 +1,107 @@
+"""Attention for decoding, over a paged cache of keys and values."""
+
+from __future__ import annotations
+
+import math
+import operator
+import sys
+from typing import TYPE_CHECKING, Any
+
+from gpuprim import _core
+
+if TYPE_CHECKING:
+    from gpuprim._types import ArrayLike, Out
+
+# The normal range of float32, in which the engines work.
+_LEAST, _MOST = 2.0**-126, 2.0**127
+
+
+def _positive(name: str, value: float) -> float:
+    if not _LEAST <= (number := float(value)) <= _MOST:
+        raise ValueError(f"{name} must be a positive number that float32 can hold, not {value!r}")
+    return number
+
+
+def paged_attention(
+    query: ArrayLike,
+    key_cache: ArrayLike,
+    value_cache: ArrayLike,
+    block_tables: ArrayLike,
+    seq_lens: ArrayLike,
+    *,
+    layout: str = "NHD",
+    scale: float | None = None,
+    alibi_slopes: ArrayLike | None = None,
+    window: int | None = None,
+    softcap: float | None = None,
+    k_scale: float = 1.0,
+    v_scale: float = 1.0,
+    return_lse: bool = False,
+    check: bool = False,
+    out: Out = None,
+    device: str | None = None,
+) -> Any:
+    """Attends from one new token of each sequence to the tokens that it has in a paged cache.
+
+    `query` and the result are (sequences, heads, head size). Token j of sequence i lies in block
+    `block_tables[i, j // page size]`, and `seq_lens[i]` and `window` both count the new token.
+    With `return_lse`, it also gives the float32 log-sum-exp of each head's scores.
+
+    With tables on a device it never waits, and a bad block or length makes that sequence NaN.
+    With `check=True` or tables on the host, it raises IndexError. A sequence's bits repeat from run
+    to run and do not depend on its batch, but they differ between engines.
+
+    >>> keys = np.zeros((1, 4, 1, 8), np.float32)    # one block of four slots, with one head
+    >>> values = np.arange(32, dtype=np.float32).reshape(keys.shape)
+    >>> gp.paged_attention(np.ones((1, 1, 8), np.float32), keys, values, [[0]], [2])
+    array([[[ 4.,  5.,  6.,  7.,  8.,  9., 10., 11.]]], dtype=float32)
+    """
+    if window is not None and operator.index(window) < 1:
+        raise ValueError(f"window counts the new token, so it must be at least 1, not {window}")
+    if scale is not None and not math.isfinite(scale):
+        raise ValueError(f"scale must be finite, not {scale}")
+    arrays = query, key_cache, value_cache, block_tables, seq_lens
+    return _core.attend(
+        arrays if alibi_slopes is None else (*arrays, alibi_slopes),
+        out,
+        device,
+        (layout, _positive("k_scale", k_scale), _positive("v_scale", v_scale), check),
+        scale,
+        window or sys.maxsize,
+        _positive("softcap", softcap) if softcap else 0.0,
+        bool(return_lse),
+    )
+
+
+def write_kv_cache(
+    key: ArrayLike,
+    value: ArrayLike,
+    key_cache: ArrayLike,
+    value_cache: ArrayLike,
+    slot_mapping: ArrayLike,
+    *,
+    layout: str = "NHD",
+    k_scale: float = 1.0,
+    v_scale: float = 1.0,
+    check: bool = False,
+    device: str | None = None,
+) -> None:
+    """Writes tokens of (tokens, KV heads, head size) into the caches, in place.
+
+    Token i goes to block `slot_mapping[i] // page size`, and a negative slot is padding. What is
+    stored is the value over its scale, which saturates in float8. Of equal slots, the last wins.
+
+    With slots on a device it never waits, and skips a slot past the end. With `check=True` or slots
+    on the host, that raises IndexError. Both engines write the same bits.
+
+    >>> keys, values = np.zeros((2, 3, 4, 1, 8), np.float16)
+    >>> token = np.ones((1, 1, 8), np.float16)
+    >>> gp.write_kv_cache(token, 2 * token, keys, values, [6])
+    >>> values[1, :, 0, 0]
+    array([0., 0., 2., 0.], dtype=float16)
+    """
+    _core.write_cache(
+        (key, value, slot_mapping, key_cache, value_cache),
+        device,
+        (layout, _positive("k_scale", k_scale), _positive("v_scale", v_scale), check),
+    )
