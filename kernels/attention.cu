@@ -87,24 +87,25 @@ template <gp_dtype Dtype> cudaError_t attend_plainly(const gp_attention &a, cuda
                                    : launch_splits<PlainWarp<Dtype, 128>>(a, stream);
 }
 
-// A block merges 32 channels of one head. Each eighth of a warp takes every 16th split, so that a
-// long sequence has many loads in flight.
-constexpr int kMergeChannels = 32, kMergeRows = kSplitThreads * 4 / kMergeChannels;
+// A block merges 128 channels of one head, and each warp takes every fourth split.
+constexpr int kMergeChannels = 128, kMergeRows = kSplitThreads * 4 / kMergeChannels;
 
 __global__ void __launch_bounds__(kSplitThreads)
     merge_splits(const __grid_constant__ gp_attention a) {
     __shared__ float tops[kSplitWarps], totals[kMergeRows];
     __shared__ float4 sums[kSplitThreads];
-    await_previous_kernel();
     const unsigned slabs = gp_ceil_div(a.pages.head_size, kMergeChannels),
                    heads = gp_query_heads(&a);
     const unsigned sequence = blockIdx.x / slabs / heads, head = blockIdx.x / slabs % heads;
     const int first = blockIdx.x % slabs * kMergeChannels;
     const gp_reach reach = gp_reach_of(&a, sequence);
+    const float *partials = gp_partial_at(&a, sequence, head, 0);
+    const int64_t pitch = gp_partial_floats(&a);
+    await_previous_kernel();
 
     float largest = -INFINITY;
     for (int64_t split = threadIdx.x; split < reach.splits; split += kSplitThreads)
-        largest = fmaxf(largest, gp_partial_at(&a, sequence, head, split)[GP_LARGEST]);
+        largest = fmaxf(largest, partials[split * pitch + GP_LARGEST]);
     largest = warp_all(largest, 1, kWarp, Larger());
     if (threadIdx.x % kWarp == 0) tops[threadIdx.x / kWarp] = largest;
     __syncthreads();
@@ -114,14 +115,25 @@ __global__ void __launch_bounds__(kSplitThreads)
     const int channel = min(first + column, a.pages.head_size - 4);
     float total = 0;
     float4 sum{};
-#pragma unroll 8
-    for (int64_t split = row; split < reach.splits; split += kMergeRows) {
-        const float *partial = gp_partial_at(&a, sequence, head, split);
-        const float4 x = *reinterpret_cast<const float4 *>(partial + GP_WEIGHTED + channel);
-        const float factor = expf(partial[GP_LARGEST] - gp_baseline(largest));
-        total = fmaf(factor, partial[GP_TOTAL], total);
-        sum = {fmaf(factor, x.x, sum.x), fmaf(factor, x.y, sum.y), fmaf(factor, x.z, sum.z),
-               fmaf(factor, x.w, sum.w)};
+    constexpr int kInFlight = 16;
+    for (int64_t next = row; next < reach.splits; next += kInFlight * kMergeRows) {
+        float4 xs[kInFlight];
+        float2 weights[kInFlight];
+#pragma unroll
+        for (int k = 0; k < kInFlight; k++) {
+            if (next + k * kMergeRows >= reach.splits) break;
+            const float *partial = partials + (next + k * kMergeRows) * pitch;
+            weights[k] = {partial[GP_LARGEST], partial[GP_TOTAL]};
+            xs[k] = *reinterpret_cast<const float4 *>(partial + GP_WEIGHTED + channel);
+        }
+#pragma unroll
+        for (int k = 0; k < kInFlight; k++) {
+            if (next + k * kMergeRows >= reach.splits) break;
+            const float factor = expf(weights[k].x - gp_baseline(largest));
+            total = fmaf(factor, weights[k].y, total);
+            sum = {fmaf(factor, xs[k].x, sum.x), fmaf(factor, xs[k].y, sum.y),
+                   fmaf(factor, xs[k].z, sum.z), fmaf(factor, xs[k].w, sum.w)};
+        }
     }
     sums[threadIdx.x] = sum;
     if (column == 0) totals[row] = total;

@@ -187,8 +187,10 @@ template <gp_dtype Dtype, int Channels, class Values> struct TensorWarp {
         float power = 1;
         if constexpr (size_of(Dtype) == 1) {
             float largest = 0;
-            for (int channel = lane.t; channel < Channels; channel += 4)
-                largest = fmaxf(largest, fabsf(s.queries[lane.g][channel]));
+#pragma unroll
+            for (int n = 0; n < 4 * kProducts; n++)
+                largest =
+                    fmaxf(largest, fabsf(s.queries[lane.g][OwnKeys::channel(lane, n / 4) + n % 4]));
             largest = warp_all(largest, 1, 4, Larger());
             power = gp_f32_of_bits((max(gp_f32_bits(largest) >> 23, 16U) - 15) << 23);
         }

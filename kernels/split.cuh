@@ -25,7 +25,7 @@ template <int Heads, int Channels> struct Split {
         int64_t offsets[2][GP_SPLIT]; // of each token's key and value, or kNoToken
         float weighted[kSplitWarps][Heads][Channels + 1]; // by the warps, once all are done
     };
-    float queries[Heads][Channels + 4]; // padded with zeros
+    alignas(16) float queries[Heads][Channels + 4]; // padded with zeros
     float slopes[Heads];
     int first, end; // the tokens that count
     int64_t oldest; // the age of token 0
@@ -44,6 +44,7 @@ struct SplitFinder {
     int64_t starts[kSplitThreads + 1], totals[kSplitWarps];
     int64_t next; // the sequence after those in `starts`
     int64_t sequence, split;
+    gp_reach reach;
 
     __device__ void start() {
         if (threadIdx.x == 0) next = starts[kSplitThreads] = 0;
@@ -60,41 +61,66 @@ struct SplitFinder {
             if (threadIdx.x == 0) starts[0] = base, next += kSplitThreads;
             __syncthreads();
         }
-        if (number >= starts[threadIdx.x] && number < starts[threadIdx.x + 1])
+        if (number >= starts[threadIdx.x] && number < starts[threadIdx.x + 1]) {
             sequence = next - kSplitThreads + threadIdx.x, split = number - starts[threadIdx.x];
+            reach = gp_reach_of(&a, sequence);
+        }
         __syncthreads();
         return true;
     }
 };
 
+// Reads N values of one of two types, with every load in flight at once.
+template <class Narrow, class Wide, int N, class Place>
+__device__ __forceinline__ void read_all(Wide (&values)[N], bool is_wide, Place place) {
+    if (is_wide) {
+#pragma unroll
+        for (int n = 0; n < N; n++) values[n] = *reinterpret_cast<const Wide *>(place(n));
+    } else {
+#pragma unroll
+        for (int n = 0; n < N; n++) values[n] = *reinterpret_cast<const Narrow *>(place(n));
+    }
+}
+
 // Tells whether a block was bad. Values get offsets in aligned groups of `Grain` tokens.
 template <int Grain, int Heads, int Channels>
 __device__ __forceinline__ bool prepare(Split<Heads, Channels> &s, const gp_attention &a,
                                         const SplitFinder &at, int kv_head, int head, int heads) {
-    const gp_reach reach = gp_reach_of(&a, at.sequence);
+    constexpr int kTokens = GP_SPLIT / kSplitThreads, kElements = Heads * Channels / kSplitThreads;
+    const auto index = [](int n) { return n * kSplitThreads + int(threadIdx.x); };
+    const gp_reach reach = at.reach;
     const int64_t start = gp_split_start(&reach, at.split);
     const int first = gp_max(reach.first - start, 0), end = gp_min(reach.end - start, GP_SPLIT);
+    int64_t blocks[kTokens];
+    uint32_t elements[kElements];
+    read_all<int32_t>(blocks, a.blocks.is_wide, [&](int n) {
+        const int64_t page = (start + min(index(n), end - 1)) >> a.pages.page_bits;
+        return a.blocks.data + at.sequence * a.blocks.row + page * a.blocks.column;
+    });
+    read_all<uint16_t>(elements, a.query.dtype == GP_F32, [&](int n) {
+        return gp_vector_at(&a.query, at.sequence, head + min(index(n) / Channels, heads - 1),
+                            min(index(n) % Channels, a.pages.head_size - 1));
+    });
+
     bool is_bad = false;
 #pragma unroll
-    for (int token = threadIdx.x, n = 0; n < GP_SPLIT / kSplitThreads;
-         n++, token += kSplitThreads) {
+    for (int n = 0; n < kTokens; n++) {
+        const int token = index(n), slot = token & ((1 << a.pages.page_bits) - 1);
         const bool is_near = (token | (Grain - 1)) >= first && (token & -Grain) < end;
-        const int64_t block = is_near ? gp_block_of(&a, at.sequence, start + token) : -1;
-        const int slot = token & ((1 << a.pages.page_bits) - 1);
-        is_bad |= is_near && block < 0;
+        const bool exists = is_near && gp_has_block(&a.pages, blocks[n]);
+        is_bad |= is_near && !exists;
         s.offsets[kKeys][token] =
-            block < 0 ? kNoToken : gp_token_offset(&a.pages.keys, block, kv_head, slot);
+            exists ? gp_token_offset(&a.pages.keys, blocks[n], kv_head, slot) : kNoToken;
         s.offsets[kValues][token] =
-            block < 0 ? kNoToken : gp_token_offset(&a.pages.values, block, kv_head, slot);
+            exists ? gp_token_offset(&a.pages.values, blocks[n], kv_head, slot) : kNoToken;
     }
-#pragma unroll 4
-    for (int k = threadIdx.x; k < Heads * Channels; k += kSplitThreads) {
-        const int h = k / Channels, channel = k % Channels;
-        s.queries[h][channel] =
-            h < heads && channel < a.pages.head_size
-                ? gp_read_float(gp_vector_at(&a.query, at.sequence, head + h, channel),
-                                a.query.dtype)
-                : 0;
+#pragma unroll
+    for (int n = 0; n < kElements; n++) {
+        const int h = index(n) / Channels, channel = index(n) % Channels;
+        const float x = a.query.dtype == GP_F32   ? gp_f32_of_bits(elements[n])
+                        : a.query.dtype == GP_F16 ? gp_widen_f16(elements[n])
+                                                  : gp_widen_bf16(elements[n]);
+        s.queries[h][channel] = h < heads && channel < a.pages.head_size ? x : 0;
     }
     if (threadIdx.x < Heads)
         s.slopes[threadIdx.x] =
@@ -114,12 +140,14 @@ __device__ __forceinline__ void merge_warps(const Split<Heads, Channels> &s, int
         factors[warp] = __expf(s.largest[warp][h] - gp_baseline(largest));
         total = fmaf(factors[warp], s.totals[warp][h], total);
     }
-    for (int channel = threadIdx.x % kWarp; channel < head_size; channel += kWarp) {
+#pragma unroll
+    for (int first = 0; first < Channels; first += kWarp) {
+        const int channel = first + threadIdx.x % kWarp;
         float sum = 0;
 #pragma unroll
         for (int warp = 0; warp < kSplitWarps; warp++)
             sum = fmaf(factors[warp], s.weighted[warp][h][channel], sum);
-        partial[GP_WEIGHTED + channel] = sum;
+        if (channel < head_size) partial[GP_WEIGHTED + channel] = sum;
     }
     if (threadIdx.x % kWarp == 0)
         partial[GP_LARGEST] = largest, partial[GP_TOTAL] = is_bad ? NAN : total;

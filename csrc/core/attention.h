@@ -64,7 +64,7 @@ GP_INLINE int64_t gp_split_start(const gp_reach *reach, int64_t split) {
 // The block that holds a token, or -1 if the table names none of the cache's.
 GP_INLINE int64_t gp_block_of(const gp_attention *a, int64_t sequence, int64_t position) {
     const int64_t block = gp_integer_at(&a->blocks, sequence, position >> a->pages.page_bits);
-    return block >= 0 && block < a->pages.blocks ? block : -1;
+    return gp_has_block(&a->pages, block) ? block : -1;
 }
 
 GP_INLINE int gp_query_heads(const gp_attention *a) { return a->pages.heads * a->group; }

@@ -83,8 +83,12 @@ typedef struct gp_cache_write {
     int64_t tokens;
 } gp_cache_write;
 
+GP_INLINE bool gp_has_block(const gp_pages *pages, int64_t block) {
+    return block >= 0 && block < pages->blocks;
+}
+
 GP_INLINE bool gp_has_slot(const gp_pages *pages, int64_t slot) {
-    return slot >= 0 && slot >> pages->page_bits < pages->blocks;
+    return gp_has_block(pages, slot >> pages->page_bits);
 }
 
 // Writes one channel of one head, of both the key and the value.
