@@ -15,7 +15,7 @@ test: .venv/test/installed
 # A copy of the tree keeps this build apart from the ordinary one.
 sanitize:
 	mkdir -p build/sanitize
-	tar -c --exclude='*.so' csrc gpuprim tests setup.py pyproject.toml README.md | tar -xC build/sanitize
+	tar -c --exclude='*.so' csrc gpuprim kernels tests setup.py pyproject.toml README.md | tar -xC build/sanitize
 	$(PYTHON) -m venv .venv/sanitize
 	GPUPRIM_CUDA=0 CFLAGS='-O1 -g1 -fsanitize=address' \
 		.venv/sanitize/bin/pip install --disable-pip-version-check -e 'build/sanitize[test]'

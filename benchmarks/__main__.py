@@ -14,6 +14,7 @@ from benchmarks import (
     count_rows,
     device_rows,
     host_rows,
+    kernel_rows,
     matmul_rows,
     report,
     segment_rows,
@@ -22,7 +23,7 @@ from benchmarks import (
 
 ROWS = host_rows.GPU_ROWS | host_rows.CPU_ROWS | device_rows.ROWS | compact_rows.ROWS
 ROWS |= count_rows.ROWS | segment_rows.ROWS | sort_rows.ROWS | matmul_rows.ROWS
-ROWS |= attention_rows.ROWS
+ROWS |= attention_rows.ROWS | kernel_rows.ROWS
 
 
 def main() -> None:

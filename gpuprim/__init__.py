@@ -9,13 +9,14 @@ the current stream, and the call waits only to copy an operand from the host.
 `device=` is "cuda", "cuda:N", "cpu", "auto" or None for the default (see `set_device`).
 """
 
-from gpuprim import codec
+from gpuprim import codec, testing
 from gpuprim._attention import paged_attention, write_kv_cache
 from gpuprim._cast import astype
 from gpuprim._compact import compress, flatnonzero, nonzero, select_if
 from gpuprim._core import CudaError, DeviceArray, OutOfMemoryError
 from gpuprim._count import add_at, bincount
 from gpuprim._create import arange, empty, full, ones, where, zeros
+from gpuprim._custom import Operator
 from gpuprim._device_array import add_methods as _add_methods
 from gpuprim._devices import (
     cuda_available,
@@ -26,10 +27,14 @@ from gpuprim._devices import (
     to_device,
     use_device,
 )
+from gpuprim._elementwise import elementwise
 from gpuprim._histogram import histogram
 from gpuprim._interop import from_dlpack
+from gpuprim._jupyter import load_ipython_extension as load_ipython_extension
+from gpuprim._kernel import Kernel
 from gpuprim._matmul import matmul
 from gpuprim._memory import pinned_empty, release_memory
+from gpuprim._nvrtc import CompileError, get_include
 from gpuprim._pack import packbits, unpackbits
 from gpuprim._recurrence import linear_recurrence
 from gpuprim._reduce import (
@@ -69,9 +74,12 @@ _add_methods()
 __version__ = "0.1.0"
 
 __all__ = [
+    "CompileError",
     "CudaError",
     "DeviceArray",
     "Event",
+    "Kernel",
+    "Operator",
     "OutOfMemoryError",
     "Stream",
     "add_at",
@@ -93,11 +101,13 @@ __all__ = [
     "cumsum",
     "devices",
     "dot",
+    "elementwise",
     "empty",
     "flatnonzero",
     "from_dlpack",
     "full",
     "get_device",
+    "get_include",
     "histogram",
     "lexsort",
     "linear_recurrence",
@@ -132,6 +142,7 @@ __all__ = [
     "synchronize",
     "take",
     "take_along_axis",
+    "testing",
     "to_device",
     "topk",
     "unique",

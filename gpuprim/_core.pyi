@@ -5,7 +5,7 @@ from typing import Any, SupportsIndex, final
 import numpy as np
 
 from gpuprim import _compact, _reduce, _scan, _search, _sort, _take
-from gpuprim._types import ArrayLike, Axes, DType, NDArray, Out, Shape
+from gpuprim._types import ArrayLike, Axes, DType, NDArray, Operator, Out, Shape
 
 class CudaError(RuntimeError): ...
 class OutOfMemoryError(MemoryError): ...
@@ -137,7 +137,7 @@ scoped_streams: ContextVar[tuple[object, ...]]
 ufunc_names: tuple[str, ...]
 
 def reduce(
-    name: str,
+    name: Operator,
     a: ArrayLike,
     axis: Axes,
     dtype: DType,
@@ -167,7 +167,7 @@ def write_cache(
     arrays: tuple[ArrayLike, ...], device: str | None, options: tuple[str, float, float, bool], /
 ) -> None: ...
 def scan(
-    name: str,
+    name: Operator,
     a: ArrayLike,
     axis: int | None,
     dtype: DType,
@@ -245,14 +245,20 @@ def recurrence(
 def mark(
     offsets: ArrayLike, batches: ArrayLike, words: Out, length: int, work: Callable[[], Any], /
 ) -> tuple[Any, int, int]: ...
-def expand(totals: ArrayLike, filled: Any, before: Any, name: str, initial: Any, /) -> Any: ...
+def expand(totals: ArrayLike, filled: Any, before: Any, name: Operator, initial: Any, /) -> Any: ...
 def segmented_scan(
-    a: ArrayLike, ends: ArrayLike, name: str, dtype: DType, device: str | None, exclusive: bool, /
+    a: ArrayLike,
+    ends: ArrayLike,
+    name: Operator,
+    dtype: DType,
+    device: str | None,
+    exclusive: bool,
+    /,
 ) -> Any: ...
 def segmented_reduce(
     a: ArrayLike,
     ends: ArrayLike,
-    name: str,
+    name: Operator,
     dtype: DType,
     device: str | None,
     initial: Any,
@@ -276,3 +282,10 @@ def count(
     device: str | None,
     /,
 ) -> Any: ...
+def choose_gpu(device: str | None, /, *arrays: Any) -> int: ...
+def architecture(gpu: int, /) -> int: ...
+def load_function(gpu: int, image: bytes, symbol: str, /) -> tuple[int, int, int]: ...
+def launch(
+    kernel: tuple[Any, ...], sizes: Any, arguments: tuple[Any, ...], mode: int, /
+) -> Any: ...
+def aliasing(a: ArrayLike, b: ArrayLike, /) -> int: ...

@@ -1,4 +1,4 @@
-"""DeviceArray's methods that forward to functions: NumPy's protocols, pickling and printing."""
+"""DeviceArray's methods that forward to functions: NumPy's protocols and pickling."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from gpuprim import (
     _count,
     _create,
     _devices,
+    _display,
     _histogram,
     _matmul,
     _pack,
@@ -132,23 +133,6 @@ def _contains(self: DeviceArray, value: Any) -> bool:
     return bool(_reduce.any(self == value))
 
 
-def _describe(self: DeviceArray) -> str:
-    """Downloads only what NumPy would print: the ends of each long axis of a large array."""
-    options, prefix, shown = np.get_printoptions(), "DeviceArray(", self
-    edge, abridged = options["edgeitems"], self.size > options["threshold"]
-    for axis in (axis for axis, size in enumerate(self.shape) if abridged and size > 2 * edge + 1):
-        shape = (*shown.shape[:axis], 2 * edge + 1, *shown.shape[axis + 1 :])
-        ends = _create.empty(shape, self.dtype, device=self.device)
-        for part in (slice(edge), slice(-edge - 1, None)):
-            ends[(*[slice(None)] * axis, part)] = shown[(*[slice(None)] * axis, part)]
-        shown = ends
-    text = np.array2string(
-        shown.to_numpy(), separator=", ", prefix=prefix, threshold=0 if abridged else None
-    )
-    shape_text = f"shape={self.shape}, " if abridged or self.size == 0 else ""
-    return f"{prefix}{text}, {shape_text}dtype={self.dtype}, device={self.device!r})"
-
-
 def add_methods() -> None:
     methods = {method.__name__: method for method in _METHODS} | {
         "ravel": _ravel,
@@ -159,7 +143,8 @@ def add_methods() -> None:
         "__copy__": _copy,
         "__deepcopy__": _copy,
         "__reduce__": _pickled,
-        "__repr__": _describe,
+        "__repr__": _display.array_as_text,
+        "_repr_html_": _display.array_as_html,
     }
     for name, method in methods.items():
         setattr(DeviceArray, name, method)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gpuprim._custom import Operator
+
 UFUNCS: dict[str, np.ufunc] = {
     "add": np.add,
     "mul": np.multiply,
@@ -14,9 +16,11 @@ UFUNCS: dict[str, np.ufunc] = {
 _NAMES = {spelling: name for name, ufunc in UFUNCS.items() for spelling in (name, ufunc)}
 
 
-def operator_name(op: str | np.ufunc) -> str:
+def operator_name(op: str | np.ufunc | Operator) -> str | Operator:
+    if isinstance(op, Operator):
+        return op
     known = isinstance(op, str | np.ufunc)
     if known and op in _NAMES:
         return _NAMES[op]
     error = ValueError if known else TypeError
-    raise error(f"op must be one of {list(UFUNCS)} or the matching NumPy ufunc, not {op!r}")
+    raise error(f"op must be one of {list(UFUNCS)}, its NumPy ufunc or an Operator, not {op!r}")

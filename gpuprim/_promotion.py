@@ -36,3 +36,12 @@ def resolve(name: str, out: Kind | None, *kinds: Kind) -> tuple[np.dtype[Any], .
     )
     loop = _resolve(name, out, [kind for kind in known if kind is not None])
     return tuple(bfloat16 if bfloat16 is not None and dtype == _HALF else dtype for dtype in loop)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def common(*kinds: Kind) -> np.dtype[Any]:
+    """The dtype of a choice among all of them."""
+    result = _BOOL
+    for kind in sorted(kinds, key=lambda kind: isinstance(kind, type)):
+        result = resolve("where", None, result, kind, _BOOL)[0]
+    return result

@@ -291,7 +291,7 @@ def reduce(
 ) -> Any:
     """Combines the values with `op`, as a ufunc's `reduce` does, but over all axes by default.
 
-    `op` is "add", "mul", "min", "max", "and", "or" or "xor" (bitwise), or the matching ufunc.
+    `op` is "add", "mul", "min", "max", "and", "or" or "xor" (bitwise), its ufunc or an `Operator`.
     `initial` joins every result, and is the result for an empty axis.
 
     >>> gp.reduce([0b110, 0b011], "xor")

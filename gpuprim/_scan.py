@@ -64,7 +64,7 @@ def scan(
 ) -> Any:
     """The running result of `op`, as a ufunc's `accumulate`, but flattened by default.
 
-    `op` is "add", "mul", "min", "max", "and", "or" or "xor" (bitwise), or the matching ufunc.
+    `op` is "add", "mul", "min", "max", "and", "or" or "xor" (bitwise), its ufunc or an `Operator`.
     `initial` joins every result. An exclusive scan leaves each element out of its own result, so
     it starts with `initial`, or else the operator's identity. `reverse` runs from the end.
 

@@ -70,7 +70,13 @@ def _converted(array: Any, dtype: DType, device: str | None) -> Any:
 
 
 def find_totals(
-    array: Any, ends: Any, number: int, name: str, dtype: DType, initial: Any, device: str | None
+    array: Any,
+    ends: Any,
+    number: int,
+    name: Operator,
+    dtype: DType,
+    initial: Any,
+    device: str | None,
 ) -> Any:
     """`number` rows, the first of which are the totals of the segments that are not empty."""
     shape = array.shape

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from gpuprim import _core
+from gpuprim import _core, _display
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -122,6 +122,9 @@ class Timing(NamedTuple):
 
     device_ms: float
     wall_ms: float
+
+    def _repr_html_(self) -> str:
+        return _display.timing_as_html(*self)
 
 
 def benchmark(fn: Callable[[], object], *, repeat: int = 20, warmup: int = 3) -> Timing:

@@ -5,12 +5,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from gpuprim import _custom
 from gpuprim._core import DeviceArray
 
 ArrayLike: TypeAlias = npt.ArrayLike | DeviceArray
 Axes: TypeAlias = int | tuple[int, ...] | None
 DType: TypeAlias = npt.DTypeLike | None
 NDArray: TypeAlias = npt.NDArray[Any]
-Operator: TypeAlias = str | np.ufunc
+Operator: TypeAlias = str | np.ufunc | _custom.Operator
 Out: TypeAlias = NDArray | DeviceArray | None
 Shape: TypeAlias = int | tuple[int, ...]

@@ -1,11 +1,12 @@
 // Launching a kernel that takes one struct.
 #pragma once
 
+#include "basics.cuh"
+
+#ifndef __CUDACC_RTC__
 #include <atomic>
-#include <type_traits>
 
 #include "api.h"
-#include "core/bits.h"
 
 namespace gp {
 
@@ -47,33 +48,10 @@ cudaError_t resident_blocks(void (*kernel)(Args), int threads, size_t shared_byt
     return error;
 }
 
-__device__ __forceinline__ void await_previous_kernel() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
+// The kernel, or the one that was compiled in its place for a user's operator.
+template <class Kernel> Kernel or_custom(Kernel kernel, const gp_fold_spec &spec, int pass) {
+    return spec.custom[pass] == nullptr ? kernel : reinterpret_cast<Kernel>(spec.custom[pass]);
 }
-
-__device__ __forceinline__ void admit_next_kernel() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
-// N consecutive elements that move in one access.
-template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
-    T item[N];
-};
-
-// Bytes that move together, as words where there are enough of them.
-template <int Bytes>
-using Unit =
-    std::conditional_t<Bytes == 1, uint8_t,
-                       std::conditional_t<Bytes == 2, uint16_t, Pack<uint32_t, (Bytes + 3) / 4>>>;
-
-__host__ __device__ constexpr int log2_of(int n) { return n <= 1 ? 0 : 1 + log2_of(n / 2); }
-
-__host__ __device__ constexpr int least(int a, int b) { return a < b ? a : b; }
-
-__host__ __device__ constexpr int most(int a, int b) { return a > b ? a : b; }
 
 } // namespace gp
+#endif

@@ -95,9 +95,11 @@ template <class Monoid, int Threads> struct Board {
         return tiers == 0 ? 0 : kHeaderBytes + strips * strip_entries * sizeof(Entry<Acc>);
     }
 
+#ifndef __CUDACC_RTC__
     cudaError_t clear(const Tiling &tiling, cudaStream_t stream) const {
         return tiers == 0 ? cudaSuccess : cudaMemsetAsync(tickets, 0, bytes(tiling), stream);
     }
+#endif
 
     // Of the array that gather() fills.
     size_t node_bytes() const { return (gp_bit_length(last_piece) * sizeof(Acc)) << column_bits; }

@@ -8,7 +8,10 @@
 namespace gp {
 
 class Ranks {
+  public:
     static constexpr int kWarps = 8, kThreads = kWarps * kWarp, kWarpPieces = kWarp / kWarps;
+
+  private:
     using CountBoard = Board<Monoid_add_u32, kThreads>;
 
     gp_span ends;
@@ -51,10 +54,9 @@ class Ranks {
 
     size_t bytes() const { return pieces > 1 ? cleared_bytes() + pieces * sizeof(unsigned) : 0; }
 
-    // Needed unless there is a single piece.
-    inline cudaError_t start(cudaStream_t stream) const;
+    int64_t block_count() const { return blocks.tiles(); }
 
-    // In the kernel that follows, which may be `early`.
+    // In the kernel that follows find(), which may be `early`. A single piece needs no find().
     __device__ unsigned of(unsigned piece) const {
         if (pieces == 1) return 0;
         await_previous_kernel();
@@ -84,14 +86,5 @@ class Ranks {
             ranks[block * kWarp + lane] = rank - counts[lane];
     }
 };
-
-static __global__ void find_ranks(const __grid_constant__ Ranks ranks) {
-    admit_next_kernel();
-    ranks.find();
-}
-
-cudaError_t Ranks::start(cudaStream_t stream) const {
-    return launch(find_ranks, blocks.tiles(), kThreads, 0, stream, *this);
-}
 
 } // namespace gp

@@ -11,6 +11,9 @@ constexpr int kScanThreads = 128, kRunBytes = 256, kResidentBlocks = 6;
 // Of a tile of columns. Half and twice this were up to 20% slower on an H100.
 constexpr int kRowBytes = 128;
 
+template <class Result, int Operands>
+using ScanShape = TileShape<Result, kScanThreads, kRunBytes / Operands>;
+
 // A tile holds result elements. Narrower input is lifted while it loads. Two operands have half of
 // the room each, and the results replace the first.
 #define GP_SCAN_TYPE(name, ...)                                                                    \
@@ -18,7 +21,7 @@ constexpr int kRowBytes = 128;
         using Source = Fold_##name;                                                                \
         using Acc = Source::Acc;                                                                   \
         using Result = gp_result_##name;                                                           \
-        using Shape = TileShape<Result, kScanThreads, kRunBytes / Source::kOperands>;              \
+        using Shape = ScanShape<Result, Source::kOperands>;                                        \
         static constexpr bool kWidens = sizeof(Result) > sizeof(Source::Element);                  \
         using Fold = std::conditional_t<kWidens, Partials<Source::Monoid>, Source>;                \
         static __device__ __forceinline__ Result lower(Acc a, const gp_fold_params &p) {           \
@@ -40,9 +43,11 @@ __device__ __forceinline__ void load_operand(const Tile<Shape> &tile, const Traf
     }
 }
 
+#ifndef __CUDACC_RTC__
 struct ScanLauncher {
     size_t (*scratch_size)(const gp_chunk &);
     cudaError_t (*scan)(const gp_fold_spec &, const gp_chunk &, char *, cudaStream_t);
 };
+#endif
 
 } // namespace gp

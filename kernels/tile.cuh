@@ -1,8 +1,6 @@
 // One block's tile: where it lies, and moving it between global and shared memory.
 #pragma once
 
-#include <type_traits>
-
 #include "async.cuh"
 #include "tiling.cuh"
 

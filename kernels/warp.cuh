@@ -8,14 +8,20 @@ namespace gp {
 constexpr int kWarpBits = 5;
 constexpr int kWarp = 1 << kWarpBits;
 
-// The value held by the lane `distance` below, or the lane's own if there is none.
-template <class T> __device__ __forceinline__ T shuffle_up(T value, int distance) {
-    unsigned words[sizeof(T) / 4];
+// Moves a value of any type between lanes, with shuffle(word) for each of its words.
+template <class T, class Shuffle>
+__device__ __forceinline__ T shuffle_words(T value, Shuffle shuffle) {
+    unsigned words[(sizeof(T) + 3) / 4] = {};
     memcpy(words, &value, sizeof(T));
 #pragma unroll
-    for (unsigned &word : words) word = __shfl_up_sync(~0U, word, distance);
+    for (unsigned &word : words) word = shuffle(word);
     memcpy(&value, words, sizeof(T));
     return value;
+}
+
+// The value held by the lane `distance` below, or the lane's own if there is none.
+template <class T> __device__ __forceinline__ T shuffle_up(T value, int distance) {
+    return shuffle_words(value, [=](unsigned word) { return __shfl_up_sync(~0U, word, distance); });
 }
 
 // The sum of the values up to and including the lane's own.

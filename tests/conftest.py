@@ -32,8 +32,18 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("huge") and not item.config.getoption("--huge"):
         pytest.skip("needs --huge")
-    if item.get_closest_marker("gpu") and not gp.cuda_available():
-        pytest.skip("needs a GPU")
+
+
+def pytest_itemcollected(item):
+    if item.get_closest_marker("gpu"):
+        item.add_marker(gp.testing.requires_gpu)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])

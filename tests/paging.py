@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuprim.testing import assert_matches
+
 CACHE_LAYOUTS = ["NHD", "HND", "vllm"]
 
 
@@ -87,4 +89,4 @@ def assert_attention(got, wanted):
     got = np.asarray(got)
     tolerance = {"float32": 1e-5, "float16": 1e-3, "bfloat16": 8e-3}[got.dtype.name]
     assert np.isfinite(wanted).all()
-    np.testing.assert_allclose(got.astype(float), wanted, rtol=tolerance, atol=tolerance)
+    assert_matches(got, wanted, rtol=tolerance, atol=tolerance)

@@ -6,6 +6,8 @@ import ml_dtypes
 import numpy as np
 from samples import BFLOAT16, is_inexact
 
+from gpuprim.testing import assert_matches
+
 UFUNCS = {
     "add": np.add,
     "mul": np.multiply,
@@ -102,12 +104,4 @@ def expect(name, arrays, options):
 
 def assert_close(got, expected):
     assert (got.dtype, got.shape) == (expected.dtype, expected.values.shape)
-    if expected.tolerance is None:
-        wanted = expected.values
-        right = (got == wanted) | ((got != got) & (wanted != wanted))
-    else:
-        got, wanted = widen(got, got.dtype), expected.values
-        right = (np.abs(got - wanted) <= expected.tolerance) & np.isfinite(wanted)
-        right |= (got == wanted) | (np.isnan(got) & np.isnan(wanted))
-    wrong = np.argwhere(~right)
-    assert len(wrong) == 0, f"first at {wrong[0]}: {got[*wrong[0]]}, not {wanted[*wrong[0]]}"
+    assert_matches(got, expected.values, rtol=0, atol=expected.tolerance)

@@ -1,7 +1,6 @@
-"""The examples in the docstrings and the manual, the notebooks and the demo."""
+"""The examples in the docstrings and the manual, and the demo."""
 
 import doctest
-import json
 import operator
 from pathlib import Path
 
@@ -12,7 +11,10 @@ from support import run_script
 import gpuprim as gp
 
 ROOT = Path(__file__).parents[1]
-FUNCTIONS = [name for name in gp.__all__ if not name.endswith(("Error", "Array", "codec"))]
+FUNCTIONS = [
+    name for name in gp.__all__ if not name.endswith(("Error", "Array", "codec", "testing"))
+]
+FUNCTIONS += ["testing.assert_matches"]
 FUNCTIONS += [f"codec.{name}" for name in gp.codec.__all__]
 PAGES = [
     page
@@ -23,17 +25,24 @@ PAGES = [
 
 def run_examples(text, name):
     test = doctest.DocTestParser().get_doctest(text, {"gp": gp, "np": np}, name, name, 0)
-    outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
-    assert (outcome.failed, outcome.attempted > 0) == (0, True)
+    assert test.examples
+    try:
+        doctest.DebugRunner(optionflags=doctest.ELLIPSIS).run(test)
+    except doctest.UnexpectedException as failure:
+        if "needs a GPU" not in str(failure.exc_info[1]) or gp.get_device() != "cpu":
+            raise failure.exc_info[1] from None
+        pytest.skip("the rest of the example needs a GPU")
+    except doctest.DocTestFailure as failure:
+        pytest.fail(f"{failure.example.source}gave {failure.got}not {failure.example.want}")
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_docstring(name):
+def test_docstring(name, engine):
     run_examples(operator.attrgetter(name)(gp).__doc__, name)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page):
+def test_page(page, engine):
     run_examples(page.read_text().replace("```", ""), page.name)
 
 
@@ -46,11 +55,3 @@ def test_demo(engine):
     printed = run_script(code, GPUPRIM_DEVICE=engine)
     assert f"on {engine}" in printed
     assert printed.count("  ok") == 6
-
-
-@pytest.mark.parametrize("notebook", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda n: n.name)
-def test_notebook(notebook):
-    cells = json.loads(notebook.read_text())["cells"]
-    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-    assert "assert " in code
-    run_script(code)

@@ -54,6 +54,9 @@ typedef struct gp_fold_spec {
     gp_fold fold;
     bool exclusive;
     gp_fold_params params;
+    // For a user's operator: the GPU kernels of the first and of later passes. `fold` then only
+    // stands for their sizes.
+    void *custom[2];
 } gp_fold_spec;
 
 typedef struct gp_cast_spec {

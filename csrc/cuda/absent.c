@@ -31,4 +31,14 @@ gp_status gp_cuda_locate(const void *data, int *device) { return absent(); }
 
 gp_status gp_cuda_use_cublas(const char *path) { return GP_OK; }
 
+bool gp_cuda_is_poisoned(void) { return false; }
+
+gp_status gp_cuda_architecture(int device, int *architecture) { return absent(); }
+
+gp_status gp_cuda_load(int device, const void *image, const char *symbol, gp_function *function) {
+    return absent();
+}
+
+gp_status gp_cuda_launch(const gp_queue *queue, const gp_launch *launch) { return absent(); }
+
 int64_t gp_cuda_launches(void) { return 0; }

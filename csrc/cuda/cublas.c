@@ -142,7 +142,7 @@ static gp_status multiply(const gp_queue *queue, const gp_product *p, const stor
     void *handle = NULL;
     GP_TRY(handle_of(queue->device, &handle));
     GP_TRY(describe(p, m, d));
-    choice best = {{0}};
+    choice best = {.status = 0};
     int found = 0;
     const int answer =
         lt.MatmulAlgoGetHeuristic(handle, d->operation, d->layouts[A], d->layouts[B], d->layouts[C],

@@ -7,7 +7,7 @@
 #include "core/bits.h"
 #include "cuda/internal.h"
 
-static _Atomic bool started, forked;
+static _Atomic bool started, forked, poisoned;
 static _Atomic bool usable[GP_MAX_GPUS];
 
 static void note_fork(void) { forked = started; }
@@ -24,11 +24,23 @@ static gp_status refuse_if_forked(void) {
                                   "use the 'spawn' start method, or pass device=\"cpu\"");
 }
 
+bool gp_cuda_is_poisoned(void) { return poisoned; }
+
+static bool is_fault(cudaError_t error) {
+    return error == cudaErrorIllegalAddress || error == cudaErrorLaunchTimeout ||
+           error == cudaErrorAssert ||
+           (error >= cudaErrorHardwareStackError && error <= cudaErrorLaunchFailure);
+}
+
 gp_status gp_cuda_check(cudaError_t error, const char *step) {
     if (error == cudaSuccess) return GP_OK;
     (void)cudaGetLastError(); // or the next call would report it again
-    return gp_fail(error == cudaErrorMemoryAllocation ? GP_OUT_OF_MEMORY : GP_CUDA_ERROR,
-                   "%s failed: %s (%s)", step, cudaGetErrorString(error), cudaGetErrorName(error));
+    if (is_fault(error)) poisoned = true;
+    return gp_fail(
+        error == cudaErrorMemoryAllocation ? GP_OUT_OF_MEMORY : GP_CUDA_ERROR,
+        "%s failed: %s (%s)%s", step, cudaGetErrorString(error), cudaGetErrorName(error),
+        poisoned ? ". A kernel has faulted, which CUDA cannot recover from: restart the process"
+                 : "");
 }
 
 gp_status gp_cuda_count(int *count, bool *present) {
@@ -60,6 +72,8 @@ static struct {
     CUresult (*get_context)(CUcontext *);
     CUresult (*set_context)(CUcontext);
     CUresult (*record_context)(CUcontext, CUevent);
+    CUresult (*launch)(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                       unsigned, CUstream, void **, void **);
 } driver;
 
 #define UNCHANGED ((void *)&driver)
@@ -138,6 +152,7 @@ gp_status gp_cuda_queue(int device, gp_queue *queue) {
         GP_TRY(find_in_driver("cuCtxGetCurrent", &driver.get_context));
         GP_TRY(find_in_driver("cuCtxSetCurrent", &driver.set_context));
         GP_TRY(find_in_driver("cuCtxRecordEvent", &driver.record_context));
+        GP_TRY(find_in_driver("cuLaunchKernel", &driver.launch));
         GP_TRY(on_device(device, probe));
         usable[device] = true;
     }
@@ -186,4 +201,13 @@ gp_status gp_cuda_locate(const void *data, int *device) {
     return GP_OK;
 }
 
-int64_t gp_cuda_launches(void) { return gp_kernel_launches(); }
+static _Atomic int64_t user_launches;
+
+gp_status gp_cuda_launch(const gp_queue *queue, const gp_launch *l) {
+    user_launches++;
+    GP_RETURN_WITHIN(queue->device, DRIVER(launch, l->handle, l->grid[0], l->grid[1], l->grid[2],
+                                           l->block[0], l->block[1], l->block[2], l->shared_bytes,
+                                           queue->stream, l->arguments, NULL));
+}
+
+int64_t gp_cuda_launches(void) { return gp_kernel_launches() + user_launches; }

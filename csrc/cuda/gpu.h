@@ -35,6 +35,28 @@ gp_status gp_cuda_locate(const void *data, int *device);
 // Float products use the cuBLASLt at this path from now on, or if it is NULL our own kernels.
 gp_status gp_cuda_use_cublas(const char *path);
 
+// Whether a kernel has faulted, after which no CUDA call of this process works.
+bool gp_cuda_is_poisoned(void);
+
+// Such as 90 for sm_90.
+gp_status gp_cuda_architecture(int device, int *architecture);
+
+// A kernel that was compiled while running. It stays loaded, since a graph may use it at any time.
+typedef struct gp_function {
+    void *handle;
+    int most_threads, most_shared_bytes; // of a block; the second is what it may ask for
+} gp_function;
+
+gp_status gp_cuda_load(int device, const void *image, const char *symbol, gp_function *function);
+
+typedef struct gp_launch {
+    void *handle;
+    unsigned grid[3], block[3], shared_bytes;
+    void **arguments;
+} gp_launch;
+
+gp_status gp_cuda_launch(const gp_queue *queue, const gp_launch *launch);
+
 int64_t gp_cuda_launches(void);
 
 #endif

@@ -6,33 +6,24 @@
 #include "python/devices.h"
 #include "runtime/host_memory.h"
 
-static int note_place(gp_call *call, int place) {
-    if (place == GP_HOST || place == call->place) return 0;
-    if (call->place != GP_HOST)
-        return gp_raise_devices("operands are on both %U and %U: move one with gp.to_device",
-                                call->place, place);
-    call->place = place;
-    return 0;
-}
-
 int gp_call_open(gp_call *call, PyObject *const *inputs, int count, PyObject *out) {
     call->input_count = count;
     call->place = GP_HOST;
     for (int k = 0; k < count; k++) {
         GP_CHECK(gp_array_from_input(inputs[k], &call->in[k]));
-        GP_CHECK(note_place(call, call->in[k].place));
+        GP_CHECK(gp_join_places(&call->place, call->in[k].place));
     }
     if (out == Py_None) return 0;
     call->given_out = out;
     GP_CHECK(gp_array_to_write(out, "out", &call->out));
-    return note_place(call, call->out.place);
+    return gp_join_places(&call->place, call->out.place);
 }
 
 int gp_call_add_changed(gp_call *call, PyObject *object, const char *role) {
     gp_array *array = &call->in[call->input_count++];
     call->changed_count++;
     GP_CHECK(gp_array_to_write(object, role, array));
-    return note_place(call, array->place);
+    return gp_join_places(&call->place, array->place);
 }
 
 int gp_call_check_out_shape(const gp_call *call, int ndim, const npy_intp *shape) {

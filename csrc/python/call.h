@@ -21,6 +21,7 @@ typedef struct gp_call {
     PyArray_Descr *descr; // of the result, before any conversion to `out`
     int place;            // of a new result
     gp_queue queue;
+    PyObject *custom;       // a gp.Operator, borrowed
     bool keeps_0d;          // a host result with no dimensions stays an array
     bool returns_temporary; // although there is an `out`
 } gp_call;

@@ -78,6 +78,15 @@ static int gpu_or_else_cpu(gp_queue *queue) {
     return gp_queue_of(GP_CPU, queue);
 }
 
+int gp_join_places(int *common, int place) {
+    if (place == GP_HOST || place == *common) return 0;
+    if (*common != GP_HOST)
+        return gp_raise_devices("operands are on both %U and %U: move one with gp.to_device",
+                                *common, place);
+    *common = place;
+    return 0;
+}
+
 int gp_choose_queue(PyObject *device, int place, bool gpu_is_faster, gp_queue *queue) {
     int choice = UNSET;
     GP_CHECK(parse(device, &choice));
@@ -91,6 +100,15 @@ int gp_choose_queue(PyObject *device, int place, bool gpu_is_faster, gp_queue *q
     if (choice == AUTO && !gpu_is_faster) choice = GP_CPU;
     if (choice == AUTO || choice == UNSET) return gpu_or_else_cpu(queue);
     return gp_queue_of(choice == ANY_GPU ? 0 : choice, queue);
+}
+
+int gp_choose_gpu(PyObject *device, int place, gp_queue *queue) {
+    GP_CHECK(gp_choose_queue(device, place, true, queue));
+    if (queue->device != GP_CPU) return 0;
+    gp_queue first;
+    return GP_RAISE(gp_cuda_error, "your own CUDA code needs a GPU, but %s",
+                    gp_cuda_queue(0, &first) == GP_OK ? "the device of this call is 'cpu'"
+                                                      : gp_failure());
 }
 
 PyObject *gp_device_name(int device) {

@@ -12,9 +12,15 @@ static inline int gp_queue_at(int place, gp_queue *queue) {
     return gp_queue_of(place < 0 ? GP_CPU : place, queue);
 }
 
+// Adds an operand to `common`, where the device operands so far live, or else GP_HOST.
+int gp_join_places(int *common, int place);
+
 // Where a call runs. `place` is where its device operands live, or GP_HOST if it has none.
 // "auto" takes a GPU only if `gpu_is_faster`.
 int gp_choose_queue(PyObject *device, int place, bool gpu_is_faster, gp_queue *queue);
+
+// The same for users' own code, which raises CudaError instead of taking the CPU engine.
+int gp_choose_gpu(PyObject *device, int place, gp_queue *queue);
 
 // Where a new DeviceArray lives.
 static inline int gp_choose_home(PyObject *device, gp_queue *queue) {

@@ -1,33 +1,48 @@
 #include "python/fold.h"
 
+#include "python/devices.h"
+
 static const char *const names[] = {
-    [GP_ADD] = "add",
-    [GP_MUL] = "mul",
-    [GP_MIN] = "min",
-    [GP_MAX] = "max",
-    [GP_AND] = "and",
-    [GP_OR] = "or",
-    [GP_XOR] = "xor",
-    [GP_NANMIN] = "nanmin",
-    [GP_NANMAX] = "nanmax",
-    [GP_ARGMIN] = "argmin",
-    [GP_ARGMAX] = "argmax",
-    [GP_ANY] = "any",
-    [GP_ALL] = "all",
-    [GP_COUNT_NONZERO] = "count_nonzero",
-    [GP_MEAN] = "mean",
-    [GP_NANSUM] = "nansum",
-    [GP_NANMEAN] = "nanmean",
-    [GP_VAR] = "var",
-    [GP_STD] = "std",
-    [GP_DOT] = "dot",
-    [GP_CONJUGATE_DOT] = "vecdot",
+    [GP_ADD] = "add",       [GP_MUL] = "mul",
+    [GP_MIN] = "min",       [GP_MAX] = "max",
+    [GP_AND] = "and",       [GP_OR] = "or",
+    [GP_XOR] = "xor",       [GP_NANMIN] = "nanmin",
+    [GP_NANMAX] = "nanmax", [GP_ARGMIN] = "argmin",
+    [GP_ARGMAX] = "argmax", [GP_ANY] = "any",
+    [GP_ALL] = "all",       [GP_COUNT_NONZERO] = "count_nonzero",
+    [GP_MEAN] = "mean",     [GP_CUSTOM] = "Operator",
+    [GP_NANSUM] = "nansum", [GP_NANMEAN] = "nanmean",
+    [GP_VAR] = "var",       [GP_STD] = "std",
+    [GP_DOT] = "dot",       [GP_CONJUGATE_DOT] = "vecdot",
 };
 
-int gp_parse_operation(PyObject *name, gp_operation *operation) {
-    for (*operation = GP_ADD; PyUnicode_Check(name) && *operation < GP_DOT; ++*operation)
-        if (PyUnicode_CompareWithASCIIString(name, names[*operation]) == 0) return 0;
+int gp_parse_operation(gp_call *call, PyObject *name, gp_operation *operation) {
+    *operation = GP_CUSTOM;
+    if (!PyUnicode_Check(name)) {
+        call->custom = name;
+        return 0;
+    }
+    for (*operation = GP_ADD; *operation < GP_DOT; ++*operation)
+        if (*operation != GP_CUSTOM &&
+            PyUnicode_CompareWithASCIIString(name, names[*operation]) == 0)
+            return 0;
     return GP_RAISE(PyExc_ValueError, "there is no operation %R", name);
+}
+
+static int start_from(const gp_call *call, const gp_request *request, PyObject *value,
+                      gp_recipe *recipe) {
+    gp_value element = {{0}};
+    GP_CHECK(PyArray_Pack(call->descr, &element, value));
+    gp_recipe_start_from(request, &element, recipe);
+    return 0;
+}
+
+static int take_identity(const gp_call *call, const gp_request *request, gp_recipe *recipe) {
+    PyObject *identity = PyObject_CallMethod(call->custom, "_identity_as", "O", call->descr);
+    const int status = identity == NULL ? -1 : start_from(call, request, identity, recipe);
+    Py_XDECREF(identity);
+    recipe->spec.params.has_initial = false;
+    return status;
 }
 
 static int choose_result(gp_call *call, gp_request *request, PyObject *dtype) {
@@ -62,11 +77,21 @@ int gp_fold_prepare(gp_call *call, int operands, gp_request *request, PyObject *
         if (dtype != Py_None && gp_dtype_kind(recipe->reads) != 'c')
             GP_CHECK(gp_check_conversion(input, call->descr));
     }
-    if (initial == Py_None) return 0;
-    gp_value element = {{0}};
-    GP_CHECK(PyArray_Pack(call->descr, &element, initial));
-    gp_recipe_start_from(request, &element, recipe);
-    return 0;
+    if (initial != Py_None) return start_from(call, request, initial, recipe);
+    return recipe->is_custom && request->needs_identity ? take_identity(call, request, recipe) : 0;
+}
+
+int gp_fold_choose_device(gp_call *call, PyObject *device, bool gpu_is_faster, const char *function,
+                          gp_recipe *recipe) {
+    if (!recipe->is_custom) return gp_call_choose_device(call, device, gpu_is_faster);
+    GP_CHECK(gp_choose_gpu(device, call->place, &call->queue));
+    PyObject *kernels = PyObject_CallMethod(call->custom, "_kernels", "sOi", function, call->descr,
+                                            call->queue.device);
+    if (kernels == NULL) return -1;
+    for (Py_ssize_t k = 0; k < PyTuple_Size(kernels); k++)
+        recipe->spec.custom[k] = PyLong_AsVoidPtr(PyTuple_GetItem(kernels, k));
+    Py_DECREF(kernels);
+    return PyErr_Occurred() ? -1 : 0;
 }
 
 int gp_fold_run(gp_call *call, const gp_plan *plan, const npy_intp *const *strides,

@@ -2,6 +2,7 @@
 #define GP_IMPORTS_NUMPY
 #include "python/module.h"
 
+#include "cuda/gpu.h"
 #include "python/device_array.h"
 #include "python/devices.h"
 #include "python/map.h"
@@ -12,8 +13,8 @@
 // clang-format off
 #define FILES(X)                                                                                   \
     X(attention) X(blas) X(cast) X(codec) X(compact) X(count) X(device) X(dot) X(import)           \
-    X(map) X(matmul) X(memory) X(offset) X(pack) X(recurrence) X(reduce) X(scan) X(segment)        \
-    X(setting) X(sort) X(stream) X(take) X(write_cache)
+    X(kernel) X(map) X(matmul) X(memory) X(offset) X(pack) X(recurrence) X(reduce) X(scan)         \
+    X(segment) X(setting) X(sort) X(stream) X(take) X(write_cache)
 // clang-format on
 #define DECLARE_TABLE(name) extern PyMethodDef gp_##name##_methods[];
 #define LIST_TABLE(name) gp_##name##_methods,
@@ -37,7 +38,8 @@ PyObject *gp_import(const char *module, const char *name) {
 }
 
 void gp_report_in_destructor(gp_status status) {
-    if (status == GP_OK) return;
+    // After a fault every release fails, and the call that met it has said why.
+    if (status == GP_OK || gp_cuda_is_poisoned()) return;
     PyObject *pending[3];
     PyErr_Fetch(&pending[0], &pending[1], &pending[2]);
     gp_check_status(status);

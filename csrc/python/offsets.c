@@ -60,9 +60,9 @@ static PyObject *mark(PyObject *module, PyObject *const *args, Py_ssize_t count)
 enum { TOTALS, FILLED, BEFORE, NAME, INITIAL, EXPAND_ARGUMENTS };
 
 static int run_expand(gp_call *call, PyObject *const *args) {
-    gp_request request = {0};
+    gp_request request = {.needs_identity = true};
     gp_recipe recipe;
-    GP_CHECK(gp_parse_operation(args[NAME], &request.operation));
+    GP_CHECK(gp_parse_operation(call, args[NAME], &request.operation));
     GP_CHECK(gp_call_open(call, args, 3, Py_None));
     PyArrayObject *totals = call->in[TOTALS].view;
     GP_CHECK(gp_fold_prepare(call, 1, &request, (PyObject *)PyArray_DESCR(totals), args[INITIAL],

@@ -41,7 +41,7 @@ static int check_index_out(const gp_call *call) {
 static int run_reduce(gp_call *call, PyObject *const *args) {
     gp_request request = {.ddof = PyFloat_AsDouble(args[DDOF])};
     if (PyErr_Occurred()) return -1;
-    GP_CHECK(gp_parse_operation(args[NAME], &request.operation));
+    GP_CHECK(gp_parse_operation(call, args[NAME], &request.operation));
     const int keepdims = PyObject_IsTrue(args[KEEPDIMS]);
     GP_CHECK(keepdims);
     GP_CHECK(gp_call_open(call, &args[ARRAY], 1, args[OUT]));
@@ -50,18 +50,20 @@ static int run_reduce(gp_call *call, PyObject *const *args) {
     const npy_intp *strides = PyArray_STRIDES(view);
     gp_axes axes = 0;
     GP_CHECK(gp_parse_axes(args[AXIS], PyArray_NDIM(view), axis_rules(request.operation), &axes));
-    // A flat position counts in C order.
-    const bool in_c_order = finds_position(request.operation) && args[AXIS] == Py_None;
+    // A flat position counts in C order, and a user's operator need not commute.
+    const bool in_c_order = (finds_position(request.operation) && args[AXIS] == Py_None) ||
+                            (request.operation == GP_CUSTOM && (axes & (axes - 1)) != 0);
     gp_plan plan;
     gp_plan_start(&plan, PyArray_NDIM(view), PyArray_DIMS(view), in_c_order ? NULL : strides, axes,
                   keepdims ? GP_KEPT : GP_DROPPED);
     request.length = gp_plan_length(&plan);
+    request.needs_identity = request.length == 0;
 
     gp_recipe recipe;
     GP_CHECK(gp_fold_prepare(call, 1, &request, args[DTYPE], args[INITIAL], &recipe));
     GP_CHECK(check_length(&request, args));
     if (finds_position(request.operation)) GP_CHECK(check_index_out(call));
-    GP_CHECK(gp_call_choose_device(call, args[DEVICE], false));
+    GP_CHECK(gp_fold_choose_device(call, args[DEVICE], false, "reduce", &recipe));
     return gp_fold_run(call, &plan, &strides, &recipe);
 }
 

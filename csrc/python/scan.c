@@ -14,11 +14,12 @@ static bool gpu_is_faster(PyArrayObject *view) {
 
 static int run_scan(gp_call *call, PyObject *const *args) {
     gp_request request = {.scans = true};
-    GP_CHECK(gp_parse_operation(args[NAME], &request.operation));
-    if (request.operation > GP_XOR)
+    GP_CHECK(gp_parse_operation(call, args[NAME], &request.operation));
+    if (request.operation > GP_CUSTOM)
         return GP_RAISE(PyExc_ValueError, "%R does not scan", args[NAME]);
     const int exclusive = PyObject_IsTrue(args[EXCLUSIVE]);
     GP_CHECK(exclusive);
+    request.needs_identity = exclusive;
     const int reverse = PyObject_IsTrue(args[REVERSE]);
     GP_CHECK(reverse);
     GP_CHECK(gp_call_open(call, &args[ARRAY], 1, args[OUT]));
@@ -36,7 +37,7 @@ static int run_scan(gp_call *call, PyObject *const *args) {
     gp_recipe recipe;
     GP_CHECK(gp_fold_prepare(call, 1, &request, args[DTYPE], args[INITIAL], &recipe));
     recipe.spec.exclusive = exclusive;
-    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gpu_is_faster(view)));
+    GP_CHECK(gp_fold_choose_device(call, args[DEVICE], gpu_is_faster(view), "scan", &recipe));
     return gp_fold_run(call, &plan, &strides, &recipe);
 }
 

@@ -4,17 +4,18 @@
 #include "python/fold.h"
 #include "runtime/chunking.h"
 
-enum { ARRAY, ENDS, NAME, DTYPE, DEVICE, COMMON };
+enum { ARRAY, ENDS, NAME, DTYPE, DEVICE, COMMON, EXCLUSIVE = COMMON };
 
 // Fills in all of the job but its output.
 static int prepare(gp_call *call, PyObject *const *args, bool scans, PyObject *initial,
                    gp_recipe *recipe, gp_job *job) {
-    gp_request request = {.scans = scans};
-    GP_CHECK(gp_parse_operation(args[NAME], &request.operation));
+    gp_request request = {.scans = scans, .needs_identity = scans && args[EXCLUSIVE] == Py_True};
+    GP_CHECK(gp_parse_operation(call, args[NAME], &request.operation));
     GP_CHECK(gp_call_open(call, args, 2, Py_None));
     GP_CHECK(gp_fold_prepare(call, 1, &request, args[DTYPE], initial, recipe));
     gp_recipe_widen_for_segments(&request, recipe);
-    GP_CHECK(gp_call_choose_device(call, args[DEVICE], false));
+    GP_CHECK(gp_fold_choose_device(call, args[DEVICE], false,
+                                   scans ? "segmented_scan" : "segmented_reduce", recipe));
 
     gp_call_start_job(call, job);
     job->primitive = job->queue.engine->segment;
@@ -42,7 +43,6 @@ static int new_rows(const gp_call *call, PyArray_Descr *descr, npy_intp count, g
 }
 
 static int run_segmented_scan(gp_call *call, PyObject *const *args) {
-    enum { EXCLUSIVE = COMMON };
     gp_recipe recipe;
     gp_job job;
     GP_CHECK(prepare(call, args, true, Py_None, &recipe, &job));

@@ -149,6 +149,21 @@ static bool dot(const gp_request *request, gp_recipe *recipe) {
     return choose(recipe, by_precision(GP_FOLD_dot_f16, dtype), dtype);
 }
 
+// As in kernels/user/operator.cuh.
+static gp_dtype custom_accumulator(gp_dtype dtype) {
+    return gp_dtype_size(dtype) >= 4 ? dtype : is_half(dtype) ? GP_F32 : GP_I32;
+}
+
+static bool custom(gp_dtype dtype, gp_recipe *recipe) {
+    recipe->is_custom = true;
+    return choose(recipe, dtype == GP_C128 ? GP_FOLD_add_c128 : by_width(GP_FOLD_max8, dtype),
+                  dtype);
+}
+
+static gp_value converted(gp_value value, gp_dtype from, gp_dtype to) {
+    return from == to ? value : gp_convert_value(value, from, to);
+}
+
 static bool choose_fold(const gp_request *request, gp_recipe *recipe) {
     const gp_operation operation = request->operation;
     if (is_storage_only(request->input) || is_storage_only(request->result)) return false;
@@ -160,6 +175,7 @@ static bool choose_fold(const gp_request *request, gp_recipe *recipe) {
     case GP_AND:
     case GP_OR:
     case GP_XOR: return bitwise(operation, request->result, recipe);
+    case GP_CUSTOM: return custom(request->result, recipe);
     case GP_ANY:
     case GP_ALL:
     case GP_COUNT_NONZERO: return counting(request, recipe);
@@ -194,16 +210,24 @@ bool gp_recipe_for(const gp_request *request, gp_recipe *recipe) {
 }
 
 void gp_recipe_start_from(const gp_request *request, const gp_value *element, gp_recipe *recipe) {
+    recipe->spec.params.has_initial = true;
+    if (recipe->is_custom) {
+        recipe->spec.params.initial =
+            converted(*element, request->result, custom_accumulator(request->result));
+        return;
+    }
     gp_request alike = *request;
     alike.input = request->result;
     gp_recipe lifter;
     gp_recipe_for(&alike, &lifter);
     gp_cpu_folds[lifter.spec.fold].lift(&recipe->spec.params.initial, element, element, 1, 0, 0,
                                         &lifter.spec.params);
-    recipe->spec.params.has_initial = true;
 }
 
 gp_value gp_recipe_of_nothing(const gp_recipe *recipe) {
+    if (recipe->is_custom)
+        return converted(recipe->spec.params.initial, custom_accumulator(recipe->writes),
+                         recipe->writes);
     const gp_value total[GP_WIDEST_ACCUMULATOR / sizeof(gp_value)] = {recipe->spec.params.initial};
     gp_value element = {{0}};
     gp_cpu_folds[recipe->spec.fold].monoid->finish((char *)&element, 0, total, 1,
@@ -212,6 +236,7 @@ gp_value gp_recipe_of_nothing(const gp_recipe *recipe) {
 }
 
 static gp_dtype segment_dtype(gp_operation operation, gp_dtype dtype) {
+    if (operation == GP_CUSTOM) return custom_accumulator(dtype);
     if (is_half(dtype)) return GP_F32;
     if (gp_dtype_is_inexact(dtype) || gp_dtype_size(dtype) == 8) return dtype;
     if (!gp_operation_orders(operation)) return GP_I64;
@@ -227,8 +252,7 @@ void gp_recipe_widen_for_segments(const gp_request *request, gp_recipe *recipe) 
     wide.input = wide.result = segment_dtype(wide.operation, request->result);
     if (wide.operation == GP_ADD && gp_dtype_is_integer(wide.result) && request->input <= GP_I32)
         wide.input = GP_I32;
-    if (wide.result != request->result)
-        start = gp_convert_value(start, request->result, wide.result);
+    start = converted(start, request->result, wide.result);
     gp_recipe_for(&wide, recipe);
     gp_recipe_start_from(&wide, &start, recipe);
     recipe->spec.params.has_initial = has_initial;

@@ -14,6 +14,7 @@ typedef enum gp_operation {
     GP_AND,
     GP_OR,
     GP_XOR,
+    GP_CUSTOM, // a user's, which only a GPU runs
     // These only reduce.
     GP_NANMIN,
     GP_NANMAX,
@@ -41,7 +42,8 @@ typedef struct gp_request {
     gp_operation operation;
     gp_dtype input, result;
     bool scans;
-    int64_t length; // of a line
+    bool needs_identity; // unless there is an initial value
+    int64_t length;      // of a line
     double ddof;
 } gp_request;
 
@@ -50,6 +52,7 @@ typedef struct gp_recipe {
     gp_dtype reads, writes; // the elements that the engine takes and gives
     size_t accumulator_size;
     int least_chunk; // in elements
+    bool is_custom;
 } gp_recipe;
 
 // NumPy's result dtype when the user names none.

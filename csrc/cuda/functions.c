@@ -1,0 +1,31 @@
+// Loading kernels that were compiled while running.
+#include "cuda/internal.h"
+
+gp_status gp_cuda_architecture(int device, int *architecture) {
+    int major = 0, minor = 0;
+    GP_TRY(GP_CUDA(cudaDeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, device));
+    GP_TRY(GP_CUDA(cudaDeviceGetAttribute, &minor, cudaDevAttrComputeCapabilityMinor, device));
+    *architecture = 10 * major + minor;
+    return GP_OK;
+}
+
+static gp_status load(int device, const void *image, const char *symbol, gp_function *function) {
+    cudaLibrary_t library = NULL;
+    cudaKernel_t kernel = NULL;
+    struct cudaFuncAttributes attributes;
+    int shared = 0;
+    GP_TRY(GP_CUDA(cudaLibraryLoadData, &library, image, NULL, NULL, 0, NULL, NULL, 0));
+    GP_TRY(GP_CUDA(cudaLibraryGetKernel, &kernel, library, symbol));
+    GP_TRY(GP_CUDA(cudaFuncGetAttributes, &attributes, kernel));
+    GP_TRY(
+        GP_CUDA(cudaDeviceGetAttribute, &shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+    *function = (gp_function){kernel, attributes.maxThreadsPerBlock,
+                              shared - (int)attributes.sharedSizeBytes};
+    return GP_CUDA(cudaKernelSetAttributeForDevice, kernel,
+                   cudaFuncAttributeMaxDynamicSharedMemorySize, function->most_shared_bytes,
+                   device);
+}
+
+gp_status gp_cuda_load(int device, const void *image, const char *symbol, gp_function *function) {
+    GP_RETURN_WITHIN(device, load(device, image, symbol, function));
+}

@@ -1,0 +1,54 @@
+"""A kernel's parameters, as kernels/user/signature.cuh reports them."""
+
+import re
+from typing import NamedTuple
+
+BY_VALUE, READS, WRITES = range(3)
+
+_INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}
+# The type's name in C, and its dtype's.
+_NAMES = {
+    ("b", 1): ("bool", "bool"),
+    ("C", 1): ("char", "int8 or uint8"),
+    ("f", 2): ("__half", "float16"),
+    ("f", 4): ("float", "float32"),
+    ("f", 8): ("double", "float64"),
+    ("B", 2): ("__nv_bfloat16", "bfloat16"),
+    ("4", 1): ("__nv_fp8_e4m3", "float8_e4m3fn"),
+    ("5", 1): ("__nv_fp8_e5m2", "float8_e5m2"),
+    **{("i", size): (name, f"int{8 * size}") for size, name in _INTEGERS.items()},
+    **{("u", size): (f"unsigned {name}", f"uint{8 * size}") for size, name in _INTEGERS.items()},
+}
+
+
+class Parameter(NamedTuple):
+    passing: int
+    kind: int
+    size: int
+    bytes: int
+    alignment: int
+
+    def describe(self) -> str:
+        """Its type, and what it takes."""
+        name, dtype = _NAMES.get((chr(self.kind), self.size), ("", ""))
+        if not name:
+            if self.passing != BY_VALUE:
+                return "a pointer, which takes an array"
+            return f"a struct, which takes {self.bytes} bytes"
+        count = self.bytes // self.size
+        name += str(count) if count > 1 else ""
+        if self.passing != BY_VALUE:
+            return f"{'const ' * (self.passing == READS)}{name}*, which takes an array of {dtype}"
+        if count > 1:
+            return f"{name}, which takes {count} values of {dtype}"
+        return f"{name}, which takes {'a real number' if chr(self.kind) in 'fB' else 'an integer'}"
+
+
+def question(name: str) -> str:
+    """The expression whose symbol tells the parameters of the kernel `name`."""
+    return f"gp_signature::tell<gp_signature::GpSignature<decltype(&{name})>::GpType>"
+
+
+def read(symbol: str) -> list[Parameter]:
+    numbers = [int(number) for number in re.findall(r"Li(\d+)E", symbol)]
+    return [Parameter(*numbers[k : k + 5]) for k in range(0, len(numbers), 5)]

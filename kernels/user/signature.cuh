@@ -1,0 +1,80 @@
+// Describes a kernel's parameters as the template arguments of another kernel, whose mangled name
+// NVRTC reports. Each has the five numbers of gp_parameter (csrc/python/parameters.h).
+// Every name has a prefix, since users pass options such as -DN=4.
+#pragma once
+
+struct __half;
+struct __nv_bfloat16;
+struct __nv_fp8_e4m3;
+struct __nv_fp8_e5m2;
+
+namespace gp_signature {
+
+template <int GpKind, int GpSize> struct GpOf {
+    static constexpr int kKind = GpKind, kSize = GpSize;
+};
+
+template <class GpT, bool GpIsEnum = __is_enum(GpT)> struct GpNumbers : GpOf<'x', 1> {};
+template <class GpT> struct GpNumbers<GpT, true> : GpNumbers<__underlying_type(GpT)> {};
+template <class GpT> struct GpNumbers<GpT *, false> : GpOf<'u', 8> {};
+
+#define GP_NUMBERS(type, kind, size)                                                               \
+    template <> struct GpNumbers<type> : GpOf<kind, size> {};
+#define GP_VECTORS(type, vector, kind)                                                             \
+    GP_NUMBERS(type, kind, sizeof(type))                                                           \
+    GP_NUMBERS(vector##2, kind, sizeof(type))                                                      \
+    GP_NUMBERS(vector##3, kind, sizeof(type))
+// clang-format off
+GP_VECTORS(signed char, char, 'i') GP_VECTORS(unsigned char, uchar, 'u')
+GP_VECTORS(short, short, 'i') GP_VECTORS(unsigned short, ushort, 'u')
+GP_VECTORS(int, int, 'i') GP_VECTORS(unsigned, uint, 'u')
+GP_VECTORS(long, long, 'i') GP_VECTORS(unsigned long, ulong, 'u')
+GP_VECTORS(long long, longlong, 'i') GP_VECTORS(unsigned long long, ulonglong, 'u')
+GP_VECTORS(float, float, 'f') GP_VECTORS(double, double, 'f')
+GP_NUMBERS(char4, 'i', 1) GP_NUMBERS(uchar4, 'u', 1) GP_NUMBERS(short4, 'i', 2)
+GP_NUMBERS(ushort4, 'u', 2) GP_NUMBERS(int4, 'i', 4) GP_NUMBERS(uint4, 'u', 4)
+GP_NUMBERS(float4, 'f', 4) GP_NUMBERS(bool, 'b', 1) GP_NUMBERS(char, 'C', 1)
+GP_NUMBERS(__half, 'f', 2) GP_NUMBERS(__nv_bfloat16, 'B', 2)
+GP_NUMBERS(__nv_fp8_e4m3, '4', 1) GP_NUMBERS(__nv_fp8_e5m2, '5', 1)
+#undef GP_NUMBERS
+#undef GP_VECTORS
+    // clang-format on
+
+    template <int... GpN>
+    struct GpList {
+};
+
+// An incomplete type, such as void, has no size.
+template <int GpPassing, class GpT>
+__device__
+    GpList<GpPassing, GpNumbers<GpT>::kKind, GpNumbers<GpT>::kSize, sizeof(GpT), alignof(GpT)>
+    list_of(int);
+template <int GpPassing, class GpT> __device__ GpList<GpPassing, 'x', 1, 1, 1> list_of(long);
+
+template <class GpT, int GpPassing = 2> struct GpTarget {
+    using GpType = decltype(list_of<GpPassing, GpT>(0));
+};
+template <class GpT, int GpP> struct GpTarget<const GpT, GpP> : GpTarget<GpT, 1> {};
+template <class GpT, int GpP> struct GpTarget<volatile GpT, GpP> : GpTarget<GpT, GpP> {};
+template <class GpT, int GpP> struct GpTarget<const volatile GpT, GpP> : GpTarget<GpT, 1> {};
+template <class GpT, size_t GpN, int GpP> struct GpTarget<GpT[GpN], GpP> : GpTarget<GpT, GpP> {};
+template <class GpT, size_t GpN, int GpP>
+struct GpTarget<const GpT[GpN], GpP> : GpTarget<GpT, 1> {};
+
+template <class GpT> struct GpParameter : GpTarget<GpT, 0> {};
+template <class GpT> struct GpParameter<GpT *> : GpTarget<GpT> {};
+template <class GpT> struct GpParameter<GpT *__restrict__> : GpTarget<GpT> {};
+
+template <int... GpA, int... GpB>
+__device__ GpList<GpA..., GpB...> operator+(GpList<GpA...>, GpList<GpB...>);
+
+template <class GpKernel> struct GpSignature;
+template <class... GpP> struct GpSignature<void (*)(GpP...)> {
+    using GpType = decltype((GpList<>() + ... + typename GpParameter<GpP>::GpType()));
+};
+template <class... GpP>
+struct GpSignature<void (*)(GpP...) noexcept> : GpSignature<void (*)(GpP...)> {};
+
+template <class GpLists> __global__ void tell() {}
+
+} // namespace gp_signature

@@ -1,0 +1,79 @@
+"""The cell magic, what a notebook displays, and our own notebooks, in a real Jupyter kernel."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gpuprim as gp
+from gpuprim._jupyter import kernels_in
+
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+
+
+@pytest.fixture
+def execute(engine, monkeypatch):
+    nbclient = pytest.importorskip("nbclient")
+    monkeypatch.setenv("GPUPRIM_DEVICE", engine)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=":")
+    return lambda notebook, **options: nbclient.execute(notebook, timeout=300, **options)
+
+
+def test_the_magic_finds_every_kernel():
+    cell = """// __global__ void in_a_comment() {}
+        #define KERNEL(name) __global__ void name(int *x) { *x = N; }
+        KERNEL(plain) extern "C" KERNEL(in_c) static KERNEL(local)
+        namespace outer { namespace { KERNEL(nested) } }
+        __device__ __noinline__ int helper() { return 1; }
+        template <class T> __global__ void generic(T *x) { *x = helper(); }
+        template __global__ void generic<int>(int *);
+    """
+    kernels = kernels_in("--debug -DN=2 'wide=generic<long long>'", cell)
+    assert {name: kernel.name for name, kernel in kernels.items()} == {
+        **{name: name for name in ("plain", "in_c", "local")},
+        "nested": "outer::nested",
+        "wide": "generic<long long>",
+    }
+    assert all(kernel.debug for kernel in kernels.values())
+    with pytest.raises(ValueError, match="no kernel"):
+        kernels_in("", "__device__ int x;")
+    with pytest.raises(ValueError, match="not 'debug'"):
+        kernels_in("debug", "__global__ void k() {}")
+
+
+def test_cells(execute, engine):
+    v4 = pytest.importorskip("nbformat").v4
+    cells = [
+        "%load_ext gpuprim\nimport gpuprim as gp",
+        "%%cuda\n__global__ void broken() {\n    oops;\n}",
+        '%%cuda\n__global__ void hello(int n) { printf("n is %d\\n", n); }',
+        "hello[1, 1](5)",
+        "gp.arange(3)",
+    ]
+    notebook = v4.new_notebook(cells=[v4.new_code_cell(cell) for cell in cells])
+    outputs = [cell.outputs for cell in execute(notebook, allow_errors=True).cells]
+    assert outputs[0] == outputs[2] == []
+    assert outputs[1][0].traceback[0].startswith('kernel.cu(3): error: identifier "oops"')
+    (launch,) = outputs[3]
+    assert launch.ename == "CudaError" if engine == "cpu" else launch.text == "n is 5\n"
+    assert f"<td>{engine}</td>" in outputs[4][0].data["text/html"]
+
+
+def test_html(engine):
+    page = gp.zeros((2000, 1024), "f4")._repr_html_()
+    assert "<td>(2000, 1024)</td><td>float32</td><td>7.812 MiB</td>" in page
+    assert len(page) < 700
+    with np.printoptions(formatter={"int": lambda _: "<b>"}):
+        assert "<b>" not in gp.arange(2)._repr_html_()
+    timing = gp.benchmark(lambda: None)._replace(device_ms=0.0123, wall_ms=1234.5)
+    assert "<td>12.3 µs</td><td>1,234 ms</td>" in timing._repr_html_()
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_notebook(path, execute):
+    notebook = pytest.importorskip("nbformat").read(path, 4)
+    assert any("assert_matches(" in cell.source for cell in notebook.cells)
+    outputs = [output for cell in execute(notebook).cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert [out for out in outputs if "warning" in out.get("text", "").lower()] == []

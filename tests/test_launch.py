@@ -1,0 +1,164 @@
+"""Running users' kernels."""
+
+import itertools
+
+import numpy as np
+import pytest
+from samples import BFLOAT16, LAYOUTS, sample
+from support import assert_same_bits, device_view, keep_busy, run_script
+
+import gpuprim as gp
+from gpuprim.testing import assert_matches
+
+pytestmark = pytest.mark.gpu
+
+ADD = """template <class T> __global__ void add(const T *x, T *y, int first, int end) {
+    const int k = first + blockIdx.x * blockDim.x + threadIdx.x;
+    if (k < end) y[k] += x[k];
+}"""
+
+
+@pytest.mark.parametrize("debug", [False, True])
+def test_any_layout_on_the_host_or_the_device(debug):
+    add, x, y = gp.Kernel(ADD, "add<float>", debug=debug), *sample((2, 30, 10), "f4")
+    for layout, move in itertools.product(LAYOUTS.values(), [np.asarray, device_view]):
+        first, second = move(layout(x)), move(layout(y))
+        assert add[3, 128](first, second, 0, x.size) is None
+        assert_matches(first, x, rtol=0)
+        assert_matches(second, x + y, rtol=0)
+        add[3, 128](second, second, 0, x.size)
+        assert_matches(second, 2 * (x + y), rtol=0)
+    add[1, 1](np.zeros(0, "f4"), gp.zeros(0, "f4"), 0, 0)
+
+
+def test_only_what_may_be_written_comes_back():
+    add, x, y = gp.Kernel(ADD, "add<int>"), np.ones(100, "i4"), np.ones(100, "i4")
+    before = gp.stats()
+    add[1, 128](x, y, 0, 100)
+    moved = [gp.stats()[key] - before[key] for key in list(before)[:3]]
+    assert moved == [1, 800, 400]
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "dtype"),
+    [
+        ("bool", np.True_, "?"),
+        ("signed char", -128, "i1"),
+        ("unsigned short", 65535, "u2"),
+        ("int", np.int64(-(2**31)), "i4"),
+        ("long long", -(2**63), "i8"),
+        ("unsigned long", 2**64 - 1, "u8"),
+        ("float", 0.1, "f4"),
+        ("double", 3, "f8"),
+        ("__half", 0.1, "f2"),
+        ("__nv_bfloat16", 0.1, BFLOAT16),
+        ("float2", np.complex64(1 + 2j), "c8"),
+    ],
+)
+def test_scalars_arrive_whole(kind, value, dtype):
+    source = f"""{"#include <cuda_bf16.h>" * kind.startswith("__")}
+        __global__ void put(char, {kind} value, {kind} *out) {{ *out = value; }}"""
+    gp.Kernel(source, "put")[1, 1](0, value, out := np.zeros((), dtype))
+    assert_same_bits(out, np.array(value, dtype))
+
+
+def test_structs_null_pointers_and_three_dimensions():
+    source = """struct Line { double slope; int offset; };
+        __global__ void k(Line line, const int *unused, double *out) {
+            if (blockIdx.z == gridDim.z - 1 && threadIdx.z == blockDim.z - 1 && unused == nullptr)
+                out[blockIdx.y * blockDim.y + threadIdx.y] = line.slope * gridDim.x + line.offset;
+        }"""
+    line, out = np.array((0.5, 7), np.dtype("f8,i4", align=True)), np.zeros(6)
+    gp.Kernel(source, "k")[(4, 2, 5), (1, 3, 2)](line, None, out)
+    assert out.tolist() == [9] * 6
+
+
+def test_a_vector_pointer_gets_aligned_memory():
+    kernel = gp.Kernel("__global__ void k(float4 *x) { *x = make_float4(1, 2, 3, 4); }", "k")
+    kernel[1, 1]((x := gp.zeros(6, "f4"))[1:5])
+    assert x.to_numpy().tolist() == [0, 1, 2, 3, 4, 0]
+
+
+def test_the_limits_of_this_kernel_on_this_gpu():
+    source = """__global__ void __launch_bounds__(64) k(int *out, int last) {
+        extern __shared__ int memory[];
+        memory[last] = 5;
+        *out = ((volatile int *)memory)[last];
+    }"""
+    kernel, out = gp.Kernel(source, "k"), np.zeros(1, "i4")
+    with pytest.raises(ValueError, match="at most 64 threads, not 65"):
+        kernel[1, 65](out, 0)
+    with pytest.raises(ValueError, match="shared memory, not 1048576"):
+        kernel[1, 1, 2**20](out, 0)
+    kernel[1, 1, 2**16](out, 2**14 - 1)
+    assert out == 5
+
+
+@pytest.mark.parametrize(("first", "end", "where"), [(0, 103, "100 to 102"), (-1, 100, "-1$")])
+def test_debug_reports_a_write_outside_an_array(first, end, where):
+    add = gp.Kernel(ADD, "add<float>", debug=True)
+    for y in (np.zeros(100, "f4"), gp.zeros(100, "f4")):
+        with pytest.raises(
+            IndexError, match=f"argument 2, which has 100 elements: at index {where}"
+        ):
+            add[1, 128](np.ones(100, "f4"), y, first, end)
+        assert not y.any()
+
+
+def test_printf_reaches_pythons_stdout(capsys):
+    kernel = gp.Kernel('__global__ void k(const int *x) { printf("x is %d\\n", *x); }', "k")
+    kernel[1, 2](gp.full(1, 7, "i4"))
+    assert capsys.readouterr().out == "x is 7\n" * 2
+
+
+def test_a_launch_is_ordered_with_other_streams():
+    add, x, y = gp.Kernel(ADD, "add<int>"), gp.zeros(64, "i4"), gp.zeros(64, "i4")
+    add[1, 64](x, y, 0, 64)
+    with gp.Stream():
+        keep_busy()
+        x += 3
+    with gp.Stream():
+        add[1, 64](x, y, 0, 64)
+    assert int(y.sum()) == 192
+
+
+def test_a_fault_says_to_restart():
+    code = """
+        x = gp.zeros(4, "i4")
+        gp.Kernel("__global__ void k(int *x) { x[1L << 40] = 1; }", "k")[1, 1](x)
+        for call in (gp.synchronize, lambda: x.sum().item()):
+            try:
+                call()
+            except gp.CudaError as error:
+                print("restart the process" in str(error))
+    """
+    assert run_script(code).split() == ["True", "True"]
+
+
+PARTS = """#include <gpuprim/block.cuh>
+struct Pair { int first, last; };
+__global__ void parts(const float *x, float (*sums)[4], int (*ranks)[6]) {
+    const int k = gp::thread_in_block();
+    sums[k][0] = gp::warp_scan(x[k]), sums[k][1] = gp::warp_reduce(x[k]);
+    sums[k][2] = gp::block_scan(x[k]), sums[k][3] = gp::block_reduce(x[k]);
+    const gp::Rank warp = gp::warp_ballot(x[k] > 0), block = gp::block_ballot(x[k] > 0);
+    ranks[k][0] = warp.before, ranks[k][1] = warp.total;
+    ranks[k][2] = block.before, ranks[k][3] = block.total;
+    const auto join = [](Pair a, Pair b) { return Pair{a.first, b.last}; };
+    const Pair ends = gp::block_scan(Pair{k, k}, join);
+    ranks[k][4] = ends.first, ranks[k][5] = ends.last;
+}"""
+
+
+@pytest.mark.parametrize("block", [1, 31, 32, 100, (7, 5, 9), 1024], ids=str)
+def test_the_warp_and_block_headers_give_gpuprims_bits(block):
+    x = sample(np.prod(block), "f4")
+    sums, ranks = np.zeros((x.size, 4), "f4"), np.zeros((x.size, 6), "i4")
+    gp.Kernel(PARTS, "parts")[1, block](x, sums, ranks)
+    for column, step in [(0, 32), (2, x.size)]:
+        for part in (slice(first, first + step) for first in range(0, x.size, step)):
+            assert_same_bits(sums[part, column], gp.cumsum(x[part]))
+            assert (sums[part, column + 1] == gp.sum(x[part])).all()
+            assert_matches(ranks[part, column], np.cumsum(x[part] > 0) - (x[part] > 0))
+            assert (ranks[part, column + 1] == np.sum(x[part] > 0)).all()
+    assert_matches(ranks[:, 4:], np.arange(x.size)[:, None] * [0, 1])
