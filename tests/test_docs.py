@@ -23,6 +23,13 @@ PAGES = [
 ]
 
 
+@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+def engine(request, monkeypatch):
+    """The weakest way to choose a device, since some examples choose their own."""
+    monkeypatch.setenv("GPUPRIM_DEVICE", request.param)
+    return request.param
+
+
 def run_examples(text, name):
     test = doctest.DocTestParser().get_doctest(text, {"gp": gp, "np": np}, name, name, 0)
     assert test.examples
