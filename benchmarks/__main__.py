@@ -17,13 +17,14 @@ from benchmarks import (
     kernel_rows,
     matmul_rows,
     report,
+    scale_rows,
     segment_rows,
     sort_rows,
 )
 
 ROWS = host_rows.GPU_ROWS | host_rows.CPU_ROWS | device_rows.ROWS | compact_rows.ROWS
 ROWS |= count_rows.ROWS | segment_rows.ROWS | sort_rows.ROWS | matmul_rows.ROWS
-ROWS |= attention_rows.ROWS | kernel_rows.ROWS
+ROWS |= attention_rows.ROWS | kernel_rows.ROWS | scale_rows.ROWS
 
 
 def main() -> None:
@@ -48,7 +49,7 @@ def main() -> None:
             lines.append(report.line(name, result))
             print(lines[-1], flush=True)
     if arguments.write:
-        report.write_page("\n".join(lines))
+        report.write_page("figures", "\n".join(lines))
 
 
 if __name__ == "__main__":

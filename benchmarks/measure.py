@@ -47,11 +47,11 @@ def data() -> Array:
     return np.random.default_rng(0).random(ELEMENTS, np.float32)
 
 
-def wall_time(call: Call, before: Call = lambda: None) -> float:
-    """The median of whole calls: at least three, and more for a quarter of a second."""
+def wall_time(call: Call, before: Call = lambda: None, seconds: float = 0.25) -> float:
+    """The median of whole calls: at least three, and more for that long."""
     call()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < 0.25:
+    while len(times) < 3 or sum(times) < seconds:
         before()
         start = time.perf_counter()
         call()
@@ -59,7 +59,7 @@ def wall_time(call: Call, before: Call = lambda: None) -> float:
     return statistics.median(times)
 
 
-def queued_time(call: Call) -> float:
+def queued_time(call: Call, seconds: float = 0.015) -> float:
     """The median time for each call of a batch that is queued, and then waited for once."""
 
     def batch(calls: int) -> float:
@@ -73,7 +73,7 @@ def queued_time(call: Call) -> float:
     # One peer takes seconds on some shapes, and is then called only once.
     if (first := batch(1)) > 5:
         return first
-    calls = min(int(0.015 / batch(1)) + 1, 2000)
+    calls = min(int(seconds / batch(1)) + 1, 2000)
     return statistics.median(batch(calls) for _ in range(5 if calls > 1 else 1))
 
 

@@ -69,6 +69,6 @@ def machine() -> str:
     return f"{', '.join(facts)}.\nCeilings: read {read}, copy {copy}."
 
 
-def write_page(table: str) -> None:
-    between_markers = r"(?s)(?<=<!-- figures -->\n).*(?=\n<!-- end of figures -->)"
+def write_page(part: str, table: str) -> None:
+    between_markers = rf"(?s)(?<=<!-- {part} -->\n).*(?=\n<!-- end of {part} -->)"
     PAGE.write_text(re.sub(between_markers, lambda _: table, PAGE.read_text()))

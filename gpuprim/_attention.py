@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 import sys
 from typing import TYPE_CHECKING, Any
@@ -58,8 +57,6 @@ def paged_attention(
     """
     if window is not None and operator.index(window) < 1:
         raise ValueError(f"window counts the new token, so it must be at least 1, not {window}")
-    if scale is not None and not math.isfinite(scale):
-        raise ValueError(f"scale must be finite, not {scale}")
     arrays = query, key_cache, value_cache, block_tables, seq_lens
     return _core.attend(
         arrays if alibi_slopes is None else (*arrays, alibi_slopes),

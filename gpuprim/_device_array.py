@@ -129,6 +129,11 @@ def _sort_in_place(
     self[...] = _sort.sort(self, operator.index(axis), kind, **options)
 
 
+def _size_in_bytes(self: DeviceArray) -> int:
+    """Schedulers such as Dask's weigh what they move by this."""
+    return object.__sizeof__(self) + self.nbytes
+
+
 def _contains(self: DeviceArray, value: Any) -> bool:
     return bool(_reduce.any(self == value))
 
@@ -142,6 +147,7 @@ def add_methods() -> None:
         "__contains__": _contains,
         "__copy__": _copy,
         "__deepcopy__": _copy,
+        "__sizeof__": _size_in_bytes,
         "__reduce__": _pickled,
         "__repr__": _display.array_as_text,
         "_repr_html_": _display.array_as_html,

@@ -12,7 +12,7 @@ import numpy as np
 from gpuprim import _core, _expression, _promotion
 from gpuprim._create import empty
 from gpuprim._kernel import TAKES_STRIDES, Kernel
-from gpuprim._operands import Operands, leader, native, writable
+from gpuprim._operands import Operands, kind_of, leader, native, writable
 from gpuprim._staging import OVERLAPPING
 
 if TYPE_CHECKING:
@@ -99,8 +99,15 @@ def _shape_of(arrays: dict[str, Any], out: Any) -> tuple[int, ...]:
 
 
 def _typed(value: complex, common: np.dtype[Any]) -> Any:
-    is_half = common.itemsize == 2 and common.kind in "fV"
-    return np.array(value, bool if type(value) is bool else np.float32 if is_half else common)[()]
+    """A Python number in the common precision, widened as C would. A real one stays real."""
+    dtype = (
+        np.dtype(np.float32 if kind_of(common) == "f" else np.int32)
+        if common.itemsize < 4
+        else common
+    )
+    if type(value) is not complex:
+        dtype = np.dtype(bool) if type(value) is bool else np.empty(0, dtype).real.dtype
+    return np.array(value, dtype)[()]
 
 
 def _can_write(target: Any, dtype: np.dtype[Any], arrays: dict[str, Any]) -> bool:

@@ -27,6 +27,7 @@ def function(expression: str, result: str, parameters: dict[str, str]) -> str:
     """A struct whose `apply` computes the expression. Errors give the line within that."""
     declared = ", ".join(f"const {type}::Value {name}" for name, type in parameters.items())
     return (
+        "namespace gp::expression {\n"
         f"struct Expression {{ static __forceinline__ {result} apply({declared}) {{ return (\n"
-        f'#line 1 "expression"\n{expression}\n); }} }};\n'
+        f'#line 1 "expression"\n{expression}\n); }} }}; }}\nusing gp::expression::Expression;\n'
     )

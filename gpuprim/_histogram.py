@@ -36,15 +36,21 @@ def _on_host(value: Any) -> Any:
         return np.asarray(array)[()]
 
 
+def as_sample(values: NDArray) -> NDArray:
+    """In a dtype for which NumPy makes edges."""
+    return values.astype(
+        {"b": np.uint8, "V": np.float32}.get(values.dtype.kind, values.dtype), copy=False
+    )
+
+
 def _sample(array: Any, bins: Any, limits: Any) -> NDArray:
     """As little of the data as gives the same edges."""
-    dtype = {"b": np.uint8, "V": np.float32}.get(array.dtype.kind, array.dtype)
     if isinstance(bins, str):
-        return np.asarray(array).astype(dtype, copy=False)
+        return as_sample(np.asarray(array))
     if limits is not None or np.ndim(bins) > 0 or array.size == 0:
-        return np.empty(0, dtype)
+        return as_sample(np.empty(0, array.dtype))
     ends = [end(array, device=nearby(array)) for end in (_reduce.min, _reduce.max)]
-    return np.array([np.asarray(end) for end in ends]).astype(dtype)
+    return as_sample(np.array([np.asarray(end) for end in ends]))
 
 
 def _choose_edges(array: Any, bins: Any, limits: Any, is_weighted: bool) -> NDArray:
@@ -92,7 +98,7 @@ def _count_between(array: Any, weights: Any, edges: NDArray, device: str | None)
     return totals
 
 
-def _density(counts: Any, edges: NDArray) -> Any:
+def density_of(counts: Any, edges: NDArray) -> Any:
     with np.errstate(all="ignore"):
         widths = beside(counts, np.array(np.diff(edges), float))
     device = nearby(counts)
@@ -131,4 +137,4 @@ def histogram(
         if np.ndim(bins) == 0:
             array, amounts = _within_huge_integers(array, amounts, limits)
         counts = _count_between(array, amounts, edges, device)
-    return _density(counts, edges) if density else counts, beside(counts, edges)
+    return density_of(counts, edges) if density else counts, beside(counts, edges)

@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from gpuprim import _nvrtc
-from gpuprim._kernel import Kernel, default_gpu
+from gpuprim._kernel import Kernel, Module, default_gpu
 
 
 def _plain_name(symbol: str) -> str | None:
@@ -24,27 +24,36 @@ def _plain_name(symbol: str) -> str | None:
     return None if rest.startswith("I") else "::".join(named)
 
 
+def _found_in(image: bytes) -> list[str]:
+    """Each kernel has a section for its parameters, or in PTX an entry."""
+    symbols = sorted(set(re.findall(rb"(?:\.nv\.constant0\.|\.entry )(\w+)", image)))
+    return [name for symbol in symbols if (name := _plain_name(symbol.decode()))]
+
+
 def kernels_in(line: str, cell: str) -> dict[str, Kernel]:
-    words, source = shlex.split(line), "\n" + cell  # the magic is the cell's first line
+    words = shlex.split(re.sub(r"(?<!\S)(-[DIU])\s+", r"\1", line))
+    source = "\n" + cell  # the magic is the cell's first line
     options = tuple(word for word in words if word.startswith("-") and word != "--debug")
-    program = _nvrtc.compile_for(default_gpu(), source, (), options)
-    if program.log:
-        print(program.log, file=sys.stderr)
-    # Each kernel has a section for its parameters.
-    symbols = sorted(set(re.findall(rb"\.nv\.constant0\.(\w+)", program.image)))
-    found = filter(None, (_plain_name(symbol.decode()) for symbol in symbols))
-    names = {name.rpartition("::")[2]: name for name in found}
+    names = {}
     for word in (word for word in words if not word.startswith("-")):
-        variable, _, name = word.partition("=")
-        if not (name and variable.isidentifier()):
+        variable, _, names[variable] = word.partition("=")
+        if not (names[variable] and variable.isidentifier()):
             raise ValueError(f"%%cuda takes --debug, -options and name=kernel<type>, not {word!r}")
-        names[variable] = name
+    named = set(names.values())
+    for name in _found_in(_nvrtc.compile_for(default_gpu(), source, (), options).image):
+        if name not in named and (variable := name.rpartition("::")[2]) in names:
+            raise ValueError(
+                f"two kernels would be called {variable}: rename one, as in `%%cuda other={name}`"
+            )
+        names |= {} if name in named else {variable: name}
     if not names:
         raise ValueError("the cell has no kernel: name a template's as in `%%cuda add=add<float>`")
-    debug = "--debug" in words
-    return {
-        variable: Kernel(source, name, options, debug=debug) for variable, name in names.items()
-    }
+    module = Module(source, tuple(names.values()), options, "--debug" in words)
+    module.owner = object()
+    kernels = Kernel._all_in(module)
+    if kernels[0].log:
+        print(kernels[0].log, file=sys.stderr)
+    return dict(zip(names, kernels, strict=True))
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -22,17 +22,35 @@ def default_gpu() -> int | None:
         return None
 
 
+class Module:
+    """Kernels that are compiled together, and share their global variables."""
+
+    def __init__(
+        self, source: str, names: tuple[str, ...], options: tuple[str, ...], debug: bool
+    ) -> None:
+        self.source, self.names, self.options, self.debug = source, names, options, debug
+        self.owner: object = None  # equal modules share one copy on a GPU, unless this differs
+        self._programs: dict[int | None, _nvrtc.Program] = {}
+
+    def program(self, gpu: int | None) -> _nvrtc.Program:
+        """Its symbols are those of the kernels, and then of their signatures."""
+        if gpu not in self._programs:
+            names = (*self.names, *map(_signature.question, self.names))
+            options = self.options + ("-lineinfo",) * self.debug
+            self._programs[gpu] = _nvrtc.compile_for(gpu, self.source, names, options)
+        return self._programs[gpu]
+
+
 class _Functions(dict[int, tuple[int, int, int]]):
     """A kernel on each GPU that has run it."""
 
-    def __init__(self, source: str, name: str, options: tuple[str, ...]) -> None:
-        self._request = source, (name, _signature.question(name)), options
-        self._first_gpu = default_gpu()
-        self.first = _nvrtc.compile_for(self._first_gpu, *self._request)
+    def __init__(self, module: Module, place: int) -> None:
+        self._module, self._place = module, place
 
     def __missing__(self, gpu: int) -> tuple[int, int, int]:
-        program = self.first if gpu == self._first_gpu else _nvrtc.compile_for(gpu, *self._request)
-        return self.setdefault(gpu, _nvrtc.load(gpu, program.image, program.symbols[0]))
+        image, symbols, _ = self._module.program(gpu)
+        self[gpu] = _nvrtc.load(gpu, image, symbols[self._place], self._module.owner)
+        return self[gpu]
 
 
 class Kernel:
@@ -63,19 +81,31 @@ class Kernel:
     ) -> None:
         if isinstance(options, str):
             raise TypeError(f"options must be a sequence of strings, such as [{options!r}]")
-        self.source, self.name, self.options, self.debug = source, name, tuple(options), debug
-        if not all(isinstance(text, str) for text in (source, name, *self.options)):
+        options = tuple(options)
+        if not all(isinstance(text, str) for text in (source, name, *options)):
             raise TypeError("the source, the name and each option must be strings")
-        functions = _Functions(source, name, self.options + ("-lineinfo",) * debug)
-        self.log = functions.first.log
-        self._prints = b"vprintf" in functions.first.image
-        self._parameters = _signature.read(functions.first.symbols[1])
+        self._take(Module(source, (name,), options, debug), 0)
+
+    @classmethod
+    def _all_in(cls, module: Module) -> list[Kernel]:
+        kernels = [cls.__new__(cls) for _ in module.names]
+        for place, kernel in enumerate(kernels):
+            kernel._take(module, place)
+        return kernels
+
+    def _take(self, module: Module, place: int) -> None:
+        self.source, self.options, self.debug = module.source, module.options, module.debug
+        self.name = name = module.names[place]
+        image, symbols, self.log = module.program(default_gpu())
+        self._prints = b"vprintf" in image
+        self._parameters = _signature.read(symbols[len(module.names) + place])
+        self._takes_records = any(parameter.takes_records for parameter in self._parameters)
         labels = tuple(
             f"argument {place} of {name} is {parameter.describe()}"
             for place, parameter in enumerate(self._parameters, 1)
         )
         packed = array.array("i", sum(self._parameters, ())).tobytes()
-        self._described = name, packed, labels, functions
+        self._described = name, packed, labels, _Functions(module, place)
 
     def __repr__(self) -> str:
         types = (parameter.describe().partition(",")[0] for parameter in self._parameters)
@@ -91,6 +121,8 @@ class Kernel:
         return partial(self._launch, sizes)
 
     def _launch(self, sizes: tuple[Any, ...], *arguments: Any, mode: int = 0) -> None:
+        if self._takes_records and len(arguments) == len(self._parameters):
+            arguments = tuple(map(_staging.as_bytes, arguments, self._parameters))
         waits = self.debug or self._prints
         needs: tuple[str, list[int]] | None = _core.launch(
             self._described, sizes, arguments, mode | ONLY_CHECKS * waits

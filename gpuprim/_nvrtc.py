@@ -140,7 +140,7 @@ def _reads_own_files(source: str, options: tuple[str, ...]) -> bool:
     has_paths = any(
         option.startswith(("-I", "-include", "--include", "--pre-")) for option in options
     )
-    return has_paths or bool(re.search(r'#\s*include\s*("(?!gpuprim/)|<[/.])', source))
+    return has_paths or bool(re.search(r'#\s*include\s*+(?!"gpuprim/|<\w)', source))
 
 
 def compile_for(
@@ -157,6 +157,11 @@ def compile_for(
 
 
 @cache
-def load(gpu: int, image: bytes, symbol: str) -> tuple[int, int, int]:
-    """Its handle, and its most threads and shared bytes. The cache keeps the image alive."""
-    return _core.load_function(gpu, image, symbol)
+def _loaded(gpu: int, image: bytes, owner: object) -> int:
+    """The cache keeps the image alive."""
+    return _core.load_library(gpu, image)
+
+
+def load(gpu: int, image: bytes, symbol: str, owner: object = None) -> tuple[int, int, int]:
+    """A kernel's handle, and its most threads and shared bytes."""
+    return _core.find_function(gpu, _loaded(gpu, image, owner), symbol)

@@ -40,8 +40,12 @@ def resolve(name: str, out: Kind | None, *kinds: Kind) -> tuple[np.dtype[Any], .
 
 @lru_cache(maxsize=4096, typed=True)
 def common(*kinds: Kind) -> np.dtype[Any]:
-    """The dtype of a choice among all of them."""
-    result = _BOOL
-    for kind in sorted(kinds, key=lambda kind: isinstance(kind, type)):
-        result = resolve("where", None, result, kind, _BOOL)[0]
-    return result
+    """As `np.result_type`, with bfloat16 as above."""
+    dtypes = [kind for kind in kinds if isinstance(kind, np.dtype)]
+    bfloat16 = next((dtype for dtype in dtypes if dtype.name == "bfloat16"), None)
+    stand_in = np.dtype(np.float32) if _HALF in dtypes else _HALF
+    result = np.result_type(
+        *(stand_in if dtype.name == "bfloat16" else dtype for dtype in dtypes),
+        *(kind() for kind in kinds if isinstance(kind, type)),
+    )
+    return bfloat16 if bfloat16 is not None and result == _HALF else result

@@ -28,6 +28,10 @@ class Parameter(NamedTuple):
     bytes: int
     alignment: int
 
+    @property
+    def takes_records(self) -> bool:
+        return self.passing != BY_VALUE and chr(self.kind) == "x"
+
     def describe(self) -> str:
         """Its type, and what it takes."""
         name, dtype = _NAMES.get((chr(self.kind), self.size), ("", ""))

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuprim import _core
-from gpuprim._create import empty, full
+from gpuprim import _core, _reduce
+from gpuprim._create import empty, full, where
 from gpuprim._operands import Operands, native
 from gpuprim._signature import BY_VALUE, WRITES, Parameter
 
@@ -24,6 +24,17 @@ APART, SAME_VIEW, OVERLAPPING = range(3)
 _GUARD_BYTES = 2**18
 _STDOUT = 1
 _printing = threading.Lock()
+
+
+def as_bytes(value: Any, parameter: Parameter) -> Any:
+    """A structured array for a pointer to structs, as a view of its bytes."""
+    if not (parameter.takes_records and isinstance(value, np.ndarray) and value.dtype.names):
+        return value
+    if parameter.bytes not in (1, value.itemsize):
+        raise TypeError(
+            f"the struct has {parameter.bytes} bytes, but {value.dtype} has {value.itemsize}"
+        )
+    return value[..., None].view(np.uint8)
 
 
 class _Copy:
@@ -41,6 +52,11 @@ class _Copy:
         else:
             self.array = empty(original.shape, dtype, device=device)
         _core.astype(original, dtype, True, self.array, None)
+
+    def keep_only_changes(self, before: Any) -> None:
+        """For memory that another argument may have written too."""
+        now, then = (array[..., None].view("u1") for array in (self.array, before))
+        self.array = where(_reduce.any(now != then, -1), self.array, self.original)
 
     def check_guards(self, name: str) -> None:
         for start in (_GUARD_BYTES + self.array.nbytes, 0):
@@ -78,10 +94,23 @@ def staged(
                 copies.append(copy := _Copy(array, place, device, guarded))
             copy.is_written |= parameters[place].passing == WRITES
             usable[place] = copy.array
+        written = [
+            array
+            for k, array in zip(places, arrays, strict=True)
+            if parameters[k].passing == WRITES
+        ]
+        shared = {
+            copy: copy.array.copy()
+            for copy in copies
+            if copy.is_written
+            and OVERLAPPING in (_core.aliasing(copy.original, a) for a in written)
+        }
         yield tuple(usable)
         for copy in copies * guarded:
             copy.check_guards(name)
         for copy in copies:
+            if copy in shared:
+                copy.keep_only_changes(shared[copy])
             if copy.is_written:
                 _core.astype(copy.array, copy.original.dtype, True, copy.original, None)
 

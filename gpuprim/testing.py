@@ -17,15 +17,16 @@ if TYPE_CHECKING:
 
 __all__ = ["assert_matches", "requires_gpu"]
 
+# The relative tolerance, and the smallest subnormal.
 _TOLERANCES = {
-    "float8_e4m3fn": 2**-3,
-    "float8_e5m2": 2**-2,
-    "bfloat16": 8e-3,
-    "float16": 1e-3,
-    "float32": 1e-5,
-    "complex64": 1e-5,
-    "float64": 1e-13,
-    "complex128": 1e-13,
+    "float8_e4m3fn": (2**-3, 2**-9),
+    "float8_e5m2": (2**-2, 2**-16),
+    "bfloat16": (8e-3, 2**-133),
+    "float16": (1e-3, 2**-24),
+    "float32": (1e-5, 2**-149),
+    "complex64": (1e-5, 2**-149),
+    "float64": (1e-13, 2**-1074),
+    "complex128": (1e-13, 2**-1074),
 }
 _MOST_SHOWN = 8
 
@@ -64,7 +65,7 @@ def assert_matches(
 
     Shapes must be equal, and NaN matches only NaN. Integers must be exact. Floats may differ by
     `atol + rtol * abs(reference)`, where `rtol` suits the dtype of `actual`, and `atol` is `rtol`
-    times the median size of the reference. So compute the reference in a wider type.
+    times the median size of the reference's non-zero values. So compute that in a wider type.
 
     >>> gp.testing.assert_matches(gp.cumsum(np.full(9, 0.1, np.float32)), np.arange(1, 10) / 10)
     >>> gp.testing.assert_matches([1, 2, 0, 0], [1, 2, 3, 4])
@@ -77,10 +78,13 @@ def assert_matches(
     actual, reference = _on_host(actual), _on_host(reference)
     if actual.shape != reference.shape:
         raise AssertionError(f"the shape is {actual.shape}, not {reference.shape}")
-    rtol = _TOLERANCES.get(actual.dtype.name, 0) if rtol is None else rtol
+    default, least = _TOLERANCES.get(actual.dtype.name, (0, 0))
+    rtol = default if rtol is None else rtol
     errors = None
     with np.errstate(all="ignore"):
         right = (actual == reference) | ((actual != actual) & (reference != reference))
+        if actual.dtype.kind in "iu" and reference.dtype.kind == "f":
+            right &= actual == reference.astype(actual.dtype)
         if rtol > 0 or np.any(atol):
             wanted = reference.astype(np.result_type(reference, np.float64))
             errors, sizes = (
@@ -88,8 +92,8 @@ def assert_matches(
                 abs(wanted),
             )
             if atol is None:
-                finite = sizes[np.isfinite(sizes)]
-                atol = rtol * np.median(finite) if finite.size else 0
+                usual = sizes[np.isfinite(sizes) & (sizes > 0)]
+                atol = max(rtol * np.median(usual) if usual.size else 0, least)
             right |= (errors <= atol + rtol * sizes) & np.isfinite(wanted)
     if not right.all():
         raise AssertionError(_explain(actual, reference, ~right, errors))

@@ -235,6 +235,7 @@ def changed(place, change):
         (list, {"window": 2.5}, TypeError, "integer"),
         (list, {"softcap": -1}, ValueError, "softcap"),
         (list, {"scale": np.nan}, ValueError, "scale"),
+        (list, {"scale": 1e30, "k_scale": 1e30}, ValueError, "scale"),
         (list, {"k_scale": 0}, ValueError, "k_scale"),
         (list, {"alibi_slopes": [1, 2]}, ValueError, "alibi_slopes"),
         (list, {"alibi_slopes": [1j] * 8}, TypeError, "alibi_slopes"),

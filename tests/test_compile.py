@@ -54,6 +54,11 @@ def test_warnings_and_options():
         ("struct S { int a[3]; }; struct U; enum E : short {};\n"
          "__global__ void k(S, S *, U *, void *, E, const int (*)[4])", "k",
          "a struct, a pointer, a pointer, a pointer, short, const int*"),
+        ("#include <cuda_bf16.h>\n__global__ void k(__half2 *, float1 *, double4_32a *)", "k",
+         "__half2*, float*, double4*"),
+        ("#include <stdint.h>\n#include <math.h>\n#include <cooperative_groups.h>\n"
+         "#include <cuda/atomic>\nconstexpr float x = -INFINITY;\n__global__ void k(uint64_t)", "k",
+         "unsigned long long"),
         ("#define T 1\n#define P 2\ntypedef unsigned long long uint64_t;\n"
          "__global__ void k(uint64_t)", "k", "unsigned long long"),
     ],
@@ -138,7 +143,8 @@ def test_a_header_of_the_users_is_read_anew(tmp_path):
     for kind in ("int", "float"):
         (tmp_path / "own.h").write_text(f"using T = {kind};")
         kernel = gp.Kernel('#include "own.h"\n__global__ void k(T) {}', "k", [f"-I{tmp_path}"])
-        assert kind in repr(kernel)
+        named = gp.Kernel("#include H\n__global__ void k(T) {}", "k", [f'-DH="{tmp_path}/own.h"'])
+        assert repr(kernel) == repr(named) == f"<gpuprim.Kernel k({kind})>"
 
 
 def test_a_missing_compiler_names_the_extra(monkeypatch):
@@ -165,6 +171,8 @@ def test_an_expression_compiles_for_every_dtype():
     for result in ("?", "u1", BFLOAT16, "c8"):
         kernel, _ = _elementwise.compile_expression("x3 * x11", inputs, np.dtype(result), 2)
         assert kernel.log == ""
+    mixed = "max(x11, 0) + pow(x11, 0.5) + sqrt(x7) + abs(x6) + isnan(x0) + x13 * x14 / x12"
+    assert _elementwise.compile_expression(mixed, inputs, np.dtype("c16"), 1)[0].log == ""
     with pytest.raises(gp.CompileError, match=r'expression\(2\): error: identifier "y"'):
         _elementwise.compile_expression("x0 +\n y", inputs, np.dtype("f4"), 1)
     with pytest.raises(ValueError, match="identifier"):

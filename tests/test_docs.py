@@ -30,8 +30,8 @@ def engine(request, monkeypatch):
     return request.param
 
 
-def run_examples(text, name):
-    test = doctest.DocTestParser().get_doctest(text, {"gp": gp, "np": np}, name, name, 0)
+def run_examples(text, title, **names):
+    test = doctest.DocTestParser().get_doctest(text, {"gp": gp, "np": np, **names}, title, title, 0)
     assert test.examples
     try:
         doctest.DebugRunner(optionflags=doctest.ELLIPSIS).run(test)
@@ -51,6 +51,19 @@ def test_docstring(name, engine):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, engine):
     run_examples(page.read_text().replace("```", ""), page.name)
+
+
+@pytest.mark.parametrize("module", ["dask", "torch"])
+def test_the_docstrings_of_an_extra(module):
+    names = {"da": pytest.importorskip("dask.array")} if module == "dask" else {}
+    ours = names["gpd"] = pytest.importorskip(f"gpuprim.{module}")
+    for name in ours.__all__:
+        run_examples(
+            getattr(ours, name).__doc__,
+            name,
+            **names,
+            **{key: getattr(ours, key) for key in ours.__all__},
+        )
 
 
 def test_demo(engine):

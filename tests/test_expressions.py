@@ -64,6 +64,22 @@ def test_result_dtypes():
 
 
 @gpu
+def test_mixed_types_convert_as_in_cpp():
+    x, i, z = np.float32([-1, 4]), np.array([1, 9]), np.complex64([1j, 3])
+    assert_matches(gp.elementwise("pow(max(x, 0), 0.5) + sqrt(i)", x=x, i=i), [1, 5])
+    assert_matches(gp.elementwise("abs(u) < a", u=np.uint8([255]), a=256), [1])
+    assert_matches(gp.elementwise("abs(z) > t ? z : 0", z=z, t=2.0), [0, 3])
+    assert_matches(gp.elementwise("z * y / w", z=z, y=np.float64(1e300), w=[1j]), [1e300, -3e300j])
+    for dtypes in itertools.permutations(["i1", "u1", "f2"]):
+        assert (
+            gp.elementwise(
+                "a", **{n: np.ones(1, t) for n, t in zip("abc", dtypes, strict=True)}
+            ).dtype
+            == "f2"
+        )
+
+
+@gpu
 def test_a_new_scalar_or_length_does_not_recompile(monkeypatch):
     gp.elementwise("a * x + 1", a=1.0, x=gp.ones(1, "f4"))
     monkeypatch.setattr(_nvrtc, "compile_for", None)
@@ -105,7 +121,7 @@ def test_past_2_to_the_32():
         ({"x": "text"}, TypeError, "U4"),
         ({"x": np.ones(1, FLOAT8[0])}, TypeError, "float8"),
         ({"x": np.ones(1, "m8[s]")}, TypeError, "timedelta"),
-        ({"x": np.int8([1]), "y": 300}, OverflowError, "300"),
+        ({"x": np.int8([1]), "y": 2**40}, OverflowError, "1099511627776"),
     ],
 )
 def test_bad_arguments(options, error, message):

@@ -29,13 +29,17 @@ def test_the_magic_finds_every_kernel():
         template <class T> __global__ void generic(T *x) { *x = helper(); }
         template __global__ void generic<int>(int *);
     """
-    kernels = kernels_in("--debug -DN=2 'wide=generic<long long>'", cell)
+    kernels = kernels_in("--debug -D N=2 'wide=generic<long long>'", cell)
     assert {name: kernel.name for name, kernel in kernels.items()} == {
         **{name: name for name in ("plain", "in_c", "local")},
         "nested": "outer::nested",
         "wide": "generic<long long>",
     }
     assert all(kernel.debug for kernel in kernels.values())
+    twins = "namespace a { __global__ void f() {} } namespace b { __global__ void f() {} }"
+    assert kernels_in("g=a::f -arch=compute_80", twins)["f"].name == "b::f"
+    with pytest.raises(ValueError, match="two kernels"):
+        kernels_in("", twins)
     with pytest.raises(ValueError, match="no kernel"):
         kernels_in("", "__device__ int x;")
     with pytest.raises(ValueError, match="not 'debug'"):

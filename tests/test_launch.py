@@ -8,6 +8,7 @@ from samples import BFLOAT16, LAYOUTS, sample
 from support import assert_same_bits, device_view, keep_busy, run_script
 
 import gpuprim as gp
+from gpuprim._jupyter import kernels_in
 from gpuprim.testing import assert_matches
 
 pytestmark = pytest.mark.gpu
@@ -29,6 +30,36 @@ def test_any_layout_on_the_host_or_the_device(debug):
         add[3, 128](second, second, 0, x.size)
         assert_matches(second, 2 * (x + y), rtol=0)
     add[1, 1](np.zeros(0, "f4"), gp.zeros(0, "f4"), 0, 0)
+
+
+@pytest.mark.parametrize("debug", [False, True])
+def test_writes_through_overlapping_arguments_all_arrive(debug):
+    source = "__global__ void k(float *a, float *b) { a[0] = 1, b[1] = 2; }"
+    for x in (np.zeros(4, "f4"), gp.zeros(4, "f4")):
+        gp.Kernel(source, "k", debug=debug)[1, 1](x, x[::2])
+        assert_matches(x, [1, 0, 2, 0])
+
+
+def test_an_array_of_structs():
+    kernel = gp.Kernel(
+        "struct P { float x; int i; }; __global__ void k(P *p) { p[1].i = p[0].x; }", "k"
+    )
+    records = np.full(4, 7, "f4,i4")
+    records["f0"][0] = 5
+    kernel[1, 1](records[::3])
+    assert records["f1"].tolist() == [7, 7, 7, 5]
+    with pytest.raises(TypeError, match="8 bytes"):
+        kernel[1, 1](np.zeros(2, "f8,i4"))
+
+
+def test_the_kernels_of_a_cell_share_its_variables():
+    cell = """__device__ int c;
+        __global__ void put() { c += 5; } __global__ void get(int *x) { *x = c; }"""
+    for _ in range(2):
+        kernels = kernels_in("", cell)
+        kernels["put"][1, 1]()
+        kernels["get"][1, 1](x := np.zeros(1, "i4"))
+        assert x == 5
 
 
 def test_only_what_may_be_written_comes_back():

@@ -160,6 +160,13 @@ def test_pitched_and_transposed_views_are_not_copied(dtype, route):
     assert not gp.any(out[:, :, 30:])
 
 
+def test_a_repeated_matrix_is_not_expanded():
+    a, b = (np.broadcast_to(m, (500, *m.shape)) for m in pair((2, 64), (64, 64), "f2"))
+    before = gp.stats()["bytes_to_device"]
+    assert_product(gp.matmul(a, b), a, b)
+    assert gp.stats()["bytes_to_device"] - before < 2 * b[0].nbytes
+
+
 def test_mixed_dtypes_are_promoted():
     for first, second in itertools.permutations(["?", "i1", "u1", "i8", "u8", "f2", "f4", "c8"], 2):
         check(sample((3, 4), first), sample((4, 5), second, seed=1))
@@ -220,6 +227,7 @@ def test_the_operator_and_numpys_functions_stay_on_the_device():
 def test_long_products_are_cut_into_slabs():
     gp.configure(threads=1)
     check(*pair((2, 700, 600), (2, 600, 600), "i2"))
+    check(*pair((130, 2000), (2000, 2000), "i1"))
     check(*pair((2100, 1500), (1500, 1500), "f4"))
 
 

@@ -26,6 +26,7 @@ def test_rounding_passes_and_an_error_does_not(dtype, engine):
         (np.uint8([0]), [256]),
         ([0.0, 0.0], [1e-30, 2e-30]),
         ([1.0, 1.0, 1e30], [2.0, 2.0, 1e30]),
+        ([2**53 + 1], [2.0**53]),
         ([1], [[1]]),
         (1.0, 2.0),
     ],
@@ -40,6 +41,8 @@ def test_what_matches():
     assert_matches([np.nan, np.inf, -0.0], [np.nan, np.inf, 0.0])
     assert_matches(np.zeros((0, 2)), np.zeros((0, 2)))
     assert_matches([1, 2], [1, 3], atol=1)
+    assert_matches(np.float16([1e-6]), [1e-6])
+    assert_matches(np.float32([1e-7, 0, 1]), [0, 0, 1])
     assert_matches(np.array(["NaT"], "M8[s]"), np.array(["NaT"], "M8[s]"))
 
 

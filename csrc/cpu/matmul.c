@@ -1,5 +1,5 @@
 // Products of bool and integer matrices. Floats go to NumPy's BLAS, from the binding.
-#include <string.h>
+#include <stdlib.h>
 
 #include "cpu/internal.h"
 
@@ -8,6 +8,9 @@ enum { ROWS = 64, COLUMNS = 128, DEPTH = 64 };
 // The rows and vectors of the sums that stay in registers.
 enum { HELD_ROWS = 4, HELD_VECTORS = 2, VECTOR_BYTES = 32 };
 enum { TERMS_IN_A_TASK = 1 << 16 };
+
+// Too large for a small stack, so a task allocates it.
+enum { BLOCK_ELEMENTS = ROWS * DEPTH + DEPTH * COLUMNS + ROWS * COLUMNS };
 
 typedef struct tile {
     gp_matrices a, b, out;
@@ -53,8 +56,8 @@ typedef struct tile {
             }                                                                                      \
     }                                                                                              \
                                                                                                    \
-    GP_VECTORISED static void multiply_##name(tile t) {                                            \
-        _Alignas(GP_CACHE_LINE) lane a[ROWS * DEPTH], b[DEPTH * COLUMNS], sums[ROWS * COLUMNS];    \
+    GP_VECTORISED static void multiply_##name(tile t, void *blocks) {                              \
+        lane *a = blocks, *b = a + (int64_t)ROWS * DEPTH, *sums = b + (int64_t)DEPTH * COLUMNS;    \
         const int64_t held_columns = (int64_t)HELD_VECTORS * VECTOR_BYTES / sizeof(lane);          \
         const int64_t tall = gp_round_up(t.rows, HELD_ROWS);                                       \
         const int64_t wide = gp_round_up(t.columns, held_columns);                                 \
@@ -81,12 +84,18 @@ DEFINE_TILE(u64, uint64_t, uint64_t, AS_IT_IS, ADD_PRODUCT)
 
 typedef struct matmul_work {
     const gp_product *product;
-    void (*multiply)(tile);
+    void (*multiply)(tile, void *);
+    _Atomic bool lacks_memory;
     int64_t down, across, tiles, step;
 } matmul_work;
 
 static void matmul_task(void *context, int64_t task) {
-    const matmul_work *work = context;
+    matmul_work *work = context;
+    void *blocks = aligned_alloc(GP_CACHE_LINE, BLOCK_ELEMENTS * sizeof(uint64_t));
+    if (blocks == NULL) {
+        work->lacks_memory = true;
+        return;
+    }
     const gp_product *p = work->product;
     for (int64_t k = task * work->step; k < gp_min((task + 1) * work->step, work->tiles); k++) {
         const int64_t matrix = k / work->across / work->down;
@@ -101,12 +110,14 @@ static void matmul_task(void *context, int64_t task) {
         t.a.data = gp_matrix_at(&p->a, matrix, row, 0);
         t.b.data = gp_matrix_at(&p->b, matrix, 0, column);
         t.out.data = gp_matrix_at(&p->out, matrix, row, column);
-        work->multiply(t);
+        work->multiply(t, blocks);
     }
+    free(blocks);
 }
 
 gp_status gp_cpu_matmul(const gp_queue *queue, const void *spec) {
-    void (*const by_width[])(tile) = {multiply_u8, multiply_u16, multiply_u32, multiply_u64};
+    void (*const by_width[])(tile, void *) = {multiply_u8, multiply_u16, multiply_u32,
+                                              multiply_u64};
     const gp_product *p = spec;
     matmul_work work = {
         .product = p,
@@ -119,5 +130,8 @@ gp_status gp_cpu_matmul(const gp_queue *queue, const void *spec) {
     };
     work.tiles = p->batch * work.down * work.across;
     gp_parallel_for(gp_ceil_div(work.tiles, work.step), matmul_task, &work);
-    return GP_OK;
+    return work.lacks_memory
+               ? gp_fail(GP_OUT_OF_MEMORY, "could not allocate %zu bytes of host memory",
+                         BLOCK_ELEMENTS * sizeof(uint64_t))
+               : GP_OK;
 }

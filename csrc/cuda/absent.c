@@ -35,7 +35,9 @@ bool gp_cuda_is_poisoned(void) { return false; }
 
 gp_status gp_cuda_architecture(int device, int *architecture) { return absent(); }
 
-gp_status gp_cuda_load(int device, const void *image, const char *symbol, gp_function *function) {
+gp_status gp_cuda_load(int device, const void *image, void **library) { return absent(); }
+
+gp_status gp_cuda_find(int device, void *library, const char *symbol, gp_function *function) {
     return absent();
 }
 

@@ -9,12 +9,15 @@ gp_status gp_cuda_architecture(int device, int *architecture) {
     return GP_OK;
 }
 
-static gp_status load(int device, const void *image, const char *symbol, gp_function *function) {
-    cudaLibrary_t library = NULL;
+gp_status gp_cuda_load(int device, const void *image, void **library) {
+    GP_RETURN_WITHIN(device, GP_CUDA(cudaLibraryLoadData, (cudaLibrary_t *)library, image, NULL,
+                                     NULL, 0, NULL, NULL, 0));
+}
+
+static gp_status find(int device, void *library, const char *symbol, gp_function *function) {
     cudaKernel_t kernel = NULL;
     struct cudaFuncAttributes attributes;
     int shared = 0;
-    GP_TRY(GP_CUDA(cudaLibraryLoadData, &library, image, NULL, NULL, 0, NULL, NULL, 0));
     GP_TRY(GP_CUDA(cudaLibraryGetKernel, &kernel, library, symbol));
     GP_TRY(GP_CUDA(cudaFuncGetAttributes, &attributes, kernel));
     GP_TRY(
@@ -26,6 +29,6 @@ static gp_status load(int device, const void *image, const char *symbol, gp_func
                    device);
 }
 
-gp_status gp_cuda_load(int device, const void *image, const char *symbol, gp_function *function) {
-    GP_RETURN_WITHIN(device, load(device, image, symbol, function));
+gp_status gp_cuda_find(int device, void *library, const char *symbol, gp_function *function) {
+    GP_RETURN_WITHIN(device, find(device, library, symbol, function));
 }

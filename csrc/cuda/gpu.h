@@ -47,7 +47,8 @@ typedef struct gp_function {
     int most_threads, most_shared_bytes; // of a block; the second is what it may ask for
 } gp_function;
 
-gp_status gp_cuda_load(int device, const void *image, const char *symbol, gp_function *function);
+gp_status gp_cuda_load(int device, const void *image, void **library);
+gp_status gp_cuda_find(int device, void *library, const char *symbol, gp_function *function);
 
 typedef struct gp_launch {
     void *handle;

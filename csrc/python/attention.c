@@ -40,7 +40,12 @@ static int read_options(PyObject *const *args, gp_attention *a) {
     a->scale = (float)(scale * a->pages.keys.scale);
     a->window = gp_min(PyNumber_AsSsize_t(args[WINDOW], NULL), a->capacity);
     a->softcap = (float)PyFloat_AsDouble(args[SOFTCAP]);
-    return PyErr_Occurred() ? -1 : 0;
+    if (PyErr_Occurred()) return -1;
+    return isfinite(a->scale)
+               ? 0
+               : GP_RAISE(PyExc_ValueError,
+                          "scale times k_scale must be finite in float32, but scale is %R",
+                          args[SCALE]);
 }
 
 static int check_tables(const gp_call *call, gp_attention a, bool blocks_too, gp_array copies[2]) {

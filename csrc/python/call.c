@@ -4,6 +4,7 @@
 
 #include "python/buffer.h"
 #include "python/devices.h"
+#include "python/watch.h"
 #include "runtime/host_memory.h"
 
 int gp_call_open(gp_call *call, PyObject *const *inputs, int count, PyObject *out) {
@@ -48,19 +49,11 @@ int gp_call_choose_device(gp_call *call, PyObject *device, bool gpu_is_faster) {
     return gp_choose_queue(device, call->place, gpu_is_faster, &call->queue);
 }
 
-static gp_status check_signals(void *context) {
-    PyThreadState **thread = context;
-    PyEval_RestoreThread(*thread);
-    int status = PyErr_CheckSignals();
-    *thread = PyEval_SaveThread();
-    return status < 0 ? GP_INTERRUPTED : GP_OK;
-}
-
 void gp_call_start_job(const gp_call *call, gp_job *job) {
     memset(job, 0, offsetof(gp_job, in));
     job->queue = call->queue;
     job->input_count = call->input_count;
-    job->watch.poll = check_signals;
+    job->watch.poll = gp_poll;
 }
 
 void gp_call_start_filling(const gp_call *call, gp_job *job, const gp_map_spec *filling) {
@@ -116,17 +109,9 @@ void gp_job_touch_if_fresh(gp_job *job, const gp_array *result) {
         job->untouched = (gp_range){PyArray_DATA(result->view), bytes};
 }
 
-// Runs a task without the GIL, which the watch's poll takes back for a moment.
-static int perform(const gp_queue *queue, gp_task task, const void *spec, gp_watch *watch) {
-    PyThreadState *thread = PyEval_SaveThread();
-    watch->context = &thread;
-    const gp_status status = gp_perform(queue, task, spec);
-    watch->context = NULL;
-    PyEval_RestoreThread(thread);
-    return gp_check_status(status);
+static int run(gp_job *job) {
+    return gp_perform_watched(&job->queue, gp_pipeline_run, job, &job->watch);
 }
-
-static int run(gp_job *job) { return perform(&job->queue, gp_pipeline_run, job, &job->watch); }
 
 static int deliver(const gp_call *call) {
     const gp_array *from = &call->temporary;
@@ -167,8 +152,8 @@ int gp_call_execute(const gp_call *call, gp_job *job) {
 
 int gp_call_perform_watched(const gp_call *call, gp_task task, const void *spec, gp_watch *watch) {
     GP_CHECK(use_arrays(call));
-    *watch = (gp_watch){.poll = check_signals};
-    GP_CHECK(perform(&call->queue, task, spec, watch));
+    *watch = (gp_watch){.poll = gp_poll};
+    GP_CHECK(gp_perform_watched(&call->queue, task, spec, watch));
     return use_inputs(call);
 }
 

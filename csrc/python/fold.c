@@ -103,6 +103,7 @@ int gp_fold_run(gp_call *call, const gp_plan *plan, const npy_intp *const *strid
     job.spec = &recipe->spec;
     job.carry_size = recipe->accumulator_size;
     job.least_chunk = recipe->least_chunk;
+    job.earlier = recipe->earlier, job.earlier_count = recipe->earlier_count;
     for (int k = 0; k < call->input_count; k++)
         gp_plan_input(plan, &call->in[k], strides[k], recipe->reads, &job.in[k]);
     GP_CHECK(gp_call_aim(call, plan, recipe->writes, &job));

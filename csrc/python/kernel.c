@@ -115,7 +115,7 @@ static int take_arguments(request *r, PyObject *arguments) {
     return 0;
 }
 
-static int find_function(request *r, int device) {
+static int choose_function(request *r, int device) {
     PyObject *number = PyLong_FromLong(device);
     PyObject *loaded =
         number == NULL ? NULL : PyObject_GetItem(PyTuple_GetItem(r->kernel, FUNCTIONS), number);
@@ -151,7 +151,7 @@ static int run(request *r, PyObject *sizes, PyObject *arguments, gp_queue *queue
     GP_CHECK(parse_sizes(r, sizes));
     GP_CHECK(take_arguments(r, arguments));
     GP_CHECK(gp_choose_gpu(Py_None, r->place, queue));
-    GP_CHECK(find_function(r, queue->device));
+    GP_CHECK(choose_function(r, queue->device));
     if (!r->is_ready) return 0;
     GP_CHECK(use_arrays(r));
     gp_status status = GP_OK;
@@ -216,15 +216,28 @@ static PyObject *architecture(PyObject *module, PyObject *gpu) {
     return PyLong_FromLong(number);
 }
 
-// load_function(gpu, image, symbol) gives the fields of a gp_function. The image must stay alive.
-static PyObject *load_function(PyObject *module, PyObject *args) {
+// load_library(gpu, image) gives its handle. The image must stay alive.
+static PyObject *load_library(PyObject *module, PyObject *args) {
     int device = 0;
-    const char *image = NULL, *symbol = NULL;
+    const char *image = NULL;
     Py_ssize_t bytes = 0;
+    void *library = NULL;
+    gp_status status = GP_OK;
+    if (!PyArg_ParseTuple(args, "iy#", &device, &image, &bytes)) return NULL;
+    GP_WITHOUT_GIL(status = gp_cuda_load(device, image, &library));
+    return gp_check_status(status) < 0 ? NULL : PyLong_FromVoidPtr(library);
+}
+
+// find_function(gpu, library, symbol) gives the fields of a gp_function.
+static PyObject *find_function(PyObject *module, PyObject *args) {
+    int device = 0;
+    void *library = NULL;
+    const char *symbol = NULL;
     gp_function f = {0};
     gp_status status = GP_OK;
-    if (!PyArg_ParseTuple(args, "iy#s", &device, &image, &bytes, &symbol)) return NULL;
-    GP_WITHOUT_GIL(status = gp_cuda_load(device, image, symbol, &f));
+    if (!PyArg_ParseTuple(args, "iKs", &device, (unsigned long long *)&library, &symbol))
+        return NULL;
+    GP_WITHOUT_GIL(status = gp_cuda_find(device, library, symbol, &f));
     if (gp_check_status(status) < 0) return NULL;
     return Py_BuildValue("Nii", PyLong_FromVoidPtr(f.handle), f.most_threads, f.most_shared_bytes);
 }
@@ -251,6 +264,7 @@ PyMethodDef gp_kernel_methods[] = {
     GP_FAST_METHOD("choose_gpu", choose_gpu),
     GP_FAST_METHOD("aliasing", aliasing),
     {"architecture", architecture, METH_O, NULL},
-    {"load_function", load_function, METH_VARARGS, NULL},
+    {"load_library", load_library, METH_VARARGS, NULL},
+    {"find_function", find_function, METH_VARARGS, NULL},
     {0},
 };

@@ -58,7 +58,27 @@ static bool is_pitched(PyArrayObject *view, int rows, int columns) {
            gp_pitch(gp_transposed(m), sizes[1], sizes[0], size) > 0;
 }
 
+// A matrix that is repeated along a leading dimension needs converting or uploading only once.
+static int drop_repeats(gp_array *array) {
+    PyArrayObject *view = array->view;
+    const int leading = (int)gp_max(PyArray_NDIM(view) - 2, 0);
+    bool repeats = false;
+    for (int dim = 0; dim < leading; dim++)
+        repeats |= PyArray_STRIDE(view, dim) == 0 && PyArray_DIM(view, dim) > 1;
+    // Another library's array must stay in the call until the work is queued.
+    if (!repeats || array->has_their_stream) return 0;
+    PyObject *index = PyTuple_New(leading);
+    for (int dim = 0; dim < leading && index != NULL; dim++) {
+        PyObject *slice = PySlice_New(NULL, PyArray_STRIDE(view, dim) == 0 ? Py_True : NULL, NULL);
+        if (slice == NULL || PyTuple_SetItem(index, dim, slice) < 0) Py_CLEAR(index);
+    }
+    PyObject *once = index == NULL ? NULL : PyObject_GetItem(array->object, index);
+    Py_XDECREF(index);
+    return gp_array_replace(array, once);
+}
+
 static int prepare_operand(gp_array *array, int device, gp_dtype dtype) {
+    GP_CHECK(drop_repeats(array));
     GP_CHECK(gp_array_bring_as(array, device, dtype));
     const int ndim = PyArray_NDIM(array->view);
     // The first copy keeps the order of the dimensions, which is nearly always enough.
@@ -96,7 +116,9 @@ static int multiply_whole(gp_call *call, request *r, gp_dtype dtype) {
     GP_CHECK(gp_call_check_out_shape(call, r->pair.ndim - 1, r->pair.shape));
     for (int k = GP_FIRST; k < GP_PAIR; k++)
         GP_CHECK(prepare_operand(&call->in[k], call->queue.device, dtype));
-    GP_CHECK(gp_pair_up(call, &r->pair));
+    gp_pairing moved = r->pair;
+    GP_CHECK(gp_pair_up(call, &moved));
+    memcpy(r->pair.strides, moved.strides, sizeof moved.strides);
     // The order in which BLAS writes changes its rounding.
     const bool out_suits =
         !is_float || (call->out.object != NULL && is_pitched(call->out.view, r->rows, r->columns) &&

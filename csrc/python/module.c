@@ -14,7 +14,7 @@
 #define FILES(X)                                                                                   \
     X(attention) X(blas) X(cast) X(codec) X(compact) X(count) X(device) X(dot) X(import)           \
     X(kernel) X(map) X(matmul) X(memory) X(offset) X(pack) X(recurrence) X(reduce) X(scan)         \
-    X(segment) X(setting) X(sort) X(stream) X(take) X(write_cache)
+    X(segment) X(setting) X(sort) X(stream) X(take) X(watch) X(write_cache)
 // clang-format on
 #define DECLARE_TABLE(name) extern PyMethodDef gp_##name##_methods[];
 #define LIST_TABLE(name) gp_##name##_methods,

@@ -41,6 +41,31 @@ static int run_scan(gp_call *call, PyObject *const *args) {
     return gp_fold_run(call, &plan, &strides, &recipe);
 }
 
-GP_OPERATION(scan, run_scan, ARGUMENTS)
+// cumsum_after(line, out, device, nodes) continues a cumsum of floats. The nodes are the bytes of
+// accumulators, and the line is no longer than the nearest of them.
+static int run_cumsum_after(gp_call *call, PyObject *const *args) {
+    enum { LINE, TARGET, WHERE, NODES };
+    char *nodes = NULL;
+    Py_ssize_t bytes = 0;
+    GP_CHECK(PyBytes_AsStringAndSize(args[NODES], &nodes, &bytes));
+    GP_CHECK(gp_call_open(call, args, 1, args[TARGET]));
+    PyArrayObject *view = call->in[LINE].view;
+    const npy_intp *strides = PyArray_STRIDES(view);
+    gp_plan plan;
+    gp_plan_start(&plan, PyArray_NDIM(view), PyArray_DIMS(view), NULL,
+                  gp_all_axes(PyArray_NDIM(view)), GP_FLAT);
+    gp_request request = {.operation = GP_ADD, .scans = true};
+    gp_recipe recipe;
+    GP_CHECK(gp_fold_prepare(call, 1, &request, (PyObject *)PyArray_DESCR(call->out.view), Py_None,
+                             &recipe));
+    recipe.earlier = nodes;
+    recipe.earlier_count = (int)(bytes / recipe.accumulator_size);
+    GP_CHECK(gp_call_choose_device(call, args[WHERE], gpu_is_faster(view)));
+    return gp_fold_run(call, &plan, &strides, &recipe);
+}
 
-PyMethodDef gp_scan_methods[] = {GP_FAST_METHOD("scan", scan), {0}};
+GP_OPERATION(scan, run_scan, ARGUMENTS)
+GP_OPERATION(cumsum_after, run_cumsum_after, 4)
+
+PyMethodDef gp_scan_methods[] = {
+    GP_FAST_METHOD("scan", scan), GP_FAST_METHOD("cumsum_after", cumsum_after), {0}};

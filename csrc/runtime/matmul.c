@@ -46,20 +46,24 @@ static int64_t share(double most_terms, double terms_each, int64_t count, int64_
 }
 
 static gp_status multiply_in_slabs(const gp_queue *queue, const gp_products *all, gp_product p) {
-    const double row_terms = (double)p.columns * (double)p.inner;
-    const int64_t rows = share(all->most_terms, row_terms, p.rows, LEAST_SLAB);
-    const int64_t matrices = share(all->most_terms, row_terms * (double)p.rows, p.batch, 1);
-    for (int64_t matrix = 0; matrix < p.batch; matrix += matrices)
-        for (int64_t row = 0; row < p.rows; row += rows) {
-            gp_product slab = p;
-            slab.batch = gp_min(matrices, p.batch - matrix);
-            slab.rows = gp_min(rows, p.rows - row);
-            slab.a.data = gp_matrix_at(&p.a, matrix, row, 0);
-            slab.b.data = gp_matrix_at(&p.b, matrix, 0, 0);
-            slab.out.data = gp_matrix_at(&p.out, matrix, row, 0);
-            GP_TRY(gp_watch_check(all->watch));
-            GP_TRY(all->multiply(queue, &slab));
-        }
+    const double most = all->most_terms, inner = (double)p.inner;
+    const int64_t rows = gp_min(share(most, (double)p.columns * inner, p.rows, LEAST_SLAB), p.rows);
+    const int64_t columns = share(2 * most, (double)rows * inner, p.columns, LEAST_SLAB);
+    const int64_t matrices = share(most, (double)(p.rows * p.columns) * inner, p.batch, 1);
+    const int64_t down = gp_ceil_div(p.rows, rows), across = gp_ceil_div(p.columns, columns);
+    for (int64_t k = 0; k < gp_ceil_div(p.batch, matrices) * down * across; k++) {
+        const int64_t matrix = k / across / down * matrices;
+        const int64_t row = k / across % down * rows, column = k % across * columns;
+        gp_product slab = p;
+        slab.batch = gp_min(matrices, p.batch - matrix);
+        slab.rows = gp_min(rows, p.rows - row);
+        slab.columns = gp_min(columns, p.columns - column);
+        slab.a.data = gp_matrix_at(&p.a, matrix, row, 0);
+        slab.b.data = gp_matrix_at(&p.b, matrix, 0, column);
+        slab.out.data = gp_matrix_at(&p.out, matrix, row, column);
+        GP_TRY(gp_watch_check(all->watch));
+        GP_TRY(all->multiply(queue, &slab));
+    }
     return GP_OK;
 }
 

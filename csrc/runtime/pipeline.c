@@ -112,7 +112,8 @@ static gp_status submit(const gp_pipeline *p, int64_t index) {
         .extent = {box.extent[GP_OUTER], box.extent[GP_LENGTH], box.extent[GP_INNER]},
         .position = box.start[GP_LENGTH],
         .column = box.start[GP_INNER],
-        .piece = box.start[GP_LENGTH] / p->chunking.side[GP_LENGTH],
+        .piece = box.start[GP_LENGTH] / p->chunking.side[GP_LENGTH] |
+                 (((int64_t)1 << p->job->earlier_count) - 1) << p->levels,
         .last = ends_lines(p, &box),
         .carry = p->memory == NULL ? NULL : p->memory + p->carry,
         .out = out.worked,
@@ -180,15 +181,28 @@ static gp_status touch_output(gp_pipeline *p) {
     return GP_OK;
 }
 
+// The earlier nodes stand above the levels of the chunks, as if they were pieces of that size.
+static gp_status start_carry(const gp_pipeline *p) {
+    const int64_t size = (int64_t)p->job->carry_size;
+    const gp_parcel nodes = {p->job->earlier, p->memory + p->carry + p->levels * size,
+                             p->job->earlier_count * size};
+    if (p->transport != NULL) return p->queue.engine->post(&p->queue, &nodes);
+    memcpy(nodes.to, nodes.from, nodes.bytes);
+    return GP_OK;
+}
+
 static gp_status run_chunks(gp_pipeline *p) {
     const int64_t count = gp_volume(p->chunking.count);
     const int lag = p->slots - 1;
     GP_TRY(touch_output(p));
     if (p->crosses && p->memory != NULL) GP_TRY(p->transport->begin(p->link, &p->queue));
-    for (int64_t index = 0; index < count + lag; index++) {
-        if (index > 0) GP_TRY(gp_watch_check(&p->watch));
+    if (p->job->earlier_count > 0) GP_TRY(start_carry(p));
+    for (int64_t index = 0, done = 0; index < count + lag; index++) {
         if (index < count) GP_TRY(submit(p, index));
         if (p->link != NULL && index >= lag) GP_TRY(retire(p, index - lag));
+        if (index < lag || count == 1) continue;
+        done += gp_volume(gp_chunking_box(&p->chunking, index - lag).extent);
+        GP_TRY(gp_watch_report(&p->watch, done, gp_volume(p->chunking.extent)));
     }
     return GP_OK;
 }

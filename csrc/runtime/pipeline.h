@@ -29,6 +29,10 @@ typedef struct gp_job {
     bool needs_dense;    // the primitive takes no strides
     int64_t least_chunk; // in elements
 
+    // For a single line that continues another: the nodes before it (see order.h), nearest first.
+    const char *earlier;
+    int earlier_count;
+
     gp_sink *sink;      // instead of `out`
     bool accumulates;   // there is no `out`: the spec has tables in the engine's memory
     bool looks_up;      // the spec has a table there, which is only read

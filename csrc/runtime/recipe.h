@@ -53,6 +53,8 @@ typedef struct gp_recipe {
     size_t accumulator_size;
     int least_chunk; // in elements
     bool is_custom;
+    const char *earlier; // as in gp_job
+    int earlier_count;
 } gp_recipe;
 
 // NumPy's result dtype when the user names none.

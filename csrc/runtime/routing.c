@@ -128,7 +128,8 @@ static void plan_buffers(gp_pipeline *p) {
         route->converted =
             converts(route->operand) ? reserve(&p->engine_bytes, bytes) : GP_NO_BUFFER;
     }
-    int levels = gp_ceil_log2(p->chunking.count[GP_LENGTH]);
+    p->levels = gp_ceil_log2(p->chunking.count[GP_LENGTH]);
+    const int levels = p->levels + p->job->earlier_count;
     p->carry = reserve(&p->engine_bytes,
                        levels * p->chunking.side[GP_INNER] * (int64_t)p->job->carry_size);
 }

@@ -24,10 +24,10 @@ typedef struct gp_pipeline {
     gp_chunking chunking;
     gp_port ports[GP_MAX_INPUTS + 1]; // the output is last
     int port_count;
-    const gp_port *output;          // NULL if the job has no `out`
-    int64_t lists[GP_LISTS], count; // offsets in the staging memory, for a sink
-    bool crosses, resident;         // whether any port does, and whether any does not
-    int slots;
+    const gp_port *output;               // NULL if the job has no `out`
+    int64_t lists[GP_LISTS], count;      // offsets in the staging memory, for a sink
+    bool crosses, resident;              // whether any port does, and whether any does not
+    int slots, levels;                   // the second, of the carry that the chunks fill
     int64_t staging_pitch, packed_pitch; // from one slot to the next
     int64_t engine_bytes, carry;
     gp_link *link;

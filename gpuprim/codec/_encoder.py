@@ -133,6 +133,12 @@ class Encoder:
             _checks.check_floats(loaded.residual.dtype, "the state's residual")
         vars(self).update(vars(loaded))
 
+    def __copy__(self) -> Encoder:
+        """It shares the residual, which `encode` replaces and never changes."""
+        twin = Encoder()
+        vars(twin).update(vars(self))
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
         return self.state_dict()
 

@@ -2,7 +2,7 @@
 // axis, in one access from each array that has them side by side and aligned.
 #pragma once
 
-#include "numbers.cuh"
+#include "functions.cuh"
 
 namespace gp {
 

@@ -1,8 +1,8 @@
 // NVRTC has the functions of this header built in, but not its constants.
 #pragma once
 
-#define INFINITY __int_as_float(0x7f800000)
-#define NAN __int_as_float(0x7fc00000)
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
 #define M_E 2.718281828459045
 #define M_LN2 0.6931471805599453
 #define M_LOG2E 1.4426950408889634

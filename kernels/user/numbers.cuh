@@ -12,26 +12,37 @@ template <class T> struct alignas(2 * sizeof(T)) complex {
 
     complex() = default;
     complex(T re, T im = 0) : re(re), im(im) {}
-    template <class U> explicit complex(complex<U> z) : re(z.re), im(z.im) {}
-
-    friend complex operator-(complex z) { return {-z.re, -z.im}; }
-    friend complex operator+(complex x, complex y) { return {x.re + y.re, x.im + y.im}; }
-    friend complex operator-(complex x, complex y) { return {x.re - y.re, x.im - y.im}; }
-    friend complex operator*(complex x, complex y) {
-        return {x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re};
-    }
-    friend complex operator/(complex x, complex y) {
-        const T size = abs(y);
-        const complex top = x * complex(y.re / size, -y.im / size);
-        return {top.re / size, top.im / size};
-    }
-    friend bool operator==(complex x, complex y) { return x.re == y.re && x.im == y.im; }
-    friend bool operator!=(complex x, complex y) { return !(x == y); }
-    friend T real(complex z) { return z.re; }
-    friend T imag(complex z) { return z.im; }
-    friend T abs(complex z) { return hypot(z.re, z.im); }
-    friend complex conj(complex z) { return {z.re, -z.im}; }
+    template <class U> complex(complex<U> z) : re(z.re), im(z.im) {}
 };
+
+template <class T> T real(complex<T> z) { return z.re; }
+template <class T> T imag(complex<T> z) { return z.im; }
+template <class T> T abs(complex<T> z) { return hypot(z.re, z.im); }
+template <class T> complex<T> conj(complex<T> z) { return {z.re, -z.im}; }
+template <class T> complex<T> operator-(complex<T> z) { return {-z.re, -z.im}; }
+
+// Either operand may be real, and the wider one sets the precision.
+#define GP_COMPLEX_OPERATOR(sign, ...)                                                             \
+    template <class A, class B> auto operator sign(complex<A> left, complex<B> right) {            \
+        using Z = complex<decltype(A() + B())>;                                                    \
+        const Z x = left, y = right;                                                               \
+        return __VA_ARGS__;                                                                        \
+    }                                                                                              \
+    template <class A, class B> auto operator sign(complex<A> left, B right) {                     \
+        return left sign complex<decltype(A() + B())>(right);                                      \
+    }                                                                                              \
+    template <class A, class B> auto operator sign(A left, complex<B> right) {                     \
+        return complex<decltype(A() + B())>(left) sign right;                                      \
+    }
+
+template <class T> complex<T> shrunk(complex<T> z, T size) { return {z.re / size, z.im / size}; }
+
+GP_COMPLEX_OPERATOR(+, Z(x.re + y.re, x.im + y.im))
+GP_COMPLEX_OPERATOR(-, Z(x.re - y.re, x.im - y.im))
+GP_COMPLEX_OPERATOR(*, Z(x.re *y.re - x.im * y.im, x.re *y.im + x.im * y.re))
+GP_COMPLEX_OPERATOR(/, shrunk(x *shrunk(conj(y), abs(y)), abs(y)))
+GP_COMPLEX_OPERATOR(==, x.re == y.re && x.im == y.im)
+GP_COMPLEX_OPERATOR(!=, !(x == y))
 
 template <class Value, class Wide> Value value_of(Wide x) { return Value(x); }
 template <class Value> Value value_of(gp_c64 z) { return {z.re, z.im}; }

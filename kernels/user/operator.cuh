@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../scan.cuh"
-#include "numbers.cuh"
+#include "functions.cuh"
 
 namespace gp {
 

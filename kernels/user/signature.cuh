@@ -4,7 +4,9 @@
 #pragma once
 
 struct __half;
+struct __half2;
 struct __nv_bfloat16;
+struct __nv_bfloat162;
 struct __nv_fp8_e4m3;
 struct __nv_fp8_e5m2;
 
@@ -23,17 +25,21 @@ template <class GpT> struct GpNumbers<GpT *, false> : GpOf<'u', 8> {};
 #define GP_VECTORS(type, vector, kind)                                                             \
     GP_NUMBERS(type, kind, sizeof(type))                                                           \
     GP_NUMBERS(vector##2, kind, sizeof(type))                                                      \
-    GP_NUMBERS(vector##3, kind, sizeof(type))
+    GP_NUMBERS(vector##1, kind, sizeof(type))                                                      \
+    GP_NUMBERS(vector##3, kind, sizeof(type))                                                      \
+    GP_NUMBERS(vector##4, kind, sizeof(type))
 // clang-format off
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 1444 // double4 and the like are deprecated
 GP_VECTORS(signed char, char, 'i') GP_VECTORS(unsigned char, uchar, 'u')
 GP_VECTORS(short, short, 'i') GP_VECTORS(unsigned short, ushort, 'u')
 GP_VECTORS(int, int, 'i') GP_VECTORS(unsigned, uint, 'u')
 GP_VECTORS(long, long, 'i') GP_VECTORS(unsigned long, ulong, 'u')
 GP_VECTORS(long long, longlong, 'i') GP_VECTORS(unsigned long long, ulonglong, 'u')
 GP_VECTORS(float, float, 'f') GP_VECTORS(double, double, 'f')
-GP_NUMBERS(char4, 'i', 1) GP_NUMBERS(uchar4, 'u', 1) GP_NUMBERS(short4, 'i', 2)
-GP_NUMBERS(ushort4, 'u', 2) GP_NUMBERS(int4, 'i', 4) GP_NUMBERS(uint4, 'u', 4)
-GP_NUMBERS(float4, 'f', 4) GP_NUMBERS(bool, 'b', 1) GP_NUMBERS(char, 'C', 1)
+#pragma nv_diagnostic pop
+GP_NUMBERS(double4_16a, 'f', 8) GP_NUMBERS(double4_32a, 'f', 8) GP_NUMBERS(bool, 'b', 1)
+GP_NUMBERS(char, 'C', 1) GP_NUMBERS(__half2, 'f', 2) GP_NUMBERS(__nv_bfloat162, 'B', 2)
 GP_NUMBERS(__half, 'f', 2) GP_NUMBERS(__nv_bfloat16, 'B', 2)
 GP_NUMBERS(__nv_fp8_e4m3, '4', 1) GP_NUMBERS(__nv_fp8_e5m2, '5', 1)
 #undef GP_NUMBERS

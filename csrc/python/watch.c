@@ -1,0 +1,65 @@
+#include "python/watch.h"
+
+#include "runtime/pipeline.h"
+
+// NULL, or makes an object with report(done, total) and close() for each task that has a total.
+static PyObject *make_reporter;
+// A report may use gpuprim itself, which is then not reported on.
+static _Thread_local bool is_reporting;
+
+typedef struct watching {
+    PyThreadState *thread;
+    PyObject *reporter;
+} watching;
+
+static int report(watching *w, long long done, long long total) {
+    if (total == 0 || make_reporter == NULL || is_reporting) return 0;
+    is_reporting = true;
+    PyObject *make = Py_NewRef(make_reporter);
+    if (w->reporter == NULL) w->reporter = PyObject_CallNoArgs(make);
+    PyObject *answer =
+        w->reporter == NULL ? NULL : PyObject_CallMethod(w->reporter, "report", "LL", done, total);
+    Py_DECREF(make);
+    Py_XDECREF(answer);
+    is_reporting = false;
+    return answer == NULL ? -1 : 0;
+}
+
+gp_status gp_poll(void *context, int64_t done, int64_t total) {
+    watching *w = context;
+    PyEval_RestoreThread(w->thread);
+    const bool goes_on = PyErr_CheckSignals() == 0 && report(w, done, total) == 0;
+    w->thread = PyEval_SaveThread();
+    return goes_on ? GP_OK : GP_INTERRUPTED;
+}
+
+// An exception that is already set stays.
+static int close_reporter(PyObject *reporter) {
+    PyObject *earlier[3];
+    PyErr_Fetch(&earlier[0], &earlier[1], &earlier[2]);
+    PyObject *answer = PyObject_CallMethod(reporter, "close", NULL);
+    Py_XDECREF(answer);
+    Py_DECREF(reporter);
+    if (earlier[0] != NULL) PyErr_Restore(earlier[0], earlier[1], earlier[2]);
+    return answer == NULL ? -1 : 0;
+}
+
+int gp_perform_watched(const gp_queue *queue, gp_task task, const void *spec, gp_watch *watch) {
+    watch->wants_progress = make_reporter != NULL;
+    watching w = {PyEval_SaveThread(), NULL};
+    watch->context = &w;
+    const gp_status status = gp_perform(queue, task, spec);
+    watch->context = NULL;
+    PyEval_RestoreThread(w.thread);
+    const int outcome = gp_check_status(status);
+    return w.reporter == NULL ? outcome : close_reporter(w.reporter) | outcome;
+}
+
+static PyObject *set_reporter(PyObject *module, PyObject *make) {
+    PyObject *earlier = make_reporter;
+    make_reporter = make == Py_None ? NULL : Py_NewRef(make);
+    Py_XDECREF(earlier);
+    Py_RETURN_NONE;
+}
+
+PyMethodDef gp_watch_methods[] = {{"set_reporter", set_reporter, METH_O, NULL}, {0}};

@@ -1,0 +1,16 @@
+// Ctrl-C and progress reports, for work that runs without the GIL.
+#ifndef GP_PYTHON_WATCH_H
+#define GP_PYTHON_WATCH_H
+
+#include "python/module.h"
+
+#include "runtime/engine.h"
+#include "runtime/watch.h"
+
+// The poll of a watch that is passed to gp_perform_watched. It takes the GIL back for a moment.
+gp_status gp_poll(void *context, int64_t done, int64_t total);
+
+// Runs a task without the GIL. The spec holds the watch, or points to it.
+int gp_perform_watched(const gp_queue *queue, gp_task task, const void *spec, gp_watch *watch);
+
+#endif

@@ -1,0 +1,27 @@
+"""gpuprim's operations on Dask arrays. They give lazy Dask arrays, and run on any scheduler.
+
+Chunks are NumPy arrays or DeviceArrays. `device=` is read on each worker, so None is that worker's
+own GPU, or else its CPU engine.
+"""
+
+from gpuprim import _libraries
+
+_libraries.require("dask.array", "dask")
+
+from gpuprim.dask._count import bincount, histogram  # noqa: E402
+from gpuprim.dask._fold import cumsum, dot, max, mean, min, sum  # noqa: E402
+from gpuprim.dask._select import astype, select_if, topk  # noqa: E402
+
+__all__ = [
+    "astype",
+    "bincount",
+    "cumsum",
+    "dot",
+    "histogram",
+    "max",
+    "mean",
+    "min",
+    "select_if",
+    "sum",
+    "topk",
+]

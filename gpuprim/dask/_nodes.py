@@ -1,0 +1,111 @@
+"""Float sums over the chunks of a line, in the order of csrc/core/order.h.
+
+Any stretch of the line is made of a few aligned pieces whose lengths are powers of two. Their
+totals are nodes of the one tree that a single machine would add, so only those need travel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import gpuprim as gp
+from gpuprim import _core
+from gpuprim._operands import empty_beside, nearby
+
+# The many short pieces at the edge of a chunk are not worth a trip to a GPU each.
+_LEAST_GPU_PIECE = 2**18
+
+
+class Node(NamedTuple):
+    start: int
+    length: int
+    total: Any
+
+
+def accumulator(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(np.float32) if dtype.itemsize == 2 and dtype.kind in "fV" else dtype
+
+
+def _pieces(start: int, length: int, *, ragged: bool = False) -> Iterator[slice]:
+    """Of a chunk. If `ragged`, the last may stop short of a power of two."""
+    done = 0
+    while done < length:
+        position, left = start + done, length - done
+        most = left if ragged else 1 << left.bit_length() - 1
+        step = min(position & -position or most, most)
+        yield slice(done, done + step)
+        done += step
+
+
+def _add(left: Any, right: Any) -> Any:
+    return _core.ufunc("add", None, "cpu", left, right)
+
+
+def _converted(part: Any, dtype: np.dtype[Any], device: str | None) -> Any:
+    """Elements take the result's dtype first, as on one machine, and then the accumulator's."""
+    return gp.astype(
+        gp.astype(part, dtype, copy=False, device=device),
+        accumulator(dtype),
+        copy=False,
+        device=device,
+    )
+
+
+def _total(parts: list[Any], dtype: np.dtype[Any], device: str | None) -> Any:
+    if len(parts) == 2:
+        return gp.dot(*(_converted(part, dtype, device) for part in parts), device=device)
+    wide = accumulator(dtype)
+    part = parts[0] if wide == dtype else gp.astype(parts[0], dtype, copy=False, device=device)
+    # Unlike a sum, this start keeps a total of -0.0, which a prefix sum must.
+    return gp.reduce(part, "add", dtype=wide, initial=np.negative(wide.type(0)), device=device)
+
+
+def find(start: int, *chunks: Any, dtype: np.dtype[Any], device: str | None) -> list[Node]:
+    """The nodes of one chunk, or of the products of two."""
+    nodes = []
+    for piece in _pieces(start, len(chunks[0])):
+        parts = [chunk[piece] for chunk in chunks]
+        total = _total(parts, dtype, device or nearby(parts[0]))
+        nodes.append(Node(start + piece.start, piece.stop - piece.start, np.asarray(total)[()]))
+    return nodes
+
+
+def merge(lists: list[list[Node]]) -> list[Node]:
+    """Joins siblings among the nodes of neighbouring stretches."""
+    merged: list[Node] = []
+    for node in (node for nodes in lists for node in nodes):
+        while merged and merged[-1].length == node.length and node.start & node.length:
+            left = merged.pop()
+            node = Node(left.start, 2 * node.length, _add(left.total, node.total))
+        merged.append(node)
+    return merged
+
+
+def total(nodes: list[Node], *, dtype: np.dtype[Any], averages: bool) -> Any:
+    """Of the whole line."""
+    result = np.negative(accumulator(dtype).type(0))
+    for node in reversed(nodes):
+        result = _add(node.total, result)
+    result = _add(accumulator(dtype).type(0), result)
+    if averages:
+        count = np.float64(sum(node.length for node in nodes))
+        result = _core.ufunc("divide", None, "cpu", result, count)
+    return gp.astype(result, dtype, device="cpu")
+
+
+def scan(
+    chunk: Any, start: int, before: list[Node], own: list[Node], *, dtype: Any, device: str | None
+) -> Any:
+    """The chunk's part of the prefix sum, given the nodes before it and its own."""
+    out = empty_beside(chunk, chunk.shape, dtype)
+    for piece in _pieces(start, len(chunk), ragged=True):
+        nodes = merge([before, [node for node in own if node.start < start + piece.start]])
+        nearest_first = b"".join(node.total.tobytes() for node in reversed(nodes))
+        is_small = piece.stop - piece.start < _LEAST_GPU_PIECE
+        _core.cumsum_after(
+            chunk[piece], out[piece], nearby(chunk) if is_small else device, nearest_first
+        )
+    return out

@@ -1,0 +1,178 @@
+"""The threshold codec as a communication hook for PyTorch's DistributedDataParallel."""
+
+# DistributedDataParallel compares the hook's annotations with the real types, so they are not text.
+import contextlib
+import copy
+import itertools
+from typing import Any
+
+import numpy as np
+
+import gpuprim as gp
+from gpuprim import _libraries
+
+_libraries.require("torch", "torch")
+
+import torch  # noqa: E402
+import torch.distributed as dist  # noqa: E402
+
+__all__ = ["ThresholdHookState", "threshold_hook"]
+
+# Stored states must open in every later release, so a change needs a new number and a migration.
+_STATE_VERSION = 1
+# In place of a message's length.
+_OVERFLOWED = -1
+
+
+class ThresholdHookState:
+    """One rank's `gp.codec.Encoder` for each parameter. `threshold` and `options` are theirs.
+
+    With a `grad_scaler`, residuals are kept unscaled, so they stay right when its scale changes.
+    `bytes_sent` and `bytes_uncompressed` count what this rank has sent, and would have.
+
+    >>> ThresholdHookState(threshold=0.01, clip=None).state_dict()["encoders"]
+    []
+    """
+
+    def __init__(
+        self,
+        process_group: Any = None,
+        threshold: float = 1e-4,
+        *,
+        grad_scaler: Any = None,
+        **options: Any,
+    ) -> None:
+        self.process_group, self.grad_scaler = process_group, grad_scaler
+        self.bytes_sent = self.bytes_uncompressed = 0
+        self._new = gp.codec.Encoder(threshold, **options)
+        # Buckets are rebuilt after the first step, so parameters are numbered as they first come.
+        self._numbers: dict[Any, int] = {}
+        self._encoders: dict[int, gp.codec.Encoder] = {}
+        # What this step has made of them, until its last bucket shows that it counts.
+        self._advanced: dict[int, gp.codec.Encoder] = {}
+        self._overflowed = False
+
+    def _rank(self) -> int | None:
+        return dist.get_rank(self.process_group) if dist.is_initialized() else None
+
+    def state_dict(self) -> dict[str, Any]:
+        """This rank's state, in values that `torch.load` accepts. Each rank saves its own."""
+        encoders = [self._encoders[number].state_dict() for number in sorted(self._encoders)]
+        return {
+            "version": _STATE_VERSION,
+            "rank": self._rank(),
+            "new": self._new.state_dict(),
+            "encoders": [e | {"residual": torch.from_numpy(e["residual"])} for e in encoders],
+            "bytes": [self.bytes_sent, self.bytes_uncompressed],
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Continues bit for bit, given the same model and the same arguments to DDP."""
+        if state.get("version") != _STATE_VERSION:
+            raise ValueError(
+                f"the state has version {state.get('version')!r}, not {_STATE_VERSION}"
+            )
+        if None not in (state["rank"], self._rank()) and state["rank"] != self._rank():
+            raise ValueError(
+                f"this is rank {self._rank()}, but the state is rank {state['rank']}'s"
+            )
+        saved = [e | {"residual": e["residual"].cpu().numpy()} for e in state["encoders"]]
+        encoders = [gp.codec.Encoder() for _ in range(len(saved) + 1)]
+        for encoder, values in zip(encoders, [state["new"], *saved], strict=True):
+            encoder.load_state_dict(values)
+        self._new, self._encoders = encoders[0], dict(enumerate(encoders[1:]))
+        self.bytes_sent, self.bytes_uncompressed = state["bytes"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A process group cannot be pickled, so the copy has the default one."""
+        return self.state_dict() | {"grad_scaler": self.grad_scaler}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        ThresholdHookState.__init__(self, grad_scaler=state["grad_scaler"])
+        self.load_state_dict(state)
+
+    def _encode(self, parameters: list[Any], gradients: list[Any], device: str) -> list[Any] | None:
+        """None if any gradient has overflowed."""
+        numbers = [self._numbers.setdefault(key, len(self._numbers)) for key in parameters]
+        for number in numbers:
+            self._advanced[number] = copy.copy(self._encoders.get(number, self._new))
+        with contextlib.suppress(FloatingPointError):
+            pairs = zip(numbers, gradients, strict=True)
+            return [self._advanced[number].encode(part, device=device) for number, part in pairs]
+        return None
+
+
+def _gather(own: Any, state: ThresholdHookState) -> Any:
+    everyone = [torch.empty_like(own) for _ in range(dist.get_world_size(state.process_group))]
+    dist.all_gather(everyone, own, state.process_group)
+    state.bytes_sent += own.nbytes
+    return torch.stack(everyone).cpu().numpy()
+
+
+def _exchange(
+    messages: list[Any] | None, count: int, device: Any, state: ThresholdHookState
+) -> list[list[Any]] | None:
+    """Each rank's messages, or None if any rank has none. They are padded to the longest."""
+    own = [_OVERFLOWED] * count if messages is None else list(map(len, messages))
+    lengths = _gather(torch.tensor(own, dtype=torch.int32, device=device), state).tolist()
+    if messages is None or any(row[0] == _OVERFLOWED for row in lengths):
+        return None
+    padding = torch.zeros(max(map(sum, lengths)) - sum(own), dtype=torch.int32, device=device)
+    rows = _gather(torch.cat([*map(torch.from_dlpack, messages), padding]), state)
+    return [
+        np.split(row, list(itertools.accumulate(sizes)))[:-1]
+        for row, sizes in zip(rows, lengths, strict=True)
+    ]
+
+
+def _parts(flat: Any, sizes: list[int]) -> list[Any]:
+    whole = gp.to_device(flat) if flat.is_cuda else flat.numpy()
+    ends = list(itertools.accumulate(sizes, initial=0))
+    return [whole[first:end] for first, end in itertools.pairwise(ends)]
+
+
+def _average(state: ThresholdHookState, parameters: list[Any], buffer: Any) -> bool:
+    """Replaces the gradients with the mean of what all ranks sent, and tells if it is finite."""
+    scale = 1.0 if state.grad_scaler is None else state.grad_scaler.get_scale()
+    wide = buffer.to(torch.promote_types(buffer.dtype, torch.float32)) / scale
+    parts = _parts(wide, [parameter.numel() for parameter in parameters])
+    messages = state._encode(parameters, parts, str(buffer.device))
+    everyone = _exchange(messages, len(parameters), buffer.device, state)
+    if everyone is None:
+        return False
+    wide.zero_()
+    for theirs in everyone:
+        for message, part in zip(theirs, parts, strict=True):
+            gp.codec.decode(message, part, device=str(buffer.device))
+    buffer.copy_(wide * (scale / len(everyone)))
+    return bool(buffer.isfinite().all())
+
+
+def threshold_hook(
+    state: ThresholdHookState, bucket: dist.GradBucket
+) -> torch.futures.Future[torch.Tensor]:
+    """For `model.register_comm_hook(ThresholdHookState(), threshold_hook)`.
+
+    Every rank gets the same bits: the mean of the decoded messages. If a gradient holds inf or NaN
+    on any rank, all ranks get NaN, so a GradScaler skips the step, and no residual changes.
+
+    >>> state = ThresholdHookState(threshold=0.01)
+    >>> model.register_comm_hook(state, threshold_hook)  # doctest: +SKIP
+    """
+    buffer = bucket.buffer()
+    if buffer.is_sparse or buffer.is_complex():
+        raise TypeError("threshold_hook takes only dense, real gradients")
+    if bucket.index() == 0:
+        state._advanced, state._overflowed = {}, False
+    state.bytes_uncompressed += buffer.nbytes
+    on_stream = gp.Stream(torch.cuda.current_stream(buffer.device)) if buffer.is_cuda else None
+    with on_stream or contextlib.nullcontext():
+        if not _average(state, bucket.parameters(), buffer):
+            state._overflowed = True
+            buffer.fill_(float("nan"))
+    if bucket.is_last():
+        state._encoders |= {} if state._overflowed else state._advanced
+        state._advanced = {}
+    future = torch.futures.Future(devices=[buffer.device] if buffer.is_cuda else None)
+    future.set_result(buffer)
+    return future
