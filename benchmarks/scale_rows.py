@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -49,8 +50,17 @@ def dask() -> Iterator[Result]:
         wait(work(xp).persist())
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 100}
-    with LocalCluster(n_workers=2, threads_per_worker=8, **options) as cluster, Client(cluster):
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=8, **options) as cluster,
+        Client(cluster) as client,
+    ):
         x = da.random.default_rng(0).random(4 * ELEMENTS, np.float32, chunks=2**25).persist()
+
+        def forget() -> None:
+            """Or the next run would find its results already there."""
+            while len(client.who_has()) > x.npartitions:
+                time.sleep(0.01)
+
         works = {
             "cumsum": lambda xp: xp.cumsum(x, 0),
             "histogram": lambda xp: xp.histogram(x, 256, (0, 1))[0],
@@ -58,7 +68,7 @@ def dask() -> Iterator[Result]:
         require(np.isclose(works["cumsum"](gpd)[-1].compute(), len(x) / 2, 1e-4), "cumsum")
         require(np.array_equal(*da.compute(*map(works["histogram"], (gpd, da)))), "histogram")
         for name, work in works.items():
-            ours, theirs = (wall_time(partial(finish, work, xp)) for xp in (gpd, da))
+            ours, theirs = (wall_time(partial(finish, work, xp), forget) for xp in (gpd, da))
             label = f"{name}, 4 GiB on 2 workers of 8 threads"
             yield Result(label, ours, [Goal("dask.array", theirs, 2)], {"dask.array": theirs})
 

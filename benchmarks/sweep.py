@@ -35,14 +35,16 @@ def argsort(xp: Any, x: Any, axis: int = 0) -> Any:
     return xp.argsort(x, axis, stable=True) if is_torch(xp) else xp.argsort(x, axis)
 
 
+def along(name: str) -> Work:
+    def work(xp: Any, x: Any, axis: int = 0) -> Any:
+        return getattr(xp, "amax" if is_torch(xp) and name == "max" else name)(x, axis)
+
+    return work
+
+
 # Each takes the library, an array, and perhaps an axis.
 WORKS: dict[str, Work] = {
-    "sum": lambda xp, x, axis=0: xp.sum(x, axis),
-    "max": lambda xp, x, axis=0: xp.amax(x, axis) if is_torch(xp) else xp.max(x, axis),
-    "argmax": lambda xp, x, axis=0: xp.argmax(x, axis),
-    "var": lambda xp, x, axis=0: xp.var(x, axis),
-    "cumsum": lambda xp, x, axis=0: xp.cumsum(x, axis),
-    "sort": lambda xp, x, axis=0: xp.sort(x, axis),
+    **{name: along(name) for name in ("sum", "max", "argmax", "var", "cumsum", "sort")},
     "argsort": argsort,
     "dot": lambda xp, x: xp.dot(x, x),
     "astype": lambda xp, x: x.half() if is_torch(xp) else x.astype("f2"),
