@@ -32,7 +32,7 @@ def histogram(xp: Any, x: Any) -> Any:
 
 
 def argsort(xp: Any, x: Any, axis: int = 0) -> Any:
-    return xp.argsort(x, axis, stable=True) if is_torch(xp) else xp.argsort(x, axis)
+    return xp.argsort(x, dim=axis, stable=True) if is_torch(xp) else xp.argsort(x, axis)
 
 
 def along(name: str) -> Work:

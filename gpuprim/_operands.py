@@ -39,22 +39,19 @@ def nearby(array: Any, device: str | None = None) -> str | None:
     return device if isinstance(array, DeviceArray) else "cpu"
 
 
-def _on_host(make: Callable[..., Any], shape: tuple[int, ...], dtype: Any) -> Any:
-    try:
-        return make(shape, dtype)
-    except MemoryError as error:
-        raise _core.OutOfMemoryError(str(error)) from None
-
-
 def empty_beside(array: Any, shape: tuple[int, ...], dtype: Any) -> Any:
     if isinstance(array, DeviceArray):
         return empty(shape, dtype, device=array.device)
-    return _on_host(np.empty, shape, dtype)
+    # On the CPU nothing is pinned, and the memory comes from the pool, which saves its page faults.
+    return _core.pinned_like(np.broadcast_to(np.empty((), dtype), shape), "cpu")
 
 
 def zeros_beside(array: Any, shape: tuple[int, ...], dtype: Any) -> Any:
     if not isinstance(array, DeviceArray):
-        return _on_host(np.zeros, shape, dtype)
+        try:
+            return np.zeros(shape, dtype)
+        except MemoryError as error:
+            raise _core.OutOfMemoryError(str(error)) from None
     result = empty_beside(array, shape, dtype)
     result[...] = 0
     return result

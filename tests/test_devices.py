@@ -22,6 +22,25 @@ def test_the_named_engine_does_the_work(engine):
     assert launches(lambda: gp.sum([1, 2], device="auto")) == 0
 
 
+@pytest.mark.parametrize(
+    ("name", "size", "threads", "takes_gpu"),
+    [
+        ("sum", 10**7, 1, False),
+        ("cumsum", 10**4, 2, False),
+        ("cumsum", 10**6, 2, True),
+        ("cumsum", 10**6, 16, False),
+        ("cumsum", 10**7, 16, True),
+        ("histogram", 10**6, 16, True),
+        ("sort", 10**3, 16, False),
+        ("sort", 10**4, 16, True),
+    ],
+)
+def test_auto_goes_by_the_work_the_size_and_the_threads(engine, name, size, threads, takes_gpu):
+    gp.configure(threads=threads)
+    launched = launches(lambda: getattr(gp, name)(np.ones(size, "f4"), device="auto"))
+    assert (launched > 0) == (takes_gpu and gp.cuda_available())
+
+
 def test_the_default_is_the_first_device():
     assert run_script("print(gp.get_device())", GPUPRIM_DEVICE="") == gp.devices()[0]
 

@@ -7,6 +7,7 @@
 
 #include "python/plan.h"
 
+#include "runtime/crossover.h"
 #include "runtime/pipeline.h"
 
 enum { GP_MOST_OPERANDS = 6 };
@@ -37,6 +38,11 @@ int gp_call_check_out_kind(const gp_call *call);
 
 // Sets `queue`. See gp_choose_queue.
 int gp_call_choose_device(gp_call *call, PyObject *device, bool gpu_is_faster);
+
+// Whether "auto" would take a GPU for the first input.
+static inline bool gp_call_suits_gpu(const gp_call *call, gp_effort effort) {
+    return call->place == GP_HOST && gp_gpu_pays(effort, PyArray_SIZE(call->in[0].view));
+}
 
 // Clears a job, except for its operands, and puts it on the call's queue.
 void gp_call_start_job(const gp_call *call, gp_job *job);

@@ -137,7 +137,7 @@ static int open_nonzero(gp_call *call, PyObject *const *args, gp_compact_spec *s
     const bool as_bools = spec->masked || gp_dtype_kind(tested->dtype) == 'c';
     spec->dtype = as_bools && !spec->masked ? GP_BOOL : call->in[0].dtype;
     spec->test = gp_range_nonzero(as_bools ? GP_BOOL : spec->dtype);
-    return gp_call_choose_device(call, args[DEVICE], false);
+    return gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_COMPACTING));
 }
 
 static int run_compact(gp_call *call, PyObject *const *args, gp_collection *c) {

@@ -151,7 +151,7 @@ static int settle(counting *c, PyObject *const *args) {
 static int run_count(counting *c, PyObject *const *args) {
     gp_call *call = &c->call;
     GP_CHECK(gp_call_open(call, args, args[WEIGHTS] == Py_None ? 1 : 2, args[TARGET]));
-    GP_CHECK(gp_call_choose_device(call, args[DEVICE], false));
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_BINNING)));
     GP_CHECK(choose_bins(c, args));
     choose_table(c, args[CLAIMS] == Py_True);
     GP_CHECK(make_table(c));

@@ -14,6 +14,7 @@ static PyObject *names; // a tuple, in the same order
 
 typedef struct mapping {
     int count;
+    bool compacts; // it is the test of a select_if
     PyObject *const *given;
     PyArray_Descr *descrs[GP_MAX_INPUTS]; // in which the map takes each operand
     gp_map_spec spec;
@@ -29,7 +30,8 @@ static int open_operands(gp_call *call, mapping *m, PyObject *out, PyObject *dev
         if (m->spec.operands[k].is_array) arrays[count++] = m->given[k];
     }
     GP_CHECK(gp_call_open(call, arrays, count, out));
-    return gp_call_choose_device(call, device, false);
+    return gp_call_choose_device(
+        call, device, m->compacts && count > 0 && gp_call_suits_gpu(call, GP_COMPACTING));
 }
 
 // Asks NumPy's rules for the dtypes of the operands and of the result, as a tuple.
@@ -189,7 +191,7 @@ int gp_open_comparison(gp_call *call, PyObject *name, PyObject *const *inputs, P
                        gp_map_spec *spec, gp_dtype *reads) {
     const Py_ssize_t found = PySequence_Index(names, name);
     GP_CHECK(found);
-    mapping m = {.count = 2, .given = inputs};
+    mapping m = {.count = 2, .compacts = true, .given = inputs};
     GP_CHECK(open_ufunc(call, &m, (gp_ufunc)found, Py_None, device));
     *spec = m.spec;
     *reads = m.reads[0];

@@ -20,7 +20,7 @@ static int run_recurrence(gp_call *call, PyObject *const *args) {
     for (int k = TERMS; k <= INITIAL; k++)
         if (!gp_is_weak_scalar(args[k])) arrays[count++] = args[k];
     GP_CHECK(gp_call_open(call, arrays, count, args[OUT]));
-    GP_CHECK(gp_call_choose_device(call, args[DEVICE], false));
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SCANNING)));
     gp_dtype dtype;
     call->descr = gp_descr_from(args[DTYPE], &dtype);
     if (call->descr == NULL) return -1;

@@ -63,7 +63,10 @@ static int run_reduce(gp_call *call, PyObject *const *args) {
     GP_CHECK(gp_fold_prepare(call, 1, &request, args[DTYPE], args[INITIAL], &recipe));
     GP_CHECK(check_length(&request, args));
     if (finds_position(request.operation)) GP_CHECK(check_index_out(call));
-    GP_CHECK(gp_fold_choose_device(call, args[DEVICE], false, "reduce", &recipe));
+    GP_CHECK(gp_fold_choose_device(call, args[DEVICE],
+                                   measures_spread(request.operation) &&
+                                       gp_call_suits_gpu(call, GP_SPREADING),
+                                   "reduce", &recipe));
     return gp_fold_run(call, &plan, &strides, &recipe);
 }
 

@@ -1,16 +1,7 @@
 // cumsum, cumprod and scan.
 #include "python/fold.h"
 
-#include "runtime/threads.h"
-
 enum { NAME, ARRAY, AXIS, DTYPE, OUT, EXCLUSIVE, REVERSE, INITIAL, DEVICE, ARGUMENTS };
-
-// A scan does enough arithmetic to repay the copies, if there are few cores to share it.
-enum { LEAST_GPU_ELEMENTS = 1 << 22, MOST_GPU_THREADS = 4 };
-
-static bool gpu_is_faster(PyArrayObject *view) {
-    return PyArray_SIZE(view) >= LEAST_GPU_ELEMENTS && gp_thread_count() <= MOST_GPU_THREADS;
-}
 
 static int run_scan(gp_call *call, PyObject *const *args) {
     gp_request request = {.scans = true};
@@ -37,7 +28,8 @@ static int run_scan(gp_call *call, PyObject *const *args) {
     gp_recipe recipe;
     GP_CHECK(gp_fold_prepare(call, 1, &request, args[DTYPE], args[INITIAL], &recipe));
     recipe.spec.exclusive = exclusive;
-    GP_CHECK(gp_fold_choose_device(call, args[DEVICE], gpu_is_faster(view), "scan", &recipe));
+    GP_CHECK(gp_fold_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SCANNING), "scan",
+                                   &recipe));
     return gp_fold_run(call, &plan, &strides, &recipe);
 }
 
@@ -60,7 +52,7 @@ static int run_cumsum_after(gp_call *call, PyObject *const *args) {
                              &recipe));
     recipe.earlier = nodes;
     recipe.earlier_count = (int)(bytes / recipe.accumulator_size);
-    GP_CHECK(gp_call_choose_device(call, args[WHERE], gpu_is_faster(view)));
+    GP_CHECK(gp_call_choose_device(call, args[WHERE], gp_call_suits_gpu(call, GP_SCANNING)));
     return gp_fold_run(call, &plan, &strides, &recipe);
 }
 

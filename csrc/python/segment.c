@@ -14,7 +14,7 @@ static int prepare(gp_call *call, PyObject *const *args, bool scans, PyObject *i
     GP_CHECK(gp_call_open(call, args, 2, Py_None));
     GP_CHECK(gp_fold_prepare(call, 1, &request, args[DTYPE], initial, recipe));
     gp_recipe_widen_for_segments(&request, recipe);
-    GP_CHECK(gp_fold_choose_device(call, args[DEVICE], false,
+    GP_CHECK(gp_fold_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SCANNING),
                                    scans ? "segmented_scan" : "segmented_reduce", recipe));
 
     gp_call_start_job(call, job);

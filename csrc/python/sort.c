@@ -3,9 +3,6 @@
 #include "python/cast.h"
 #include "python/devices.h"
 
-// Below this many elements, the trip to a GPU takes longer than the CPU engine does.
-enum { LEAST_GPU_ELEMENTS = 1 << 14 };
-
 static int check_ordered(const gp_array *array) {
     if (array->dtype == GP_TIME || (array->dtype <= GP_BF16 && gp_dtype_kind(array->dtype) != 'c'))
         return 0;
@@ -16,8 +13,7 @@ static int choose_device(gp_call *call, PyObject *const *args) {
     enum { ARRAY, DEVICE };
     GP_CHECK(gp_call_open(call, args, 1, Py_None));
     GP_CHECK(check_ordered(&call->in[ARRAY]));
-    return gp_call_choose_device(call, args[DEVICE],
-                                 PyArray_SIZE(call->in[ARRAY].view) >= LEAST_GPU_ELEMENTS);
+    return gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SORTING));
 }
 
 // Checks an array, and names the device that is to order it.
@@ -103,8 +99,9 @@ static int run_search(gp_call *call, PyObject *const *args) {
     GP_CHECK(check_ordered(table));
     GP_CHECK(gp_check_conversion(PyArray_DESCR(values->view), PyArray_DESCR(table->view)));
     const npy_intp size = PyArray_SIZE(values->view);
-    GP_CHECK(gp_call_choose_device(
-        call, args[DEVICE], size >= gp_max(LEAST_GPU_ELEMENTS, PyArray_SIZE(table->view) / 8)));
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE],
+                                   gp_call_suits_gpu(call, GP_SORTING) &&
+                                       size >= PyArray_SIZE(table->view) / 8));
     GP_CHECK(gp_array_bring(table, call->queue.device, false));
     if (values->place == GP_HOST && call->place >= 0 && PyArray_NDIM(values->view) == 0)
         GP_CHECK(gp_array_replace(values, gp_post(values->object, call->place)));
