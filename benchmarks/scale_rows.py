@@ -26,7 +26,12 @@ def engine_times(name: str, size: int) -> dict[str, float]:
     }
     if size <= _MOST_FOR_NUMPY:
         calls["NumPy"] = partial(getattr(np, name), values, **options)
-    return {label: wall_time(call, seconds=0.03) for label, call in calls.items()}
+    # They take turns, so that a passing disturbance falls on all of them.
+    rounds = [
+        [wall_time(call, seconds=0.01) for call in calls.values()]
+        for _ in range(3 if size < ELEMENTS else 1)
+    ]
+    return dict(zip(calls, np.median(rounds, 0).tolist(), strict=True))
 
 
 def h11() -> Iterator[Result]:
@@ -34,7 +39,7 @@ def h11() -> Iterator[Result]:
         for label, size in SIZES.items():
             times = engine_times(name, size)
             auto, faster = times.pop("auto"), min(times["CPU engine"], times["GPU"])
-            goal = Goal("the faster engine", faster, faster / max(1.25 * faster, faster + 2e-6))
+            goal = Goal("the faster engine", faster, round(min(0.8, faster / (faster + 2e-6)), 2))
             yield Result(f"{name}, auto, {label}", auto, [goal], dict(times))
 
 
@@ -51,10 +56,10 @@ def dask() -> Iterator[Result]:
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 100}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=8, **options) as cluster,
+        LocalCluster(n_workers=1, threads_per_worker=16, **options) as cluster,
         Client(cluster) as client,
     ):
-        x = da.random.default_rng(0).random(4 * ELEMENTS, np.float32, chunks=2**25).persist()
+        x = da.random.default_rng(0).random(ELEMENTS, np.float32, chunks=2**24).persist()
 
         def forget() -> None:
             """Or the next run would find its results already there."""
@@ -69,7 +74,7 @@ def dask() -> Iterator[Result]:
         require(np.array_equal(*da.compute(*map(works["histogram"], (gpd, da)))), "histogram")
         for name, work in works.items():
             ours, theirs = (wall_time(partial(finish, work, xp), forget) for xp in (gpd, da))
-            label = f"{name}, 4 GiB on 2 workers of 8 threads"
+            label = f"{name}, 1 GiB, one worker of 16 threads"
             yield Result(label, ours, [Goal("dask.array", theirs, 2)], {"dask.array": theirs})
 
 

@@ -52,11 +52,12 @@ WORKS: dict[str, Work] = {
     "compress": lambda xp, x: x[x > 0.5],
     "histogram": histogram,
     "topk": lambda xp, x: xp.topk(x, 100),
+    "add a line": lambda xp, x, axis: x + (x[0] if axis else x[..., :1]),
     "transpose": lambda xp, x: x.T.contiguous() if is_torch(xp) else x.T.copy(),
     "matmul": lambda xp, x: x @ x,
 }
 ORDERING = ["max", "argmax", "sort", "argsort", "compress", "topk"]
-ON_LINES = [name for name in WORKS if name not in ("transpose", "matmul")]
+ON_LINES = [name for name in WORKS if name not in ("add a line", "transpose", "matmul")]
 
 
 class Case(NamedTuple):
@@ -86,7 +87,8 @@ def cases() -> Iterator[Case]:
         for axis in range(x.ndim):
             label = f"{x.shape}, axis {axis}"
             yield from (
-                Case(name, label, x, (axis,)) for name in ("sum", "argmax", "cumsum", "sort")
+                Case(name, label, x, (axis,))
+                for name in ("sum", "argmax", "cumsum", "sort", "add a line")
             )
         yield from [Case("transpose", str(x.shape), x)] * (x.ndim == 2)
     for square in [(64, 64), (257, 257), (1000, 1000), (2**16, 4, 4), (1000, 33, 33)]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from gpuprim._operands import (
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, NDArray
 
-_MOST_BINS = 2**31 - 2
+_MOST_BINS, _MOST_KEPT_BINS = 2**31 - 2, 2**14
 _EXACT_IN_FLOAT64 = 2**53
 
 
@@ -65,6 +66,19 @@ def _choose_edges(array: Any, bins: Any, limits: Any, is_weighted: bool) -> NDAr
     if np.isnan(edges).any():
         raise ValueError("an edge is NaN")
     return edges
+
+
+@lru_cache(maxsize=64)
+def _even_edges(dtype: np.dtype[Any], bins: int, limits: Any, exactly: str) -> NDArray:
+    """NumPy takes longer to make these than a GPU to count. `exactly` tells 0 from 0.0 and -0.0."""
+    return _choose_edges(np.empty(0, dtype), bins, limits, False)
+
+
+def _edges_for(array: Any, bins: Any, limits: Any, is_weighted: bool) -> NDArray:
+    is_plain = limits is not None and all(type(limit) in (int, float) for limit in limits)
+    if is_plain and type(bins) is int and bins <= _MOST_KEPT_BINS:
+        return _even_edges(array.dtype, bins, limits, repr(limits)).copy()
+    return _choose_edges(array, bins, limits, is_weighted)
 
 
 def _widened(edges: NDArray, values: np.dtype[Any]) -> NDArray:
@@ -133,8 +147,8 @@ def histogram(
             amounts = None
         elif amounts.shape != array.shape:
             raise ValueError(f"weights have shape {amounts.shape}, but a has {array.shape}")
-        edges = _choose_edges(array, bins, limits, weights is not None)
-        if np.ndim(bins) == 0:
+        edges = _edges_for(array, bins, limits, weights is not None)
+        if isinstance(bins, int) or np.ndim(bins) == 0:
             array, amounts = _within_huge_integers(array, amounts, limits)
         counts = _count_between(array, amounts, edges, device)
     return density_of(counts, edges) if density else counts, beside(counts, edges)

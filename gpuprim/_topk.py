@@ -13,8 +13,8 @@ from gpuprim._workspace import Workspace, axis_back, axis_last, pick
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
 
-# It is quicker to sort rows up to this length than to select from them.
-_LONGEST_SORTED = 256
+# It is quicker to sort rows up to this length and arrays up to this size, than to select from them.
+_LONGEST_SORTED, _MOST_SORTED = 256, 2048
 # Groups pay when they are this wide, in an array of this size.
 _LEAST_GROUP, _LEAST_GROUPED_SIZE = 8, 2**20
 
@@ -22,7 +22,7 @@ _LEAST_GROUP, _LEAST_GROUPED_SIZE = 8, 2**20
 def _best(rows: Any, k: int, largest: bool, device: str) -> tuple[Any, Any]:
     with Workspace([rows], device, index_arrays=3) as space:
         rows = space.enter(rows)
-        if rows.shape[1] <= max(_LONGEST_SORTED, 2 * k):
+        if rows.shape[1] <= max(_LONGEST_SORTED, 2 * k) or rows.size <= _MOST_SORTED:
             lists = [whole[:, :k].copy() for whole in _core.order(rows, largest, None, True, True)]
         else:
             values, indices = _core.order(rows, largest, k, True, True)

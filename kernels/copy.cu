@@ -1,5 +1,5 @@
 // Copying between any two layouts on the device, and from a kernel's arguments.
-#include "launch.cuh"
+#include "transpose.cuh"
 
 namespace gp {
 namespace {
@@ -41,9 +41,18 @@ __global__ void __launch_bounds__(kThreads) copy_elements(const __grid_constant_
             *reinterpret_cast<Unit<Bytes> *>(copy.to + targets[k]) = items[k];
 }
 
+template <int Bytes>
+__global__ void __launch_bounds__(Transpose::threads())
+    transpose_tiles(const __grid_constant__ Transpose transpose) {
+    transpose.move_tile<Unit<Bytes>>();
+}
+
 template <int Bytes> cudaError_t copy_as(const CopyArgs &args, cudaStream_t stream) {
     if constexpr (Bytes > 1)
         if (args.copy.size < Bytes) return copy_as<Bytes / 2>(args, stream);
+    if (const Transpose transpose(args.copy); transpose.tiles > 0)
+        return launch(transpose_tiles<Bytes>, transpose.tiles, Transpose::threads(), 0, stream,
+                      transpose);
     return launch(args.count <= UINT32_MAX ? copy_elements<Bytes, uint32_t>
                                            : copy_elements<Bytes, uint64_t>,
                   gp_ceil_div(args.count, kThreads * kItems), kThreads, 0, stream, args);

@@ -3,6 +3,7 @@
 
 #include "core/order.h"
 #include "tile.cuh"
+#include "words.cuh"
 
 namespace gp {
 
@@ -42,20 +43,9 @@ template <class M> struct Partials : M {
     }
 };
 
-// Sums of bytes take a word at a time, or arithmetic would be slower than memory.
-template <class Fold> __device__ void add_bytes(Fold, unsigned, int);
-
-__device__ __forceinline__ int add_bytes(Fold_add_i8, unsigned word, int sum) {
-    return __dp4a(int(word), 0x01010101, sum);
-}
-
-__device__ __forceinline__ int add_bytes(Fold_add_u8, unsigned word, int sum) {
-    return int(__dp4a(word, 0x01010101U, unsigned(sum)));
-}
-
-__device__ __forceinline__ int add_bytes(Fold_count8, unsigned word, int sum) {
-    return add_bytes(Fold_add_u8(), __vsetne4(word, 0), sum);
-}
+template <class Fold>
+constexpr bool kMakesMoments =
+    std::is_same_v<Fold, Fold_moments_f32> || std::is_same_v<Fold, Fold_moments_f64>;
 
 // Reads runs of a tile in shared memory. A second operand's tile follows the first.
 template <class Fold, class Shape> struct RunReader {
@@ -88,7 +78,9 @@ template <class Fold, class Shape> struct RunReader {
 
   private:
     // Wide accumulators take long to combine, so loops cost them little and unrolling much.
+    // But the counts of moments are then constants, which saves their divisions.
     static constexpr int kUnrolled = sizeof(Acc) > 16 ? 4 : 32;
+    static constexpr int kUnrolledIfDense = kMakesMoments<Fold> ? 32 : kUnrolled;
 
     // `Whole` promises that all N elements exist. A dense run has a power-of-two count.
     template <bool Dense, int N, bool Whole = false>
@@ -96,7 +88,7 @@ template <class Fold, class Shape> struct RunReader {
         constexpr int kLeaf = Dense ? Shape::kVector : 4;
         if constexpr (N <= kLeaf) {
             return leaf<Dense, N>(first);
-        } else if constexpr (N > (Dense ? kUnrolled : kUnrolled / 2)) {
+        } else if constexpr (N > (Dense ? kUnrolledIfDense : kUnrolled / 2)) {
             Acc sum{};
 #pragma unroll 1
             for (int at = first; at < min(first + N, run.count); at += N / 2) {
@@ -112,15 +104,14 @@ template <class Fold, class Shape> struct RunReader {
     }
 
     template <bool Dense, int N> __device__ __forceinline__ Acc leaf(int first) const {
-        if constexpr (Dense && std::is_same_v<decltype(add_bytes(Fold(), 0, 0)), int>) {
-            uint8_t bytes[N];
-            unsigned words[N / 4];
-            read_run<Shape, Dense>(shared, run, first, bytes);
-            memcpy(words, bytes, N);
-            int sum = 0;
+        if constexpr (Dense && ByWords<Fold>::kExists) {
+            typename Fold::Element elements[N];
+            unsigned words[sizeof elements / 4], state = 0;
+            read_run<Shape, Dense>(shared, run, first, elements);
+            memcpy(words, elements, sizeof words);
 #pragma unroll
-            for (unsigned word : words) sum = add_bytes(Fold(), word, sum);
-            return sum;
+            for (unsigned word : words) state = ByWords<Fold>::take(word, state, params);
+            return ByWords<Fold>::total(state, params);
         }
         Acc items[N];
         lift<Dense>(first, items);

@@ -46,8 +46,10 @@ __device__ __forceinline__ void deliver(const ReduceArgs<Fold> &args, Acc total,
 }
 
 template <class Fold>
-__global__ void __launch_bounds__(ReduceShape<Fold>::kThreads,
-                                  sizeof(typename Fold::Acc) > 16 ? 2 : 5)
+__global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kMakesMoments<Fold> ? 4
+                                                               : sizeof(typename Fold::Acc) > 16
+                                                                   ? 2
+                                                                   : 5)
     reduce_tiles(const __grid_constant__ ReduceArgs<Fold> args) {
     using Shape = ReduceShape<Fold>;
     using Acc = typename Fold::Acc;

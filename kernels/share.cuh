@@ -10,6 +10,7 @@ constexpr int kShareThreads = 256;
 struct Elements {
     int64_t count = 1, extent[GP_RANK];
     int64_t hop[GP_RANK]; // kShareThreads elements, as coordinates
+    int line = GP_INNER;  // the innermost axis that has more than one element
     bool dense = false;   // every array is contiguous, and aligned for packs
 
     explicit Elements(const int64_t (&sizes)[GP_RANK]) {
@@ -18,6 +19,7 @@ struct Elements {
             hop[axis] = kShareThreads / count;
             if (axis != GP_OUTER) hop[axis] %= sizes[axis];
         }
+        while (line > GP_OUTER && extent[line] == 1) line--;
     }
 
     bool is_dense(const gp_span &span, int size, int pack) const {
@@ -34,19 +36,44 @@ template <int Pack, int Packs> struct Share {
     const Elements &all;
     int64_t start;
     bool packed;
+    bool straight = false; // its single elements all lie along `line`
     int64_t first[GP_RANK] = {};
 
     __device__ explicit Share(const Elements &elements, int64_t tile = blockIdx.x)
         : all(elements), start(tile * kTile), packed(all.dense && start + kTile <= all.count) {
         if (packed) return;
-        const uint64_t index = start + threadIdx.x, row = index / all.extent[GP_INNER];
-        first[GP_INNER] = int64_t(index - row * all.extent[GP_INNER]);
-        first[GP_OUTER] = int64_t(row / all.extent[GP_LENGTH]);
-        first[GP_LENGTH] = int64_t(row) - first[GP_OUTER] * all.extent[GP_LENGTH];
+        int64_t rest = start + threadIdx.x;
+#pragma unroll
+        for (int axis = GP_INNER; axis > GP_OUTER; axis--) {
+            const int64_t size = all.extent[axis];
+            const int64_t lines = size == 1     ? rest
+                                  : rest < size ? 0
+                                                : int64_t(uint64_t(rest) / size);
+            first[axis] = rest - lines * size, rest = lines;
+        }
+        first[GP_OUTER] = rest;
+        straight = rest < all.extent[GP_OUTER] &&
+                   along_line(first) + (kItems - 1) * kShareThreads < along_line(all.extent);
+    }
+
+    __device__ int64_t along_line(const int64_t (&values)[GP_RANK]) const {
+        return all.line == GP_INNER    ? values[GP_INNER]
+               : all.line == GP_LENGTH ? values[GP_LENGTH]
+                                       : values[GP_OUTER];
     }
 
     // Calls use(k, the address of item k, its position in its line) for each single element.
     template <class Use> __device__ __forceinline__ void walk(const gp_span &span, Use use) const {
+        if (straight) {
+            char *at = span.data;
+#pragma unroll
+            for (int axis = 0; axis < GP_RANK; axis++) at += first[axis] * span.stride[axis];
+            const int64_t step = along_line(span.stride) * kShareThreads;
+#pragma unroll
+            for (int k = 0; k < kItems; k++, at += step)
+                use(k, at, first[GP_LENGTH] + (all.line == GP_LENGTH ? k * kShareThreads : 0));
+            return;
+        }
         int64_t outer = first[GP_OUTER], position = first[GP_LENGTH], inner = first[GP_INNER];
 #pragma unroll
         for (int k = 0; k < kItems; k++) {

@@ -52,6 +52,25 @@ def test_casts_and_copies():
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+def test_transposes(dtype):
+    for shape in [(2, 1500), (1500, 3), (33, 130), (3, 70, 2, 65)]:
+        values = sample(shape, dtype)
+        for order in itertools.permutations(range(len(shape))):
+            assert_same_bits(gp.to_device(values).transpose(order).copy(), values.transpose(order))
+        out = gp.empty(shape[::-1], dtype).T
+        assert_same_bits(gp.astype(gp.to_device(values), dtype, out=out), values)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_maps_along_long_rows(dtype):
+    host = sample((3, 9001), dtype)
+    rows = gp.to_device(host)
+    for part in (np.s_[0], np.s_[:, :1], np.s_[::-1, ::-1]):
+        assert_same_bits(rows - rows[part], host - host[part])
+    assert_same_bits(-rows.ravel()[1:], -host.ravel()[1:])
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
 def test_maps(dtype):
     host = sample((101, 99), dtype)
     for view in (gp.to_device(host), device_view(shifted(host, 1))):

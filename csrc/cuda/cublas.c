@@ -113,7 +113,8 @@ static gp_status describe(const gp_product *p, const stored *m, descriptors *d) 
     GP_TRY(LT(MatmulPreferenceCreate, &d->preference));
     SET(MatmulPreference, d->preference, WORKSPACE_BYTES, uint64_t, 32 * GP_MIB);
     // The other schemes round partial sums to a 16-bit result's type.
-    SET(MatmulPreference, d->preference, REDUCTION_SCHEMES, uint32_t, REDUCE_IN_COMPUTE_TYPE);
+    if (size == 2)
+        SET(MatmulPreference, d->preference, REDUCTION_SCHEMES, uint32_t, REDUCE_IN_COMPUTE_TYPE);
     for (int k = A; k < MATRICES; k++) {
         GP_TRY(LT(MatrixLayoutCreate, &d->layouts[k], types[p->dtype], m[k].rows, m[k].columns,
                   m[k].pitch));

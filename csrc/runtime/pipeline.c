@@ -222,8 +222,27 @@ static gp_status open_link(gp_pipeline *p) {
     return GP_OK;
 }
 
+// A copy within a GPU, of which one side is dense, needs no buffer between.
+static bool only_rearranges(const gp_job *job) {
+    const gp_operand *in = &job->in[0], *out = &job->out;
+    return job->queue.engine->transport != NULL && job->primitive == job->queue.engine->cast &&
+           !in->on_host && !out->on_host && in->dtype == out->dtype &&
+           in->dtype == in->engine_dtype && out->dtype == out->engine_dtype &&
+           gp_operand_is_dense(in) != gp_operand_is_dense(out);
+}
+
+static gp_status rearrange(const gp_job *job) {
+    const bool gathers = gp_operand_is_dense(&job->out);
+    const gp_operand *strided = gathers ? &job->in[0] : &job->out;
+    gp_box all = {{0}, {0}};
+    for (int axis = 0; axis < GP_RANK; axis++) all.extent[axis] = gp_operand_extent(strided, axis);
+    return gp_operand_copy(&job->queue, strided, &all, gathers ? job->out.data : job->in[0].data,
+                           gathers ? GP_GATHER : GP_SCATTER);
+}
+
 gp_status gp_pipeline_run(const gp_queue *queue, const void *job) {
     const gp_engine *engine = queue->engine;
+    if (only_rearranges(job)) return rearrange(job);
     gp_pipeline p;
     gp_route(&p, job);
     p.watch = p.job->watch;
