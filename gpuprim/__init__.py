@@ -7,7 +7,16 @@ Every operation takes anything that `np.asarray` takes and returns NumPy arrays 
 operand is a `DeviceArray` or another library's GPU array, the result is a `DeviceArray`, queued on
 the current stream, and the call waits only to copy an operand from the host.
 `device=` is "cuda", "cuda:N", "cpu", "auto" or None for the default (see `set_device`).
+Bits that are "the same everywhere" are so on every run, on every GPU and on the CPU engine.
 """
+
+from importlib.util import find_spec as _find_spec
+
+if _find_spec("gpuprim._core") is None:
+    raise ImportError(
+        f"gpuprim has not been built in {__path__[0]}: run `pip install -e .` in the checkout, "
+        "or leave the checkout to use an installed copy"
+    )
 
 from gpuprim import codec, testing
 from gpuprim._attention import paged_attention, write_kv_cache

@@ -27,6 +27,8 @@ _COMPARISONS = {
 def flatnonzero(a: ArrayLike, *, device: str | None = None) -> Any:
     """The flat indices of the non-zero elements, as `np.flatnonzero`. It waits for their number.
 
+    Its bits are the same everywhere.
+
     >>> gp.flatnonzero([[0, 3], [4, 0]])
     array([1, 2])
     """
@@ -35,6 +37,8 @@ def flatnonzero(a: ArrayLike, *, device: str | None = None) -> Any:
 
 def nonzero(a: ArrayLike, *, device: str | None = None) -> tuple[Any, ...]:
     """Each axis's indices of the non-zero elements, as `np.nonzero`. It waits for their number.
+
+    Its bits are the same everywhere.
 
     >>> gp.nonzero([[0, 3], [4, 0]])
     (array([0, 1]), array([1, 0]))
@@ -53,6 +57,8 @@ def compress(
     condition: ArrayLike, a: ArrayLike, axis: int | None = None, *, device: str | None = None
 ) -> Any:
     """The slices along an axis whose condition is true, as `np.compress`. It waits for the count.
+
+    Its bits are the same everywhere.
 
     >>> gp.compress([True, False, True], [10, 20, 30])
     array([10, 30])
@@ -95,6 +101,7 @@ def select_if(
 
     `comparison` is "<", "<=", "==", "!=", ">=" or ">", and compares as NumPy 2 does. With
     `return_index`, the result is the values and their flat indices.
+    Its bits are the same everywhere.
 
     >>> gp.select_if([5, 1, 7], ">", 2.5, return_index=True)
     (array([5, 7]), array([0, 2]))

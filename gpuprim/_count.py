@@ -95,6 +95,7 @@ def bincount(
     """How often each integer occurs, or the float64 sum of its weights, as `np.bincount`.
 
     It waits for the largest key, unless `length` fixes the shape and drops the keys outside it.
+    Its bits are the same everywhere.
 
     >>> gp.bincount([1, 3, 1])
     array([0, 2, 0, 1])

@@ -20,6 +20,8 @@ def empty(
 ) -> DeviceArray:
     """An uninitialised DeviceArray, as `np.empty`.
 
+    It does not wait for the GPU, and its bits are arbitrary.
+
     >>> gp.empty((2, 3), np.float32).shape
     (2, 3)
     """
@@ -37,6 +39,8 @@ def full(
     device: str | None = None,
 ) -> DeviceArray:
     """A DeviceArray filled with a value, or with an array that broadcasts, as `np.full`.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.full(3, 7).to_numpy()
     array([7, 7, 7])
@@ -56,6 +60,8 @@ def zeros(
 ) -> DeviceArray:
     """A DeviceArray of zeros, as `np.zeros`.
 
+    It does not wait for the GPU, and its bits are the same everywhere.
+
     >>> gp.zeros(2).to_numpy()
     array([0., 0.])
     """
@@ -66,6 +72,8 @@ def ones(
     shape: Shape, dtype: DType = float, order: str = "C", *, device: str | None = None
 ) -> DeviceArray:
     """A DeviceArray of ones, as `np.ones`.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.ones(2, int).to_numpy()
     array([1, 1])
@@ -82,6 +90,8 @@ def arange(
     device: str | None = None,
 ) -> DeviceArray:
     """Evenly spaced real numbers in a DeviceArray, as `np.arange`.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.arange(2, 10, 3).to_numpy()
     array([2, 5, 8])
@@ -119,6 +129,8 @@ def arange(
 
 def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, *, device: str | None = None) -> Any:
     """Elements of `x` where the condition is true and of `y` elsewhere, as `np.where`.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.where([True, False, True], [1, 2, 3], 0)
     array([1, 0, 3])

@@ -74,6 +74,7 @@ def to_device(a: ArrayLike, device: str | None = None) -> _core.DeviceArray:
     """Copies an array to a device. One that is already there is returned itself.
 
     Operations on the result stay on that device, until `to_numpy()` or `np.asarray` fetches them.
+    It waits for a copy from the host or another device, which keeps every bit.
 
     >>> gp.cumsum(gp.to_device([1, 2, 3])).to_numpy()
     array([1, 3, 6])

@@ -133,6 +133,7 @@ def histogram(
 
     `bins` is their number, their edges or the name of an estimator. With a `range` or edges the
     call does not wait. An estimator is NumPy's own, which reads the data on the host.
+    Its bits are the same everywhere.
 
     >>> gp.histogram([0.3, 0.6, 0.7, 1.0], 4, (0, 1))
     (array([0, 1, 2, 1]), array([0.  , 0.25, 0.5 , 0.75, 1.  ]))

@@ -18,6 +18,7 @@ def from_dlpack(x: Any) -> _core.DeviceArray:
 
     The current stream waits for the work that is pending on `x`. The result is read-only if `x` is,
     or if `x` does not say. An array on the host gives one on the device "cpu".
+    The caller does not wait, and the bits are shared.
 
     >>> host = np.arange(3)
     >>> gp.from_dlpack(host)[0] = 7

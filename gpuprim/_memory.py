@@ -16,6 +16,7 @@ def pinned_empty(shape: Shape, dtype: DType = float, *, device: str | None = Non
     """An uninitialised NumPy array that a GPU copies to and from directly, with no staging.
 
     Pinning is slow, so reuse the array. With no GPU, it is an ordinary one.
+    It does not wait for queued work, and its bits are arbitrary.
 
     >>> out = gp.pinned_empty(3, np.int64)
     >>> gp.cumsum([1, 2, 3], out=out)

@@ -30,6 +30,8 @@ def packbits(
 ) -> Any:
     """Packs each eight bools or integers along an axis into a byte, as `np.packbits`.
 
+    It does not wait for the GPU, and its bits are the same everywhere.
+
     >>> gp.packbits([1, 0, 1, 0, 0, 0, 0, 0, 1])
     array([160, 128], dtype=uint8)
     """
@@ -57,6 +59,7 @@ def unpackbits(
     """Unpacks bytes along an axis into zeros and ones, as `np.unpackbits`.
 
     A `count` keeps that many bits, padding with zeros, or if it is negative drops that many.
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.unpackbits(np.uint8([160]), count=4)
     array([1, 0, 1, 0], dtype=uint8)

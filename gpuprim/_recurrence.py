@@ -68,6 +68,7 @@ def linear_recurrence(
     Steps are grouped pairwise, so a product of factors can overflow where a serial loop's values
     would not, or underflow and turn an infinite term into NaN. Otherwise a real term that has
     passed through k factors has a relative error of at most about (k + 2 * log2(length)) * eps / 2.
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.linear_recurrence(0.5, [4, 4, 4])
     array([4., 6., 7.])

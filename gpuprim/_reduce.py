@@ -23,6 +23,7 @@ def sum(
     """The sum, as `np.sum`.
 
     Floats are added pairwise along every axis, in at least float32.
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.sum([[1, 2], [3, 4]], axis=0)
     array([4, 6])
@@ -43,6 +44,7 @@ def prod(
 
     Factors are grouped pairwise, so a partial product can overflow where a serial loop's would not.
     Otherwise the relative error for n real factors is at most about n * eps / 2.
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.prod([2, 3, 4])
     np.int64(24)
@@ -61,6 +63,8 @@ def mean(
 ) -> Any:
     """The arithmetic mean, as `np.mean`.
 
+    It does not wait for the GPU, and its bits are the same everywhere.
+
     >>> gp.mean([1, 2, 6])
     np.float64(3.0)
     """
@@ -78,6 +82,8 @@ def nansum(
 ) -> Any:
     """The sum of the values that are not NaN, as `np.nansum`.
 
+    It does not wait for the GPU, and its bits are the same everywhere.
+
     >>> gp.nansum([1.0, np.nan, 2.0])
     np.float64(3.0)
     """
@@ -94,6 +100,8 @@ def nanmean(
     device: str | None = None,
 ) -> Any:
     """The mean of the values that are not NaN, as `np.nanmean`. With none, it is NaN.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.nanmean([1.0, np.nan, 2.0])
     np.float64(1.5)
@@ -114,6 +122,7 @@ def var(
     """The variance, as `np.var`.
 
     It is computed in one pass in float64, and keeps its precision when the mean is large.
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.var([1e15 + 1, 1e15 + 3])
     np.float64(1.0)
@@ -133,6 +142,8 @@ def std(
 ) -> Any:
     """The standard deviation, as `np.std`. See `var`.
 
+    It does not wait for the GPU, and its bits are the same everywhere.
+
     >>> gp.std([1, 3, 5], ddof=1)
     np.float64(2.0)
     """
@@ -148,6 +159,8 @@ def min(
     device: str | None = None,
 ) -> Any:
     """The smallest value, as `np.min`. NaN propagates, and -0.0 is below +0.0.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.min([3, 1, 2])
     np.int64(1)
@@ -165,6 +178,8 @@ def max(
 ) -> Any:
     """The largest value, as `np.max`. NaN propagates, and +0.0 is above -0.0.
 
+    It does not wait for the GPU, and its bits are the same everywhere.
+
     >>> gp.max([[3, 1], [2, 5]], axis=1)
     array([3, 5])
     """
@@ -180,6 +195,8 @@ def nanmin(
     device: str | None = None,
 ) -> Any:
     """The smallest value that is not NaN, as `np.nanmin`. With none, it is NaN.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.nanmin([2.0, np.nan, 9.0])
     np.float64(2.0)
@@ -197,6 +214,8 @@ def nanmax(
 ) -> Any:
     """The largest value that is not NaN, as `np.nanmax`. With none, it is NaN.
 
+    It does not wait for the GPU, and its bits are the same everywhere.
+
     >>> gp.nanmax([2.0, np.nan, 9.0])
     np.float64(9.0)
     """
@@ -212,6 +231,8 @@ def any(
     device: str | None = None,
 ) -> Any:
     """Whether any value is non-zero, as `np.any`.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.any([0, 0, 7])
     np.True_
@@ -229,6 +250,8 @@ def all(
 ) -> Any:
     """Whether every value is non-zero, as `np.all`.
 
+    It does not wait for the GPU, and its bits are the same everywhere.
+
     >>> gp.all([0, 0, 7])
     np.False_
     """
@@ -244,6 +267,8 @@ def argmin(
     device: str | None = None,
 ) -> Any:
     """The index of the smallest value, as `np.argmin`. The first NaN or the first tie wins.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.argmin([3, 1, 1])
     np.int64(1)
@@ -261,6 +286,8 @@ def argmax(
 ) -> Any:
     """The index of the largest value, as `np.argmax`. The first NaN or the first tie wins.
 
+    It does not wait for the GPU, and its bits are the same everywhere.
+
     >>> gp.argmax([2.0, np.nan, 9.0])
     np.int64(1)
     """
@@ -271,6 +298,8 @@ def count_nonzero(
     a: ArrayLike, axis: Axes = None, *, keepdims: bool = False, device: str | None = None
 ) -> Any:
     """The number of non-zero values, as `np.count_nonzero`.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.count_nonzero([0.0, -0.0, np.nan, 2.0])
     np.int64(2)
@@ -293,6 +322,7 @@ def reduce(
 
     `op` is "add", "mul", "min", "max", "and", "or" or "xor" (bitwise), its ufunc or an `Operator`.
     `initial` joins every result, and is the result for an empty axis.
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.reduce([0b110, 0b011], "xor")
     np.int64(5)
@@ -305,6 +335,8 @@ def reduce(
 def dot(a: ArrayLike, b: ArrayLike, out: Out = None, *, device: str | None = None) -> Any:
     """The product of vectors, matrices or scalars, as `np.dot`. For matrices, see `matmul`.
 
+    It does not wait for the GPU. Its bits are the same everywhere, except for float matrices.
+
     >>> gp.dot([0.5, 0.25], [0.5, 0.5])
     np.float64(0.375)
     """
@@ -315,6 +347,8 @@ def vecdot(
     x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1, out: Out = None, device: str | None = None
 ) -> Any:
     """Dot products along `axis`, as `np.vecdot`. Other axes broadcast, and `x1` is conjugated.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.vecdot([[1, 2], [3, 4]], [10, 1])
     array([12, 34])

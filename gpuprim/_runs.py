@@ -54,6 +54,7 @@ def run_length_encode(a: ArrayLike, *, device: str | None = None) -> tuple[Any, 
     """The first value and the length of each run of equal neighbours. It waits for their number.
 
     Runs lie along axis 0, so the rows of a matrix are compared whole. NaNs are equal.
+    Its bits are the same everywhere.
 
     >>> gp.run_length_encode([7, 7, 3, 7])
     (array([7, 3, 7]), array([2, 1, 1]))
@@ -70,6 +71,7 @@ def reduce_by_key(
     """Each run of equal adjacent keys, and the total of its values. It waits for their number.
 
     Both arrays run along axis 0. NaNs are equal. The totals are those of `segmented_reduce`.
+    Its bits are the same everywhere.
 
     >>> gp.reduce_by_key([7, 7, 3, 7], [1.0, 2.0, 4.0, 8.0])
     (array([7, 3, 7]), array([3., 4., 8.]))

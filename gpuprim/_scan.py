@@ -23,6 +23,7 @@ def cumsum(
 
     Floats are added pairwise in at least float32, which is far more accurate than NumPy's serial
     loop. The running sum of non-negative values never decreases.
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.cumsum([[1, 2], [3, 4]], axis=1)
     array([[1, 3],
@@ -43,6 +44,7 @@ def cumprod(
 
     Factors are grouped pairwise, so a partial product can overflow where a serial loop's would not.
     Otherwise the relative error after n real factors is at most about n * eps / 2.
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.cumprod([1, 2, 3, 4])
     array([ 1,  2,  6, 24])
@@ -67,6 +69,7 @@ def scan(
     `op` is "add", "mul", "min", "max", "and", "or" or "xor" (bitwise), its ufunc or an `Operator`.
     `initial` joins every result. An exclusive scan leaves each element out of its own result, so
     it starts with `initial`, or else the operator's identity. `reverse` runs from the end.
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.scan([3, 1, 4], exclusive=True)
     array([0, 3, 4])

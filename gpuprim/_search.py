@@ -44,6 +44,8 @@ def searchsorted(
 ) -> Any:
     """Where each of `v` would go in the sorted 1-d array `a`, as `np.searchsorted`.
 
+    It does not wait for the GPU, and its bits are the same everywhere.
+
     >>> gp.searchsorted([1, 3, 3, 7], [3, 8])
     array([1, 4])
     >>> gp.searchsorted([1, 3, 3, 7], 3, side="right")

@@ -106,6 +106,7 @@ def segmented_reduce(
 
     Offsets rise from 0 to `len(a)`, and may repeat. `initial` joins every segment. Without it an
     empty segment gives the identity, which for "max" is -inf or the lowest integer.
+    Its bits are the same everywhere.
 
     >>> gp.segmented_reduce([1, 2, 3, 4, 5], [0, 2, 2, 5])
     array([ 3,  0, 12])
@@ -136,7 +137,7 @@ def segmented_scan(
     """A scan along axis 0 that starts anew at each offset. It waits to check the offsets.
 
     Offsets rise from 0 to `len(a)`, and may repeat. Each segment of an exclusive scan starts with
-    the operator's identity.
+    the operator's identity. Its bits are the same everywhere.
 
     >>> gp.segmented_scan([1, 2, 3, 4, 5], [0, 2, 5])
     array([ 1,  3,  3,  7, 12])

@@ -42,6 +42,8 @@ def sort(
 ) -> Any:
     """A sorted copy, as a stable `np.sort`. NaNs are largest, and values keep their bits.
 
+    It does not wait for the GPU, and its bits are the same everywhere.
+
     >>> gp.sort([2.0, np.nan, -1.0])
     array([-1.,  2., nan])
     >>> gp.sort([[3, 1], [2, 4]], axis=0, descending=True)
@@ -67,6 +69,8 @@ def argsort(
     device: str | None = None,
 ) -> Any:
     """The indices that would sort an array, as `np.argsort`. Ties keep their order, either way.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.argsort([5, 1, 5, 3])
     array([1, 3, 0, 2])
@@ -97,6 +101,7 @@ def lexsort(keys: Any, axis: int = -1, *, device: str | None = None) -> Any:
     """The indices that sort by the last key, then by the one before it and so on, as `np.lexsort`.
 
     `keys` is a sequence of arrays of one shape and any dtypes, or an array with a key in each row.
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.lexsort([[0.5, 0.25, 0.75], [2, 2, 1]])
     array([2, 1, 0])

@@ -50,6 +50,7 @@ def take(
     """The elements at `indices` along an axis, as `np.take`.
 
     "raise" waits to check indices that are on a GPU. "clip" and "wrap" never wait.
+    Its bits are the same everywhere.
 
     >>> gp.take([10, 20, 30], [2, -3])
     array([30, 10])
@@ -78,7 +79,7 @@ def take_along_axis(
 ) -> Any:
     """From each line along an axis, the elements at that line's indices, as `np.take_along_axis`.
 
-    It waits to check indices that are on a GPU.
+    It waits to check indices that are on a GPU. Its bits are the same everywhere.
 
     >>> gp.take_along_axis([[10, 20], [30, 40]], [[1], [0]])
     array([[20],

@@ -69,6 +69,7 @@ def topk(
     """The k largest or smallest elements along an axis, best first, and their indices.
 
     These are the first k of a stable sort: NaNs are largest, and the earlier of two ties is better.
+    It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.topk([3, 9, 4, 9], 3)
     (array([9, 9, 4]), array([1, 3, 2]))

@@ -37,6 +37,7 @@ def unique(
     """The sorted distinct elements, as `np.unique`. It waits for their number.
 
     All NaNs are one value, and so are both zeros. The first of each to occur is the one returned.
+    Its bits are the same everywhere.
 
     >>> gp.unique([7, 3, 7], return_inverse=True, return_counts=True)
     (array([3, 7]), array([1, 0, 1]), array([1, 2]))

@@ -10,7 +10,6 @@ constexpr int kShareThreads = 256;
 struct Elements {
     int64_t count = 1, extent[GP_RANK];
     int64_t hop[GP_RANK]; // kShareThreads elements, as coordinates
-    int line = GP_INNER;  // the innermost axis that has more than one element
     bool dense = false;   // every array is contiguous, and aligned for packs
 
     explicit Elements(const int64_t (&sizes)[GP_RANK]) {
@@ -19,7 +18,6 @@ struct Elements {
             hop[axis] = kShareThreads / count;
             if (axis != GP_OUTER) hop[axis] %= sizes[axis];
         }
-        while (line > GP_OUTER && extent[line] == 1) line--;
     }
 
     bool is_dense(const gp_span &span, int size, int pack) const {
@@ -36,7 +34,9 @@ template <int Pack, int Packs> struct Share {
     const Elements &all;
     int64_t start;
     bool packed;
-    bool straight = false; // its single elements all lie along `line`
+    // Of its single elements: how many exist, and a bit for each after which an axis starts anew.
+    int present = kItems;
+    unsigned inner_ends = 0, line_ends = 0;
     int64_t first[GP_RANK] = {};
 
     __device__ explicit Share(const Elements &elements, int64_t tile = blockIdx.x)
@@ -52,39 +52,40 @@ template <int Pack, int Packs> struct Share {
             first[axis] = rest - lines * size, rest = lines;
         }
         first[GP_OUTER] = rest;
-        straight = rest < all.extent[GP_OUTER] &&
-                   along_line(first) + (kItems - 1) * kShareThreads < along_line(all.extent);
-    }
-
-    __device__ int64_t along_line(const int64_t (&values)[GP_RANK]) const {
-        return all.line == GP_INNER    ? values[GP_INNER]
-               : all.line == GP_LENGTH ? values[GP_LENGTH]
-                                       : values[GP_OUTER];
+        if (start + kTile > all.count)
+            present = int(gp_ceil_div(all.count - start - threadIdx.x, kShareThreads));
+        int64_t position = first[GP_LENGTH], inner = first[GP_INNER];
+        if (inner + (kItems - 1) * all.hop[GP_INNER] < all.extent[GP_INNER] &&
+            position + (kItems - 1) * all.hop[GP_LENGTH] < all.extent[GP_LENGTH])
+            return;
+#pragma unroll
+        for (int k = 0; k < kItems - 1; k++) {
+            position += all.hop[GP_LENGTH], inner += all.hop[GP_INNER];
+            if (inner >= all.extent[GP_INNER])
+                inner -= all.extent[GP_INNER], position++, inner_ends |= 1U << k;
+            if (position >= all.extent[GP_LENGTH])
+                position -= all.extent[GP_LENGTH], line_ends |= 1U << k;
+        }
     }
 
     // Calls use(k, the address of item k, its position in its line) for each single element.
     template <class Use> __device__ __forceinline__ void walk(const gp_span &span, Use use) const {
-        if (straight) {
-            char *at = span.data;
+        static_assert(kItems <= 32);
+        char *at = span.data;
+        int64_t step = 0, position = first[GP_LENGTH];
 #pragma unroll
-            for (int axis = 0; axis < GP_RANK; axis++) at += first[axis] * span.stride[axis];
-            const int64_t step = along_line(span.stride) * kShareThreads;
-#pragma unroll
-            for (int k = 0; k < kItems; k++, at += step)
-                use(k, at, first[GP_LENGTH] + (all.line == GP_LENGTH ? k * kShareThreads : 0));
-            return;
-        }
-        int64_t outer = first[GP_OUTER], position = first[GP_LENGTH], inner = first[GP_INNER];
+        for (int axis = 0; axis < GP_RANK; axis++)
+            at += first[axis] * span.stride[axis], step += all.hop[axis] * span.stride[axis];
+        const int64_t next_position =
+            span.stride[GP_LENGTH] - all.extent[GP_INNER] * span.stride[GP_INNER];
+        const int64_t next_line =
+            span.stride[GP_OUTER] - all.extent[GP_LENGTH] * span.stride[GP_LENGTH];
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
-            if (outer < all.extent[GP_OUTER])
-                use(k,
-                    span.data + outer * span.stride[GP_OUTER] + position * span.stride[GP_LENGTH] +
-                        inner * span.stride[GP_INNER],
-                    position);
-            outer += all.hop[GP_OUTER], position += all.hop[GP_LENGTH], inner += all.hop[GP_INNER];
-            if (inner >= all.extent[GP_INNER]) inner -= all.extent[GP_INNER], position++;
-            if (position >= all.extent[GP_LENGTH]) position -= all.extent[GP_LENGTH], outer++;
+            if (k < present) use(k, at, position);
+            at += step, position += all.hop[GP_LENGTH];
+            if (inner_ends >> k & 1) at += next_position, position++;
+            if (line_ends >> k & 1) at += next_line, position -= all.extent[GP_LENGTH];
         }
     }
 

@@ -3,24 +3,25 @@ from hypothesis import HealthCheck, settings
 
 import gpuprim as gp
 
-pytest.register_assert_rewrite("reference", "support")
-
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
+pytest.register_assert_rewrite("paging", "products", "reference", "support")
 
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail if there is no GPU")
     parser.addoption("--huge", action="store_true", help="also run the tests marked huge")
+    parser.addoption("--examples", type=int, default=100, help="for each random test")
 
 
 def pytest_configure(config):
+    settings.register_profile(
+        "seeded",
+        max_examples=config.getoption("--examples"),
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
     if config.getoption("--require-gpu"):
         try:
             with gp.use_device("cuda"):

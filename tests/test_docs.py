@@ -1,7 +1,11 @@
 """The examples in the docstrings and the manual, and the demo."""
 
 import doctest
+import inspect
 import operator
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +50,23 @@ def run_examples(text, title, **names):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_docstring(name, engine):
     run_examples(operator.attrgetter(name)(gp).__doc__, name)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_an_operations_docstring_tells_of_waiting_and_bits(name):
+    function = operator.attrgetter(name)(gp)
+    prose = function.__doc__.partition(">>>")[0]
+    is_operation = (
+        inspect.isfunction(function) and "device" in inspect.signature(function).parameters
+    )
+    assert not is_operation or name.endswith("_device") or ("wait" in prose and "bits" in prose)
+
+
+def test_an_unbuilt_checkout_says_what_to_run(tmp_path):
+    (tmp_path / "gpuprim").mkdir()
+    shutil.copy(gp.__file__, tmp_path / "gpuprim")
+    command = [sys.executable, "-S", "-c", "import gpuprim"]
+    assert b"pip install -e ." in subprocess.run(command, cwd=tmp_path, capture_output=True).stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -42,12 +42,29 @@ def test_real_arrays_past_2_to_the_32_elements(move):
     assert np.asarray(gp.bincount(values))[[1, 9]].tolist() == [size - 1, 1]
     totals = gp.segmented_reduce(values, [0, size - 3, size])
     assert np.asarray(totals).tolist() == [size - 3, 11]
+    assert int(gp.dot(values, values)) == (size + 80) % 256
     assert np.asarray(gp.astype(values, "i1"))[-4:].tolist() == [1, 9, 1, 1]
 
 
-@pytest.mark.parametrize("name", ["sum", "argmax", "var", "cumsum"])
+@pytest.mark.parametrize("name", ["sum", "argmax", "var", "cumsum", "sort", "packbits"])
 def test_over_65535_rows(name):
     check(name, np.arange(65537 * 6).reshape(65537, 2, 3) % 11, axis=1)
+
+
+def test_over_65535_rows_of_gathers_segments_and_recurrences():
+    rows = np.arange(65537 * 3).reshape(65537, 3) % 11
+    check("take_along_axis", rows, rows % 3)
+    check("vecdot", rows, rows)
+    assert_same_bits(gp.segmented_reduce(rows.ravel(), np.arange(65538) * 3), rows.sum(1))
+    assert_same_bits(gp.linear_recurrence(1.0, rows), rows.cumsum(1, float))
+
+
+def test_a_bad_index_changes_nothing(pad):
+    target = np.zeros(3)
+    with pytest.raises(IndexError, match="3"):
+        gp.add_at(target, pad([0, 3]), 1)
+    gp.add_at(target, [1], 1)
+    assert target.tolist() == [0, 1, 0]
 
 
 def test_16_bit_accumulation(pad):

@@ -1,6 +1,9 @@
 """Running users' kernels."""
 
+import contextlib
+import gc
 import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -151,6 +154,18 @@ def test_a_launch_is_ordered_with_other_streams():
     with gp.Stream():
         add[1, 64](x, y, 0, 64)
     assert int(y.sum()) == 192
+
+
+def test_launches_leak_nothing():
+    add, x, y = gp.Kernel(ADD, "add<int>"), np.ones(9, "i4"), gp.zeros(9, "i4")
+    gc.collect()
+    before = [*map(sys.getrefcount, (x, y)), gp.stats()["device_bytes"]]
+    for _ in range(1000):
+        add[1, 9](y, x, 0, 9)
+        add[1, 9](y, y, 0, 9)
+        with contextlib.suppress(TypeError):
+            add[1, 9](x, y, 0, 0.5)
+    assert [*map(sys.getrefcount, (x, y)), gp.stats()["device_bytes"]] == before
 
 
 def test_a_fault_says_to_restart():

@@ -1,5 +1,6 @@
 """Pools, limits, settings and counters."""
 
+import ctypes
 import gc
 import itertools
 import re
@@ -180,7 +181,47 @@ def test_a_full_gpu_drops_the_caches_and_then_raises():
         gp.release_memory()
 
 
-def test_calls_leak_nothing(engine):
+def heap_bytes():
+    class Totals(ctypes.Structure):
+        _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = Totals
+    counts = mallinfo().counts
+    return counts[4] + counts[7]  # mapped, and in use
+
+
+HUGE = np.broadcast_to(np.float32(1), 2**45)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: gp.zeros(2**45),
+        lambda: gp.arange(2**45),
+        lambda: gp.pinned_empty(2**45),
+        lambda: gp.to_device(HUGE),
+        lambda: gp.cumsum(HUGE),
+        lambda: gp.astype(HUGE, "f8"),
+        lambda: gp.sum(HUGE.reshape(2, -1), 0),
+        lambda: gp.select_if(HUGE, ">", 0),
+        lambda: gp.sort(HUGE),
+        lambda: gp.bincount([2**45]),
+        lambda: gp.segmented_scan(HUGE, [0, 2**45]),
+        lambda: gp.ones((2**23, 1)) + gp.ones(2**22),
+        lambda: gp.matmul(np.ones((2**23, 2), "i1"), np.ones((2, 2**22), "i1")),
+    ],
+)
+def test_a_request_too_large_is_refused_before_any_work(engine, call):
+    gp.configure(
+        progress=lambda done, total: pytest.fail("it has begun") if total > 2**30 else None
+    )
+    with pytest.raises(gp.OutOfMemoryError, match=r"\d"):
+        call()
+    assert gp.sum([1, 2]) == 3
+
+
+def test_a_hundred_thousand_calls_leak_nothing(engine):
     values, out, dtype = np.ones((4, 5), ">f4"), np.empty(5), np.dtype("f4").newbyteorder()
 
     def calls():
@@ -198,9 +239,22 @@ def test_calls_leak_nothing(engine):
         gp.segmented_scan(gp.segmented_reduce(values, [0, 0, 4], dtype="f2"), [0, 2])
         gp.add_at(gp.zeros(99), *gp.reduce_by_key([1, 1], gp.histogram(values, 2)[0]))
         gp.linear_recurrence(values, gp.bincount([4], [1.0]), initial=values[:, 0])
-        for axis in (1, 2):
-            with pytest.raises(ValueError, match=r"shape|axis"):
-                gp.sum(values, axis, dtype, out)
+        gp.matmul(values.T, gp.topk(values, 5)[1], gp.sort(gp.dot(values.T, values)).astype(float))
+        gp.searchsorted(gp.unique(values), gp.lexsort(values))
+        cache = gp.zeros((2, 1, 4, 1, 8), "f2")
+        gp.write_kv_cache(*cache[:, 0, :1], *cache, [2])
+        gp.paged_attention(cache[0, 0, :1], *cache, [[0]], [3], alibi_slopes=[1], return_lse=True)
+        for error, fail in [
+            (ValueError, lambda: gp.sum(values, 1, dtype, out)),
+            (ValueError, lambda: gp.sum(values, 2, dtype, out)),
+            (ValueError, lambda: gp.matmul(values, values, out)),
+            (TypeError, lambda: gp.sort(values * 1j)),
+            (IndexError, lambda: gp.take(values, gp.to_device([20]))),
+            (IndexError, lambda: gp.paged_attention(cache[0, 0, :1], *cache, [[1]], [3])),
+            (MemoryError, lambda: gp.cumsum(np.broadcast_to(out[0], 2**45), dtype=dtype)),
+        ]:
+            with pytest.raises(error):
+                fail()
 
     def held():
         # The interpreter keeps a few thousand of the names that were looked up.
@@ -209,15 +263,18 @@ def test_calls_leak_nothing(engine):
         gp.release_memory()
         return [*map(sys.getrefcount, (values, out, dtype)), gp.stats()["device_bytes"]]
 
-    calls()
-    before = held()
+    for _ in range(100):
+        calls()
+    before, heap = held(), heap_bytes()
     tracemalloc.start()
-    for _ in range(1000):
+    for _ in range(2000):  # each makes over fifty
         calls()
     assert held() == before
-    grown = tracemalloc.get_traced_memory()[0]
+    # NumPy also traces an allocation that failed.
+    grown = sum(trace.size for trace in tracemalloc.take_snapshot().traces if trace.size < 2**45)
     tracemalloc.stop()
     assert grown < 16_000
+    assert heap_bytes() - heap < (30_000 if engine == "cpu" else MIB)
 
 
 def test_configure_returns_what_restores_it():

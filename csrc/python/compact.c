@@ -84,7 +84,8 @@ static int collect_into(gp_call *call, gp_collection *c, int64_t room, bool will
 }
 
 // A result never holds more than twice its size. Small blocks are rounded up, so those are copied.
-static int shorten(gp_array *list, npy_intp length, bool must_succeed) {
+static int shorten(gp_array *list, npy_intp lead, npy_intp kept, bool must_succeed) {
+    npy_intp length = lead + kept;
     const npy_intp room = PyArray_SIZE(list->view);
     if (length == room) return 0;
     if (list->place == GP_HOST) {
@@ -95,6 +96,12 @@ static int shorten(gp_array *list, npy_intp length, bool must_succeed) {
     const bool is_snug = 2 * length >= room && PyArray_NBYTES(list->view) > 2 * GP_MIB;
     GP_CHECK(gp_array_replace(list, PySequence_GetSlice(list->object, 0, length)));
     if (is_snug) return 0;
+    if (lead > 0) { // the copy must not read what nothing has written
+        PyObject *header = PySequence_GetSlice(list->object, 0, lead);
+        const int status = header == NULL ? -1 : gp_assign(header, Py_False);
+        Py_XDECREF(header);
+        GP_CHECK(status);
+    }
     PyObject *copy = gp_copy_to(list->object, list->place, true, Py_None);
     if (copy != NULL || !must_succeed) return gp_array_replace(list, copy);
     PyErr_Clear();
@@ -110,7 +117,7 @@ int gp_collect(gp_call *call, gp_collection *c) {
     if (kept > room) GP_CHECK(collect_into(call, c, kept, true));
     for (int list = 0; list < GP_LISTS; list++)
         if (c->descrs[list] != NULL)
-            GP_CHECK(shorten(&c->lists[list], c->lead + kept, c->spec.drain != 0));
+            GP_CHECK(shorten(&c->lists[list], c->lead, kept, c->spec.drain != 0));
     return 0;
 }
 

@@ -35,7 +35,7 @@ def threshold_encode(
     """Lists the elements that are at least `threshold` from zero, and moves them that much closer.
 
     The residual changes in place. The int32 message holds at most the first `limit` hits, in C
-    order. The call waits for their number.
+    order. The call waits for their number. Its bits are the same everywhere.
 
     >>> residual = np.array([1.5, 0.25, -3.5])
     >>> gp.codec.threshold_encode(residual, 0.5)[4:], residual
@@ -52,6 +52,7 @@ def bitmap_encode(residual: ArrayLike, threshold: float, *, device: str | None =
     """Like `threshold_encode`, with two bits for every element. It does not wait for the GPU.
 
     A negative element that is at least half the threshold from zero sends that half.
+    Its bits are the same everywhere.
 
     >>> residual = np.array([1.5, 0.25, -0.375])
     >>> gp.codec.decode(gp.codec.bitmap_encode(residual, 0.5))
@@ -65,6 +66,7 @@ def decode(message: Any, out: Out = None, *, dtype: DType = None, device: str | 
 
     The message is an int32 array or its bytes, and is not trusted: a fault raises `ValueError` and
     leaves `out` unchanged. The call waits to check a message that is on a GPU.
+    Its bits are the same everywhere.
 
     >>> gp.codec.decode(np.int32([2, 3, 1056964608, 0, -3, 1]), np.ones(3))
     array([1.5, 1. , 0.5])

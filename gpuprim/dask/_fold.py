@@ -16,7 +16,16 @@ import gpuprim as gp
 from gpuprim import _core
 from gpuprim._operands import kind_of, nearby
 from gpuprim.dask import _nodes
-from gpuprim.dask._graph import Graph, alike, as_dask, chunk_keys, flat, require_known, stand_in
+from gpuprim.dask._graph import (
+    FAN_IN,
+    Graph,
+    alike,
+    as_dask,
+    chunk_keys,
+    flat,
+    require_known,
+    stand_in,
+)
 from gpuprim.dask._select import astype
 
 if TYPE_CHECKING:
@@ -190,12 +199,18 @@ def dot(a: Any, b: Any, *, device: str | None = None) -> Any:
 
 def _flat_cumsum(line: Any, dtype: Any, device: str | None) -> Any:
     graph = Graph("cumsum", [line], dtype, device)
-    before, results = graph.add("before", list), []
+    find, scan = (
+        partial(_nodes.find, dtype=dtype, device=None),
+        partial(_nodes.scan, dtype=dtype, device=device),
+    )
+    earlier: list[Any] = []
+    results = []
     for start, (chunk,) in zip(graph.starts(line), chunk_keys(line), strict=False):
-        own = graph.add("nodes", partial(_nodes.find, dtype=dtype, device=None), start, chunk)
-        scan = partial(_nodes.scan, dtype=dtype, device=device)
-        results.append(graph.add("scan", scan, chunk, start, before, own))
-        before = graph.add("before", _nodes.merge, [before, own])
+        earlier = [*earlier, graph.add("nodes", find, start, chunk)]
+        results.append(graph.add("scan", scan, chunk, start, earlier))
+        # Each link of a chain costs a round trip to the scheduler, so there is one for many chunks.
+        if len(earlier) == FAN_IN:
+            earlier = [graph.add("before", _nodes.merge, earlier)]
     return graph.array(results, line.chunks, dtype)
 
 

@@ -13,7 +13,7 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
 # The results that one task of a tree combines.
-_FAN_IN = 32
+FAN_IN = 32
 
 
 def as_dask(given: Any) -> Any:
@@ -77,7 +77,7 @@ class Graph:
     def tree(self, function: Callable[[list[Any]], Any], keys: list[Any]) -> Any:
         """Combines neighbours, in order, until one is left."""
         while len(keys) > 1:
-            groups = (keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN))
+            groups = (keys[first : first + FAN_IN] for first in range(0, len(keys), FAN_IN))
             keys = [self.add("combine", function, group) for group in groups]
         return keys[0]
 

@@ -96,10 +96,9 @@ def total(nodes: list[Node], *, dtype: np.dtype[Any], averages: bool) -> Any:
     return gp.astype(result, dtype, device="cpu")
 
 
-def scan(
-    chunk: Any, start: int, before: list[Node], own: list[Node], *, dtype: Any, device: str | None
-) -> Any:
-    """The chunk's part of the prefix sum, given the nodes before it and its own."""
+def scan(chunk: Any, start: int, lists: list[list[Node]], *, dtype: Any, device: str | None) -> Any:
+    """The chunk's part of the prefix sum, given the nodes before it and then its own."""
+    before, own = merge(lists[:-1]), lists[-1]
     out = empty_beside(chunk, chunk.shape, dtype)
     for piece in _pieces(start, len(chunk), ragged=True):
         nodes = merge([before, [node for node in own if node.start < start + piece.start]])
