@@ -6,6 +6,10 @@
 // between. Lane 4 * g + t has the scores of two tokens for heads 2t and 2t + 1.
 #include "split.cuh"
 
+#if __CUDA_ARCH__ < 800
+#pragma nv_diag_suppress 177 // the kernels are empty there, so their parts go unused
+#endif
+
 namespace gp {
 namespace {
 

@@ -38,8 +38,15 @@ static gp_status refuse(size_t bytes) {
     return gp_fail(GP_OUT_OF_MEMORY, "could not allocate %zu bytes of host memory", bytes);
 }
 
+static int64_t system_memory(bool with_swap) {
+    struct sysinfo system;
+    if (sysinfo(&system) != 0) return INT64_MAX / 2;
+    return (int64_t)(system.totalram + (with_swap ? system.totalswap : 0)) * system.mem_unit;
+}
+
 gp_status gp_map_pages(size_t bytes, char **pages) {
-    if (bytes > INT64_MAX / 2) return refuse(bytes);
+    // A system that overcommits would grant it, and kill the process once it was filled.
+    if (bytes > (size_t)system_memory(true)) return refuse(bytes);
     size_t size = whole_pages(bytes);
     char *start =
         mmap(NULL, size + GP_HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -66,9 +73,7 @@ void gp_touch_pages(char *pages, size_t bytes) {
 }
 
 static int64_t pool_limit(void) {
-    struct sysinfo system;
-    int64_t memory = sysinfo(&system) == 0 ? (int64_t)system.totalram * system.mem_unit : 0;
-    return gp_setting_or(GP_HOST_POOL_LIMIT, gp_min(memory / 8, 4 * GP_GIB));
+    return gp_setting_or(GP_HOST_POOL_LIMIT, gp_min(system_memory(false) / 8, 4 * GP_GIB));
 }
 
 void gp_host_trim(bool everything) {

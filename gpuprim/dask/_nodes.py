@@ -6,6 +6,7 @@ totals are nodes of the one tree that a single machine would add, so only those 
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ from gpuprim._operands import empty_beside, nearby
 
 # The many short pieces at the edge of a chunk are not worth a trip to a GPU each.
 _LEAST_GPU_PIECE = 2**18
+# One scan keeps the cores or the GPU busy, and each further one needs staging memory of its own.
+_SCANS_AT_ONCE = threading.Semaphore(2)
 
 
 class Node(NamedTuple):
@@ -104,7 +107,8 @@ def scan(chunk: Any, start: int, lists: list[list[Node]], *, dtype: Any, device:
         nodes = merge([before, [node for node in own if node.start < start + piece.start]])
         nearest_first = b"".join(node.total.tobytes() for node in reversed(nodes))
         is_small = piece.stop - piece.start < _LEAST_GPU_PIECE
-        _core.cumsum_after(
-            chunk[piece], out[piece], nearby(chunk) if is_small else device, nearest_first
-        )
+        with _SCANS_AT_ONCE:
+            _core.cumsum_after(
+                chunk[piece], out[piece], nearby(chunk) if is_small else device, nearest_first
+            )
     return out
