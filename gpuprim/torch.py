@@ -24,6 +24,12 @@ _STATE_VERSION = 1
 _OVERFLOWED = -1
 
 
+def _with_residuals(states: list[dict[str, Any]], convert: Any) -> list[dict[str, Any]]:
+    return [
+        s if s["residual"] is None else s | {"residual": convert(s["residual"])} for s in states
+    ]
+
+
 class ThresholdHookState:
     """One rank's `gp.codec.Encoder` for each parameter. `threshold` and `options` are theirs.
 
@@ -62,7 +68,7 @@ class ThresholdHookState:
             "version": _STATE_VERSION,
             "rank": self._rank(),
             "new": self._new.state_dict(),
-            "encoders": [e | {"residual": torch.from_numpy(e["residual"])} for e in encoders],
+            "encoders": _with_residuals(encoders, torch.from_numpy),
             "bytes": [self.bytes_sent, self.bytes_uncompressed],
         }
 
@@ -76,7 +82,7 @@ class ThresholdHookState:
             raise ValueError(
                 f"this is rank {self._rank()}, but the state is rank {state['rank']}'s"
             )
-        saved = [e | {"residual": e["residual"].cpu().numpy()} for e in state["encoders"]]
+        saved = _with_residuals(state["encoders"], lambda tensor: tensor.cpu().numpy())
         encoders = [gp.codec.Encoder() for _ in range(len(saved) + 1)]
         for encoder, values in zip(encoders, [state["new"], *saved], strict=True):
             encoder.load_state_dict(values)
@@ -84,7 +90,7 @@ class ThresholdHookState:
         self.bytes_sent, self.bytes_uncompressed = state["bytes"]
 
     def __getstate__(self) -> dict[str, Any]:
-        """A process group cannot be pickled, so the copy has the default one."""
+        """The copy has the default process group, and the scaler that is pickled along with it."""
         return self.state_dict() | {"grad_scaler": self.grad_scaler}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -92,14 +98,18 @@ class ThresholdHookState:
         self.load_state_dict(state)
 
     def _encode(self, parameters: list[Any], gradients: list[Any], device: str) -> list[Any] | None:
-        """None if any gradient has overflowed."""
-        numbers = [self._numbers.setdefault(key, len(self._numbers)) for key in parameters]
-        for number in numbers:
-            self._advanced[number] = copy.copy(self._encoders.get(number, self._new))
-        with contextlib.suppress(FloatingPointError):
-            pairs = zip(numbers, gradients, strict=True)
-            return [self._advanced[number].encode(part, device=device) for number, part in pairs]
-        return None
+        """None if any gradient has overflowed. A gradient that is None has no message."""
+        messages = []
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            number = self._numbers[parameter]
+            encoder = self._advanced[number] = copy.copy(self._encoders.get(number, self._new))
+            try:
+                messages.append(
+                    None if gradient is None else encoder.encode(gradient, device=device)
+                )
+            except FloatingPointError:
+                return None
+        return messages
 
 
 def _gather(own: Any, state: ThresholdHookState) -> Any:
@@ -113,12 +123,18 @@ def _exchange(
     messages: list[Any] | None, count: int, device: Any, state: ThresholdHookState
 ) -> list[list[Any]] | None:
     """Each rank's messages, or None if any rank has none. They are padded to the longest."""
-    own = [_OVERFLOWED] * count if messages is None else list(map(len, messages))
+    own = (
+        [_OVERFLOWED] * count
+        if messages is None
+        else [0 if m is None else len(m) for m in messages]
+    )
     lengths = _gather(torch.tensor(own, dtype=torch.int32, device=device), state).tolist()
     if messages is None or any(row[0] == _OVERFLOWED for row in lengths):
         return None
-    padding = torch.zeros(max(map(sum, lengths)) - sum(own), dtype=torch.int32, device=device)
-    rows = _gather(torch.cat([*map(torch.from_dlpack, messages), padding]), state)
+    padding = torch.zeros(max(1, *map(sum, lengths)) - sum(own), dtype=torch.int32, device=device)
+    rows = _gather(
+        torch.cat([*(torch.from_dlpack(m) for m in messages if m is not None), padding]), state
+    )
     return [
         np.split(row, list(itertools.accumulate(sizes)))[:-1]
         for row, sizes in zip(rows, lengths, strict=True)
@@ -135,15 +151,20 @@ def _average(state: ThresholdHookState, parameters: list[Any], buffer: Any) -> b
     """Replaces the gradients with the mean of what all ranks sent, and tells if it is finite."""
     scale = 1.0 if state.grad_scaler is None else state.grad_scaler.get_scale()
     wide = buffer.to(torch.promote_types(buffer.dtype, torch.float32)) / scale
-    parts = _parts(wide, [parameter.numel() for parameter in parameters])
-    messages = state._encode(parameters, parts, str(buffer.device))
+    sizes = [parameter.numel() for parameter in parameters]
+    parts = _parts(wide, sizes)
+    # DDP drops the result for a parameter that no rank used, so its residual must not drain.
+    are_used = torch.stack([part.any() for part in wide.split(sizes)]).tolist()
+    used = [part if is_used else None for part, is_used in zip(parts, are_used, strict=True)]
+    messages = state._encode(parameters, used, str(buffer.device))
     everyone = _exchange(messages, len(parameters), buffer.device, state)
     if everyone is None:
         return False
     wide.zero_()
     for theirs in everyone:
         for message, part in zip(theirs, parts, strict=True):
-            gp.codec.decode(message, part, device=str(buffer.device))
+            if len(message) > 0:
+                gp.codec.decode(message, part, device=str(buffer.device))
     buffer.copy_(wide * (scale / len(everyone)))
     return bool(buffer.isfinite().all())
 
@@ -162,12 +183,17 @@ def threshold_hook(
     buffer = bucket.buffer()
     if buffer.is_sparse or buffer.is_complex():
         raise TypeError("threshold_hook takes only dense, real gradients")
+    parameters = bucket.parameters()
     if bucket.index() == 0:
         state._advanced, state._overflowed = {}, False
+        if parameters[0] not in state._numbers:  # the model is new
+            state._numbers = {}
+    for parameter in parameters:
+        state._numbers.setdefault(parameter, len(state._numbers))
     state.bytes_uncompressed += buffer.nbytes
     on_stream = gp.Stream(torch.cuda.current_stream(buffer.device)) if buffer.is_cuda else None
     with on_stream or contextlib.nullcontext():
-        if not _average(state, bucket.parameters(), buffer):
+        if not _average(state, parameters, buffer):
             state._overflowed = True
             buffer.fill_(float("nan"))
     if bucket.is_last():

@@ -107,11 +107,34 @@ def overflowing(device):
     return {"history": history, "scale": trainer.scaler.get_scale()}
 
 
+class Branches(torch.nn.ModuleList):
+    def forward(self, x, branch):
+        return self[branch](x).sum()
+
+
+def branching(device):
+    """Twice, with one state. The second branch is used once, and the third never."""
+    state, residuals = ThresholdHookState(threshold=0.01, clip=None), []
+    for _ in range(2):
+        branches = Branches(torch.nn.Linear(3, size, bias=False) for size in (1, 2, 3)).to(device)
+        model = DistributedDataParallel(branches, find_unused_parameters=True)
+        model.register_comm_hook(state, threshold_hook)
+        for branch in (1, 0, 0):
+            model.zero_grad()
+            model(torch.ones(3, device=device), branch).backward()
+        state.load_state_dict(saved := state.state_dict())
+        residuals = [encoder["residual"] for encoder in saved["encoders"]]
+    return {0 if r is None else len(r): r if r is None else r[0].item() for r in residuals}, len(
+        residuals
+    )
+
+
 if __name__ == "__main__":
     rank, device, folder = sys.argv[1:]
     torch.set_num_threads(1)
     dist.init_process_group("gloo", f"file://{folder}/store", world_size=2, rank=int(rank))
-    results = {run.__name__: run(device) for run in (learning, averaging, resuming, overflowing)}
+    runs = learning, averaging, resuming, overflowing, branching
+    results = {run.__name__: run(device) for run in runs}
     with open(f"{folder}/{rank}.pickle", "wb") as file:
         pickle.dump(results, file)
     dist.destroy_process_group()

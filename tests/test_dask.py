@@ -141,6 +141,35 @@ def test_chunks_of_unknown_size(dtype, local):
         gpd.topk(kept, 1)
 
 
+def test_rows_of_unknown_number_and_nothing_at_all(local):
+    values = sample((100, 10), "f4")
+    rows = da.from_array(values, (13, 10))
+    rows, kept = rows[rows[:, 0] > 0], values[values[:, 0] > 0]
+    assert_same_bits(computed(gpd.sum(rows)), gp.sum(kept))
+    assert_same_bits(computed(gpd.cumsum(rows)), gp.cumsum(kept))
+    assert computed(gpd.histogram(gpd.select_if(rows, ">", 99), 4)[0]).tolist() == [0] * 4
+    assert computed(gpd.max(da.from_array(np.float32(3)), 0)) == 3
+
+
+def test_sums_are_rounded_as_on_one_machine(local):
+    weights = np.ones(6000, "f2")
+    assert computed(gpd.histogram(da.zeros(6000, chunks=199), 1, weights=weights)[0]) == 6000
+    assert computed(gpd.sum(da.from_array([[2049.0], [-2048]]), 0, "f2")) == 0
+
+
+def test_a_lazy_range_or_value_stays_lazy(local):
+    values, reads = sample(800, "f4"), []
+    x = da.from_array(values, 100).map_blocks(lambda a: reads.append(1) or a, meta=values[:0])
+    lazy = gpd.histogram(x, 4, (x.min(), 9))[0], gpd.select_if(x, ">", gpd.mean(x))
+    assert reads == []
+    counts, kept = da.compute(*lazy)
+    assert len(reads) == 8
+    assert_same_bits(counts, gp.histogram(values, 4, (values.min(), 9))[0])
+    assert_same_bits(kept, values[values > gp.mean(values)])
+    with pytest.raises(gp.CudaError):
+        gpd.cumsum(x, device="cuda:63").compute()
+
+
 def test_chunks_on_a_device(local):
     values = sample(9000, "f4")
     resident = cut(values).map_blocks(gp.to_device, meta=values[:0])

@@ -59,3 +59,8 @@ def test_an_overflow_on_one_rank_skips_the_step_everywhere(ranks):
             assert np.isfinite(later).all()
             assert (later != earlier).any()
         assert_same_bits(after[0], ranks[0]["overflowing"]["history"][2][0])
+
+
+def test_an_unused_parameter_keeps_its_residual_and_a_state_can_serve_a_new_model(ranks):
+    for by_size, encoders in (rank["branching"] for rank in ranks):
+        assert (by_size[0], by_size[6], encoders) == (None, pytest.approx(1.98, abs=1e-3), 3)

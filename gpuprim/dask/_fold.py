@@ -21,6 +21,7 @@ from gpuprim.dask._graph import (
     Graph,
     alike,
     as_dask,
+    can_flatten,
     chunk_keys,
     flat,
     require_known,
@@ -72,7 +73,7 @@ def _reduce(a: Any, op: str, axis: Axes, dtype: Any, keepdims: bool, device: str
         partial(_reduce_chunk, op=op, wide=wide, device=device),
         partial(_combine, op=op, wide=wide, final=dtype),
         combine=partial(_combine, op=op, wide=wide),
-        axis=axis,
+        axis=_axes(a, axis),
         keepdims=keepdims,
         dtype=dtype,
         concatenate=False,
@@ -81,13 +82,17 @@ def _reduce(a: Any, op: str, axis: Axes, dtype: Any, keepdims: bool, device: str
     )
 
 
+def _narrowed(a: Any, dtype: Any, device: str | None) -> Any:
+    """Elements take a 16-bit result's dtype before they are added in a wider one."""
+    return a if dtype in (a.dtype, _nodes.accumulator(dtype)) else astype(a, dtype, device=device)
+
+
 def _axes(a: Any, axis: Axes) -> tuple[int, ...]:
-    return normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
+    return normalize_axis_tuple(range(a.ndim) if axis is None or a.ndim == 0 else axis, a.ndim)
 
 
 def _is_flat(a: Any, axis: Axes, dtype: Any) -> bool:
-    can_flatten = a.ndim == 1 or not math.isnan(a.size)
-    return _is_inexact(dtype) and len(_axes(a, axis)) == a.ndim and can_flatten
+    return _is_inexact(dtype) and len(_axes(a, axis)) == a.ndim and can_flatten(a)
 
 
 def sum(
@@ -106,7 +111,7 @@ def sum(
     a = as_dask(a)
     result = gp.sum(stand_in(a), axis, dtype, device="cpu").dtype
     if not _is_flat(a, axis, result):
-        return _reduce(a, "add", axis, result, keepdims, device)
+        return _reduce(_narrowed(a, result, device), "add", axis, result, keepdims, device)
     return _flat_total([flat(a)], result, device)[(None,) * (a.ndim * bool(keepdims))]
 
 
@@ -135,7 +140,9 @@ def mean(
         return _flat_total([flat(a)], result, device, True)[(None,) * (a.ndim * bool(keepdims))]
     require_known(a, _axes(a, axis))
     count = math.prod(a.shape[dim] for dim in _axes(a, axis))
-    totals = _reduce(a, "add", axis, _nodes.accumulator(result), keepdims, device)
+    totals = _reduce(
+        _narrowed(a, result, device), "add", axis, _nodes.accumulator(result), keepdims, device
+    )
     return totals.map_blocks(partial(_divide, count=count, to=result), meta=np.empty(0, result))
 
 
@@ -242,8 +249,7 @@ def cumsum(
     if a.ndim == 1 and _is_inexact(result):
         return _flat_cumsum(a, result, device)
     wide = _nodes.accumulator(result)
-    if wide != result and a.dtype != result:
-        a = astype(a, result, device=device)
+    a = _narrowed(a, result, device)
     meta, dims = np.empty(0, wide), tuple(range(a.ndim))
     add_up = partial(_block_total, axis=axis, wide=wide)
     totals = da.blockwise(add_up, dims, a, dims, adjust_chunks={axis: 1}, meta=meta)

@@ -10,6 +10,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask.base import tokenize
+from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 
 # The results that one task of a tree combines.
@@ -25,9 +26,23 @@ def as_dask(given: Any) -> Any:
     return array.rechunk(kept) if kept else array
 
 
+def can_flatten(array: Any) -> bool:
+    return not math.isnan(array.size) or all(count == 1 for count in array.numblocks[1:])
+
+
+def _ravel(chunk: Any) -> Any:
+    return chunk.reshape(chunk.size)
+
+
 def flat(array: Any) -> Any:
     """In C order. Dask moves data for this unless only the first axis is cut."""
-    return array if array.ndim == 1 else array.reshape(array.size if array.size == 0 else -1)
+    if array.ndim == 1 or not math.isnan(array.size):
+        return array.reshape(array.size) if array.ndim != 1 else array
+    if not can_flatten(array):
+        require_known(array, tuple(range(array.ndim)))
+    graph = Graph("ravel", [array])
+    lines = [graph.add("ravel", _ravel, key) for key in flatten(array.__dask_keys__())]
+    return graph.array(lines, ((math.nan,) * len(lines),), array.dtype)
 
 
 def alike(*arrays: Any) -> list[Any]:
@@ -44,6 +59,15 @@ def alike(*arrays: Any) -> list[Any]:
 def require_known(array: Any, axes: tuple[int, ...]) -> None:
     if any(math.isnan(array.shape[axis]) for axis in axes):
         raise ValueError("the chunks' sizes are unknown: call .compute_chunk_sizes() first")
+
+
+def _only_element(chunk: Any) -> Any:
+    return np.asarray(chunk)[()]
+
+
+def stand_in_for(value: Any, like: int) -> Any:
+    """The value, unless it is lazy."""
+    return np.full(value.shape, like, value.dtype)[()] if isinstance(value, da.Array) else value
 
 
 def stand_in(array: Any) -> Any:
@@ -63,6 +87,13 @@ class Graph:
         key = f"{step}-{self.name}", len(self._tasks)
         self._tasks[key] = (function, *keys)
         return key
+
+    def scalar(self, value: Any) -> Any:
+        """The key of a value, which may itself be a lazy 0-d array."""
+        if not isinstance(value, da.Array):
+            return self.add("constant", lambda: value)
+        self._arrays = [*self._arrays, value]
+        return self.add("scalar", _only_element, (value.name,))
 
     def starts(self, line: Any) -> list[Any]:
         """The position of each chunk, and then the length: numbers if known, and else keys."""

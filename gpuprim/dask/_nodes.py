@@ -68,6 +68,7 @@ def _total(parts: list[Any], dtype: np.dtype[Any], device: str | None) -> Any:
 
 def find(start: int, *chunks: Any, dtype: np.dtype[Any], device: str | None) -> list[Node]:
     """The nodes of one chunk, or of the products of two."""
+    _core.check_device(device)
     nodes = []
     for piece in _pieces(start, len(chunks[0])):
         parts = [chunk[piece] for chunk in chunks]
@@ -102,6 +103,7 @@ def total(nodes: list[Node], *, dtype: np.dtype[Any], averages: bool) -> Any:
 def scan(chunk: Any, start: int, lists: list[list[Node]], *, dtype: Any, device: str | None) -> Any:
     """The chunk's part of the prefix sum, given the nodes before it and then its own."""
     before, own = merge(lists[:-1]), lists[-1]
+    _core.check_device(device)
     out = empty_beside(chunk, chunk.shape, dtype)
     for piece in _pieces(start, len(chunk), ragged=True):
         nodes = merge([before, [node for node in own if node.start < start + piece.start]])

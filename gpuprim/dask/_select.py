@@ -14,13 +14,21 @@ from numpy.lib.array_utils import normalize_axis_index
 import gpuprim as gp
 from gpuprim import _core
 from gpuprim._operands import nearby
-from gpuprim.dask._graph import Graph, as_dask, chunk_keys, flat, require_known, stand_in
+from gpuprim.dask._graph import (
+    Graph,
+    as_dask,
+    chunk_keys,
+    flat,
+    require_known,
+    stand_in,
+    stand_in_for,
+)
 
 if TYPE_CHECKING:
     from gpuprim._types import DType
 
 
-def _convert(chunk: Any, *, to: Any, device: str | None) -> Any:
+def convert(chunk: Any, *, to: Any, device: str | None) -> Any:
     return gp.astype(chunk, to, copy=False, device=device)
 
 
@@ -32,7 +40,7 @@ def astype(x: Any, dtype: DType, /, *, device: str | None = None) -> Any:
     """
     x = as_dask(x)
     meta = gp.astype(stand_in(x), dtype, device="cpu")
-    return x.map_blocks(partial(_convert, to=meta.dtype, device=device), meta=meta)
+    return x.map_blocks(partial(convert, to=meta.dtype, device=device), meta=meta)
 
 
 def _shifted(indices: Any, start: int) -> Any:
@@ -41,6 +49,10 @@ def _shifted(indices: Any, start: int) -> Any:
 
 def _positions(selected: tuple[Any, Any], start: int) -> Any:
     return _shifted(selected[1], start)
+
+
+def _select(chunk: Any, value: Any, *, comparison: str, **options: Any) -> Any:
+    return gp.select_if(chunk, comparison, value, **options)
 
 
 def select_if(
@@ -52,15 +64,11 @@ def select_if(
     array([3, 4, 5])
     """
     line = flat(as_dask(a))
-    dtype = gp.select_if(stand_in(line), comparison, value, device="cpu").dtype
-    options: dict[str, Any] = {
-        "comparison": comparison,
-        "value": value,
-        "return_index": return_index,
-        "device": device,
-    }
-    graph, chunks = Graph("select_if", [line], options), ((math.nan,) * line.npartitions,)
-    kept = [graph.add("select", partial(gp.select_if, **options), *key) for key in chunk_keys(line)]
+    dtype = gp.select_if(stand_in(line), comparison, stand_in_for(value, 0), device="cpu").dtype
+    graph = Graph("select_if", [line], comparison, value, return_index, device)
+    select = partial(_select, comparison=comparison, return_index=return_index, device=device)
+    pivot, chunks = graph.scalar(value), ((math.nan,) * line.npartitions,)
+    kept = [graph.add("select", select, *key, pivot) for key in chunk_keys(line)]
     if not return_index:
         return graph.array(kept, chunks, dtype)
     values = [graph.add("values", operator.itemgetter(0), key) for key in kept]
