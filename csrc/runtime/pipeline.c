@@ -196,7 +196,7 @@ static gp_status run_chunks(gp_pipeline *p) {
     const int lag = p->slots - 1;
     GP_TRY(touch_output(p));
     if (p->crosses && p->memory != NULL) GP_TRY(p->transport->begin(p->link, &p->queue));
-    if (p->job->earlier_count > 0) GP_TRY(start_carry(p));
+    if (p->job->earlier_count > 0 && p->memory != NULL) GP_TRY(start_carry(p));
     for (int64_t index = 0, done = 0; index < count + lag; index++) {
         if (index < count) GP_TRY(submit(p, index));
         if (p->link != NULL && index >= lag) GP_TRY(retire(p, index - lag));
