@@ -43,6 +43,8 @@ def test_reshape():
     assert_same_bits(resident, values.reshape(4, 6).cumsum(1).ravel())
     with pytest.raises(ValueError, match="size 24"):
         resident.reshape(5, 5)
+    with pytest.raises(TypeError, match="integer"):
+        resident.reshape(4, 6).T.reshape(2.0, 12)
 
 
 def test_a_view_keeps_the_memory_alive():

@@ -82,18 +82,14 @@ int gp_view_assign(PyObject *self, PyObject *index, PyObject *value) {
 }
 
 PyObject *gp_view_reshape(PyObject *self, PyObject *args) {
-    PyArray_Dims shape = {NULL, 0};
-    if (!PyArray_IntpConverter(PyTuple_Size(args) == 1 ? PyTuple_GetItem(args, 0) : args, &shape))
-        return NULL;
+    PyObject *shape = PyTuple_Size(args) == 1 ? PyTuple_GetItem(args, 0) : args;
     // Where NumPy would have to copy, it would do so on the CPU. Evenly spaced elements never need
     // it.
     PyArrayObject *from = gp_view_in(self);
     const bool even = PyArray_IS_C_CONTIGUOUS(from) || PyArray_NDIM(from) == 1;
     PyObject *source = even ? Py_NewRef(self) : gp_copy_to(self, gp_device_of(self), true, Py_None);
-    PyObject *view =
-        source == NULL ? NULL : PyArray_Newshape(gp_view_in(source), &shape, NPY_CORDER);
+    PyObject *view = source == NULL ? NULL : PyArray_Reshape(gp_view_in(source), shape);
     Py_XDECREF(source);
-    PyDimMem_FREE(shape.ptr);
     return gp_device_array_wrap(view, gp_device_of(self));
 }
 
