@@ -18,6 +18,8 @@ GP_DTYPE_PAIRS(GP_CAST_TYPE)
 namespace {
 
 constexpr int kThreads = 256;
+// What a thread has in flight where packs do not fit.
+constexpr int kSingles = 4;
 
 struct CastArgs {
     const void *from;
@@ -44,10 +46,13 @@ template <class C> __global__ void __launch_bounds__(kThreads) cast_tiles(const 
 
     if (count < Shape::kTile || !args.aligned) {
 #pragma unroll 1
-        for (int at = threadIdx.x; at < count; at += 2 * kThreads) {
-            int next = at + kThreads < count ? at + kThreads : at;
-            Source first = from[at], second = from[next];
-            to[at] = C::convert(first), to[next] = C::convert(second);
+        for (int at = threadIdx.x; at < count; at += kSingles * kThreads) {
+            Source singles[kSingles];
+#pragma unroll
+            for (int k = 0; k < kSingles; k++) singles[k] = from[min(at + k * kThreads, count - 1)];
+#pragma unroll
+            for (int k = 0; k < kSingles; k++)
+                if (at + k * kThreads < count) to[at + k * kThreads] = C::convert(singles[k]);
         }
         return;
     }

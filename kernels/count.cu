@@ -24,7 +24,8 @@ constexpr int kSharedBytes = 48 * 1024;
 
 struct CountArgs {
     Elements elements;
-    gp_span keys, weights;
+    Route keys;
+    gp_span weights;
     gp_count_spec spec;
     int64_t position, column;
     int64_t tiles, block_tiles;
@@ -38,6 +39,8 @@ __device__ __forceinline__ void add_to(uint64_t *word, uint64_t amount) {
 // ---- Few bins: every block has all of the counters ----
 
 using FewShare = Share<kPack, 4>;
+// So many take a block each, which is quicker than asking what the GPU holds.
+constexpr int kFewTiles = 256;
 constexpr int kMostFewBins = kSharedBytes / sizeof(unsigned) - 1;
 
 // Lanes have copies of the counters in banks of their own, as many as fit. What has no bin goes to
@@ -58,10 +61,9 @@ __global__ void __launch_bounds__(kShareThreads) count_few(const __grid_constant
         Element items[kCount];
         share.load(args.keys, items);
         if (!share.packed) {
-            const int64_t present = args.elements.count - share.start - threadIdx.x;
 #pragma unroll
             for (int k = 0; k < kCount; k++)
-                if (k * kShareThreads < present) tally(Locator::locate(items[k], args.spec.bins));
+                if (share.has(k)) tally(Locator::locate(items[k], args.spec.bins));
             continue;
         }
         // One branch for a whole pack keeps up with the memory.
@@ -139,34 +141,36 @@ struct Cache {
 
 // Where a thread's elements are. It is leaner than a Share, since there is one outer index.
 struct Places {
-    int64_t row, column, width; // of the first
-    int present;                // item k exists if k * kShareThreads is below this
+    int64_t row, column, width;                    // of the first
+    int hop_rows = kShareThreads, hop_columns = 0; // from one item to the next
+    int present; // item k exists if k * kShareThreads is below this
 
     __device__ Places(const Elements &all, int64_t tile)
         : row(tile * kAnyTile + threadIdx.x), column(0), width(all.extent[GP_INNER]),
           present(int(gp_min(all.count - row, kAnyTile))) {
-        if (width > 1) column = row % width, row /= width;
+        if (width == 1) return;
+        column = row % width, row /= width;
+        hop_rows = all.period[GP_INNER].wraps(kShareThreads);
+        hop_columns = kShareThreads - hop_rows * all.period[GP_INNER].length;
     }
 
     // Calls use(k, its offset along the rows, its column).
-    template <class Use>
-    __device__ __forceinline__ void visit(const Elements &all, int64_t stride, Use use) const {
+    template <class Use> __device__ __forceinline__ void visit(int64_t stride, Use use) const {
         int64_t offset = row * stride, at = column;
         // Or the compiler would keep every item's place in registers from one visit to the next.
         asm volatile("" : "+l"(at));
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
             if (k * kShareThreads < present) use(k, offset, at);
-            offset += all.hop[GP_LENGTH] * stride, at += all.hop[GP_INNER];
+            offset += hop_rows * stride, at += hop_columns;
             if (at >= width) at -= width, offset += stride;
         }
     }
 
     template <class T>
-    __device__ __forceinline__ void load(const Elements &all, const gp_span &span,
-                                         T (&items)[kItems]) const {
+    __device__ __forceinline__ void load(const gp_span &span, T (&items)[kItems]) const {
         if (width > 1)
-            return visit(all, span.stride[GP_LENGTH], [&](int k, int64_t offset, int64_t at) {
+            return visit(span.stride[GP_LENGTH], [&](int k, int64_t offset, int64_t at) {
                 items[k] = __ldcs(
                     reinterpret_cast<const T *>(span.data + offset + at * span.stride[GP_INNER]));
             });
@@ -183,9 +187,9 @@ struct Updates {
     uint64_t weights[kItems] = {};
 
     __device__ __forceinline__ void load_weights(const Places &places, const CountArgs &args) {
-        if (args.spec.weights != GP_F32) return places.load(args.elements, args.weights, weights);
+        if (args.spec.weights != GP_F32) return places.load(args.weights, weights);
         float narrow[kItems] = {};
-        places.load(args.elements, args.weights, narrow);
+        places.load(args.weights, narrow);
 #pragma unroll
         for (int k = 0; k < kItems; k++) weights[k] = gp_f64_bits(narrow[k]);
     }
@@ -193,7 +197,7 @@ struct Updates {
     template <class Locator>
     __device__ __forceinline__ void find_cells(const Places &places, const CountArgs &args) {
         typename Locator::Element items[kItems] = {};
-        places.load(args.elements, args.keys, items);
+        places.load(args.keys, items);
         if (args.spec.update >= GP_ADD_INTEGER) load_weights(places, args);
 #pragma unroll
         for (int k = 0; k < kItems; k++)
@@ -201,7 +205,7 @@ struct Updates {
                            ? Locator::locate(items[k], args.spec.bins)
                            : GP_NO_BIN;
         if (args.spec.table.width == 1) return;
-        places.visit(args.elements, 0, [&](int k, int64_t, int64_t column) {
+        places.visit(0, [&](int k, int64_t, int64_t column) {
             if (cells[k] >= 0) cells[k] = cells[k] * args.spec.table.width + args.column + column;
         });
     }
@@ -296,8 +300,10 @@ cudaError_t launch_few(void (*kernel)(CountArgs), CountArgs &args, cudaStream_t 
     args.copy_bits = least(log2_of((kMostFewBins + 1) / counters), kWarpBits);
     args.tiles = gp_ceil_div(args.elements.count, FewShare::kTile);
     const size_t bytes = counters * sizeof(unsigned) << args.copy_bits;
-    int resident = 0;
-    if (cudaError_t error = resident_blocks(kernel, kShareThreads, bytes, resident)) return error;
+    int resident = kFewTiles;
+    if (args.tiles > kFewTiles)
+        if (cudaError_t error = resident_blocks(kernel, kShareThreads, bytes, resident))
+            return error;
     // No block counts 2^32 elements.
     const int64_t blocks = gp_max(gp_min(args.tiles, resident), (args.elements.count >> 31) + 1);
     return launch(kernel, blocks, kShareThreads, bytes, stream, args);
@@ -325,9 +331,11 @@ cudaError_t gp_kernel_count(const gp_count_spec *spec, const gp_chunk *chunk, cu
         void (*few)(CountArgs), (*any)(CountArgs);
     } locators[] = {GP_LOCATORS(GP_LIST)};
     const auto &locator = locators[spec->bins.locator];
-    CountArgs args{Elements(chunk->extent), chunk->in[0], chunk->in[1], *spec,
-                   chunk->position,         chunk->column};
-    args.elements.dense = args.elements.is_dense(args.keys, locator.size, kPack);
+    const Elements all(chunk->extent);
+    CountArgs args{
+        all,          all.route(chunk->in[0], locator.size), chunk->in[1], *spec, chunk->position,
+        chunk->column};
+    args.elements.dense = args.keys.is_dense(locator.size * kPack);
     const bool few =
         spec->update == GP_INCREMENT && spec->table.width == 1 && spec->bins.count <= kMostFewBins;
     return few ? launch_few(locator.few, args, stream) : launch_any(locator.any, args, stream);

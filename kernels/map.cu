@@ -20,7 +20,7 @@ namespace {
 
 struct MapArgs {
     Elements elements;
-    gp_span in[GP_MAX_INPUTS], out; // with no data for a constant
+    Route in[GP_MAX_INPUTS], out; // with no data for a constant
     gp_value constant[GP_MAX_INPUTS];
     int step;
 };
@@ -34,7 +34,7 @@ __device__ __forceinline__ void load(const Share &share, const MapArgs &args, in
 }
 
 template <class Map> constexpr int kPackOf = least(16 / sizeof(typename Map::Operand), 8);
-template <class Map> using ShareOf = Share<kPackOf<Map>, sizeof(typename Map::Operand) < 2 ? 1 : 2>;
+template <class Map> using ShareOf = Share<kPackOf<Map>, 2>;
 
 template <class Map>
 __device__ __attribute__((noinline)) typename Map::Result
@@ -74,12 +74,19 @@ __global__ void __launch_bounds__(kShareThreads) map_tiles(const __grid_constant
     share.store(args.out, results);
 }
 
-template <class Map> cudaError_t map(MapArgs &args, cudaStream_t stream) {
-    args.elements.dense =
-        args.elements.is_dense(args.out, sizeof(typename Map::Result), kPackOf<Map>);
-    for (int k = 0; k < GP_MAX_INPUTS; k++)
-        args.elements.dense &= args.elements.is_dense(
-            args.in[k], k < 2 ? sizeof(typename Map::Operand) : 1, kPackOf<Map>);
+template <class Map>
+cudaError_t map(const gp_map_spec &spec, const gp_chunk &chunk, cudaStream_t stream) {
+    constexpr int kResult = sizeof(typename Map::Result);
+    const Elements elements(chunk.extent);
+    MapArgs args{elements, {}, elements.route(chunk.out, kResult), {}, spec.step};
+    args.elements.dense = args.out.is_dense(kResult * kPackOf<Map>);
+    for (int k = 0; k < GP_MAX_INPUTS; k++) {
+        const int size = k < 2 ? sizeof(typename Map::Operand) : 1;
+        args.constant[k] = spec.operands[k].constant;
+        if (spec.operands[k].is_array)
+            args.in[k] = elements.route(chunk.in[spec.operands[k].input], size);
+        args.elements.dense &= args.in[k].is_dense(size * kPackOf<Map>);
+    }
     constexpr bool kComputes = Map::kKind == GP_COMPUTES;
     return launch(args.step >= GP_DO_DIVIDE ? map_tiles<Map, kComputes> : map_tiles<Map, false>,
                   gp_ceil_div(args.elements.count, ShareOf<Map>::kTile), kShareThreads, 0, stream,
@@ -87,16 +94,12 @@ template <class Map> cudaError_t map(MapArgs &args, cudaStream_t stream) {
 }
 
 #define GP_ENTRY(name, ...) map<Map_##name>,
-cudaError_t (*const kMaps[])(MapArgs &, cudaStream_t) = {GP_MAPS(GP_ENTRY)};
+cudaError_t (*const kMaps[])(const gp_map_spec &, const gp_chunk &,
+                             cudaStream_t) = {GP_MAPS(GP_ENTRY)};
 
 } // namespace
 } // namespace gp
 
 cudaError_t gp_kernel_map(const gp_map_spec *spec, const gp_chunk *chunk, cudaStream_t stream) {
-    gp::MapArgs args{gp::Elements(chunk->extent), {}, chunk->out, {}, spec->step};
-    for (int k = 0; k < GP_MAX_INPUTS; k++) {
-        args.constant[k] = spec->operands[k].constant;
-        if (spec->operands[k].is_array) args.in[k] = chunk->in[spec->operands[k].input];
-    }
-    return gp::kMaps[spec->map](args, stream);
+    return gp::kMaps[spec->map](*spec, *chunk, stream);
 }

@@ -9,7 +9,7 @@ using PackShare = Share<1, 4>;
 
 struct PackArgs {
     Elements elements;
-    gp_span bytes, groups;  // a group is the first of eight bools
+    Route bytes, groups;    // a group is the first of eight bools
     int64_t length, stride; // of a line of bools
     gp_pack_spec spec;
 };
@@ -34,15 +34,16 @@ __global__ void __launch_bounds__(kShareThreads) pack_tiles(const __grid_constan
 cudaError_t gp_kernel_pack(const gp_pack_spec *spec, const gp_chunk *chunk, cudaStream_t stream) {
     using namespace gp;
     const int64_t length = chunk->extent[GP_LENGTH];
-    const gp_span &bools = spec->unpacks ? chunk->out : chunk->in[0];
-    PackArgs args{
-        Elements({chunk->extent[GP_OUTER], gp_ceil_div(length, 8), chunk->extent[GP_INNER]}),
-        spec->unpacks ? chunk->in[0] : chunk->out,
-        bools,
-        length,
-        bools.stride[GP_LENGTH],
-        *spec};
-    args.groups.stride[GP_LENGTH] *= 8;
+    const Elements all({chunk->extent[GP_OUTER], gp_ceil_div(length, 8), chunk->extent[GP_INNER]});
+    gp_span groups = spec->unpacks ? chunk->out : chunk->in[0];
+    const int64_t stride = groups.stride[GP_LENGTH];
+    groups.stride[GP_LENGTH] *= 8;
+    const PackArgs args{all,
+                        all.route(spec->unpacks ? chunk->in[0] : chunk->out, 1),
+                        all.route(groups, 1),
+                        length,
+                        stride,
+                        *spec};
     return launch(pack_tiles, gp_ceil_div(args.elements.count, PackShare::kTile), kShareThreads, 0,
                   stream, args);
 }

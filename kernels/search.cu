@@ -9,7 +9,7 @@ using SearchShare = Share<1, 4>;
 
 struct SearchArgs {
     Elements elements;
-    gp_span in, out;
+    Route in, out;
     gp_search_spec spec;
 };
 
@@ -39,7 +39,9 @@ __global__ void __launch_bounds__(kShareThreads)
 cudaError_t gp_kernel_search(const gp_search_spec *spec, const gp_chunk *chunk,
                              cudaStream_t stream) {
     using namespace gp;
-    const SearchArgs args{Elements(chunk->extent), chunk->in[0], chunk->out, *spec};
+    const Elements all(chunk->extent);
+    const SearchArgs args{all, all.route(chunk->in[0], spec->ordering.size),
+                          all.route(chunk->out, sizeof(int64_t)), *spec};
     return by_width(spec->ordering, [&](auto word) {
         return launch(search_tiles<decltype(word)>,
                       gp_ceil_div(args.elements.count, SearchShare::kTile), kShareThreads, 0,

@@ -1,48 +1,87 @@
 // Dealing the elements of a chunk out to threads, for kernels that treat each on its own.
 #pragma once
 
+#include <cstdlib>
+
 #include "launch.cuh"
 
 namespace gp {
 
 constexpr int kShareThreads = 256;
 
-struct Elements {
-    int64_t count = 1, extent[GP_RANK];
-    int64_t hop[GP_RANK]; // kShareThreads elements, as coordinates
-    bool dense = false;   // every array is contiguous, and aligned for packs
+// Counts how often an axis starts anew within a tile, by a multiplication. A long axis does so at
+// most once, as does one of kLongest that has as many steps left.
+struct Period {
+    static constexpr unsigned kLongest = 1 << 15;
+    unsigned length, inverse;
 
-    explicit Elements(const int64_t (&sizes)[GP_RANK]) {
-        for (int axis = GP_RANK - 1; axis >= 0; count *= sizes[axis--]) {
-            extent[axis] = sizes[axis];
-            hop[axis] = kShareThreads / count;
-            if (axis != GP_OUTER) hop[axis] %= sizes[axis];
-        }
+    Period() = default;
+
+    explicit Period(int64_t extent)
+        : length(gp_min(extent, kLongest)), inverse(gp_ceil_div(1LL << 31, length)) {}
+
+    __device__ unsigned phase(int64_t steps_left) const {
+        return length - unsigned(gp_min(steps_left, length));
     }
 
-    bool is_dense(const gp_span &span, int size, int pack) const {
-        int64_t stride = size;
-        for (int axis = GP_RANK - 1; axis >= 0 && span.data != nullptr; stride *= extent[axis--])
-            if (extent[axis] > 1 && span.stride[axis] != stride) return false;
-        return uintptr_t(span.data) % (size * pack) == 0;
+    // Exact below 2 * kLongest.
+    __device__ unsigned wraps(unsigned steps) const { return __umulhi(2 * steps, inverse); }
+};
+
+// An array, as a Share steps through it.
+struct Route : gp_span {
+    // What a step along an axis adds to the steps along those inside it, which start anew.
+    int64_t jump[GP_RANK];
+    bool contiguous;
+    bool near; // the elements of a tile are less than 2^31 bytes apart
+
+    bool is_dense(int pack_bytes) const {
+        return data == nullptr || (contiguous && uintptr_t(data) % pack_bytes == 0);
+    }
+};
+
+struct Elements {
+    int64_t count = 1, extent[GP_RANK];
+    Period period[GP_RANK];
+    bool dense = false; // every array is contiguous, and aligned for packs
+
+    explicit Elements(const int64_t (&sizes)[GP_RANK]) {
+        for (int axis = 0; axis < GP_RANK; count *= sizes[axis++])
+            extent[axis] = sizes[axis], period[axis] = Period(sizes[axis]);
+    }
+
+    Route route(const gp_span &span, int size) const {
+        Route r{span, {}, true, false};
+        int64_t inside = 1, covered = 0, reach = 0;
+        for (int axis = GP_RANK - 1; axis >= 0; inside *= extent[axis--]) {
+            const int64_t stride = extent[axis] == 1 ? covered : span.stride[axis];
+            r.jump[axis] = stride - covered;
+            r.contiguous &= extent[axis] == 1 || stride == inside * size;
+            reach += std::abs(r.jump[axis]) * gp_ceil_div(Period::kLongest, inside);
+            covered = stride * extent[axis];
+        }
+        r.near = reach <= INT32_MAX;
+        return r;
     }
 };
 
 // A thread's share of a tile: packs that are kShareThreads packs apart, or else single elements.
 template <int Pack, int Packs> struct Share {
     static constexpr int kItems = Pack * Packs, kTile = kShareThreads * kItems;
+    static_assert(kTile <= Period::kLongest);
     const Elements &all;
     int64_t start;
     bool packed;
-    // Of its single elements: how many exist, and a bit for each after which an axis starts anew.
-    int present = kItems;
-    unsigned inner_ends = 0, line_ends = 0;
-    int64_t first[GP_RANK] = {};
+    // Only for single elements.
+    int room = 0;                // of the tile, from this thread's first element on
+    int64_t first[GP_RANK] = {}; // of the tile
+    unsigned phase[GP_RANK] = {};
 
     __device__ explicit Share(const Elements &elements, int64_t tile = blockIdx.x)
         : all(elements), start(tile * kTile), packed(all.dense && start + kTile <= all.count) {
         if (packed) return;
-        int64_t rest = start + threadIdx.x;
+        room = int(gp_min(all.count - start, kTile)) - int(threadIdx.x);
+        int64_t rest = start;
 #pragma unroll
         for (int axis = GP_INNER; axis > GP_OUTER; axis--) {
             const int64_t size = all.extent[axis];
@@ -50,71 +89,71 @@ template <int Pack, int Packs> struct Share {
                                   : rest < size ? 0
                                                 : int64_t(uint64_t(rest) / size);
             first[axis] = rest - lines * size, rest = lines;
+            phase[axis] = all.period[axis].phase(size - first[axis]);
         }
         first[GP_OUTER] = rest;
-        if (start + kTile > all.count)
-            present = int(gp_ceil_div(all.count - start - threadIdx.x, kShareThreads));
-        int64_t position = first[GP_LENGTH], inner = first[GP_INNER];
-        if (inner + (kItems - 1) * all.hop[GP_INNER] < all.extent[GP_INNER] &&
-            position + (kItems - 1) * all.hop[GP_LENGTH] < all.extent[GP_LENGTH])
-            return;
-#pragma unroll
-        for (int k = 0; k < kItems - 1; k++) {
-            position += all.hop[GP_LENGTH], inner += all.hop[GP_INNER];
-            if (inner >= all.extent[GP_INNER])
-                inner -= all.extent[GP_INNER], position++, inner_ends |= 1U << k;
-            if (position >= all.extent[GP_LENGTH])
-                position -= all.extent[GP_LENGTH], line_ends |= 1U << k;
-        }
     }
 
+    // Whether single element k exists.
+    __device__ bool has(int k) const { return k * kShareThreads < room; }
+
     // Calls use(k, the address of item k, its position in its line) for each single element.
-    template <class Use> __device__ __forceinline__ void walk(const gp_span &span, Use use) const {
-        static_assert(kItems <= 32);
-        char *at = span.data;
-        int64_t step = 0, position = first[GP_LENGTH];
-#pragma unroll
-        for (int axis = 0; axis < GP_RANK; axis++)
-            at += first[axis] * span.stride[axis], step += all.hop[axis] * span.stride[axis];
-        const int64_t next_position =
-            span.stride[GP_LENGTH] - all.extent[GP_INNER] * span.stride[GP_INNER];
-        const int64_t next_line =
-            span.stride[GP_OUTER] - all.extent[GP_LENGTH] * span.stride[GP_LENGTH];
-#pragma unroll
-        for (int k = 0; k < kItems; k++) {
-            if (k < present) use(k, at, position);
-            at += step, position += all.hop[GP_LENGTH];
-            if (inner_ends >> k & 1) at += next_position, position++;
-            if (line_ends >> k & 1) at += next_line, position -= all.extent[GP_LENGTH];
-        }
+    template <class Use> __device__ __forceinline__ void walk(const Route &route, Use use) const {
+        route.near ? walk_in<int32_t>(route, use) : walk_in<int64_t>(route, use);
     }
 
     template <class T>
-    __device__ __forceinline__ void load(const gp_span &span, T (&items)[kItems]) const {
-        visit<T>(span, [&](int k, const void *from, auto unit) {
+    __device__ __forceinline__ void load(const Route &route, T (&items)[kItems]) const {
+        visit<T>(route, [&](int k, const void *from, auto unit) {
             unit = *static_cast<const decltype(unit) *>(from);
             memcpy(&items[k], &unit, sizeof unit);
         });
     }
 
     template <class T>
-    __device__ __forceinline__ void store(const gp_span &span, const T (&items)[kItems]) const {
-        visit<T>(span, [&](int k, void *to, auto unit) {
+    __device__ __forceinline__ void store(const Route &route, const T (&items)[kItems]) const {
+        visit<T>(route, [&](int k, void *to, auto unit) {
             memcpy(&unit, &items[k], sizeof unit);
             *static_cast<decltype(unit) *>(to) = unit;
         });
     }
 
   private:
+    template <class Offset, class Use>
+    __device__ __forceinline__ void walk_in(const Route &route, Use use) const {
+        char *origin = route.data;
+#pragma unroll
+        for (int axis = 0; axis < GP_RANK; axis++) origin += first[axis] * route.stride[axis];
+        int thread = threadIdx.x;
+        // Or the compiler would keep every item's place in registers from one walk to the next.
+        asm volatile("" : "+r"(thread));
+#pragma unroll
+        for (int k = 0; k < kItems; k++) {
+            const int steps = thread + k * kShareThreads;
+            const int positions = all.period[GP_INNER].wraps(phase[GP_INNER] + steps);
+            const int lines = all.period[GP_LENGTH].wraps(phase[GP_LENGTH] + positions);
+            char *at = origin + (steps * Offset(route.jump[GP_INNER]) +
+                                 positions * Offset(route.jump[GP_LENGTH]) +
+                                 lines * Offset(route.jump[GP_OUTER]));
+            if (has(k)) use(k, at, first[GP_LENGTH] + positions - lines * all.extent[GP_LENGTH]);
+        }
+    }
+
     // Calls move(k, the address of item k, a unit's type) for each unit that exists.
     template <class T, class Move>
-    __device__ __forceinline__ void visit(const gp_span &span, Move move) const {
-        if (!packed)
-            return walk(span, [&](int k, char *at, int64_t) { move(k, at, Unit<sizeof(T)>()); });
-        T *base = reinterpret_cast<T *>(span.data) + start + threadIdx.x * Pack;
+    __device__ __forceinline__ void visit(const Route &route, Move move) const {
+        T *tile = reinterpret_cast<T *>(route.data) + start;
+        if (packed) {
 #pragma unroll
-        for (int k = 0; k < kItems; k += Pack)
-            move(k, base + k * kShareThreads, Unit<Pack * sizeof(T)>());
+            for (int k = 0; k < kItems; k += Pack)
+                move(k, tile + threadIdx.x * Pack + k * kShareThreads, Unit<Pack * sizeof(T)>());
+        } else if (route.contiguous) {
+#pragma unroll
+            for (int k = 0; k < kItems; k++)
+                if (has(k)) move(k, tile + threadIdx.x + k * kShareThreads, Unit<sizeof(T)>());
+        } else {
+            walk(route, [&](int k, char *at, int64_t) { move(k, at, Unit<sizeof(T)>()); });
+        }
     }
 };
 

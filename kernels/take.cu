@@ -8,7 +8,7 @@ using TakeShare = Share<1, 8>;
 
 struct TakeArgs {
     Elements elements;
-    gp_span indices, lines, out;
+    Route indices, lines, out;
     gp_take_spec spec;
 };
 
@@ -32,7 +32,10 @@ cudaError_t gp_kernel_take(const gp_take_spec *spec, const gp_chunk *chunk, cuda
     using namespace gp;
     void (*const kernels[])(TakeArgs) = {take_tiles<1>, take_tiles<2>, take_tiles<4>, take_tiles<8>,
                                          take_tiles<16>};
-    const TakeArgs args{Elements(chunk->extent), chunk->in[0], chunk->in[1], chunk->out, *spec};
+    const Elements all(chunk->extent);
+    const TakeArgs args{all, all.route(chunk->in[0], sizeof(int64_t)),
+                        all.route(chunk->in[1], spec->size), all.route(chunk->out, spec->size),
+                        *spec};
     return launch(kernels[log2_of(spec->size)], gp_ceil_div(args.elements.count, TakeShare::kTile),
                   kShareThreads, 0, stream, args);
 }
