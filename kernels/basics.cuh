@@ -47,4 +47,13 @@ __host__ __device__ constexpr int least(int a, int b) { return a < b ? a : b; }
 
 __host__ __device__ constexpr int most(int a, int b) { return a > b ? a : b; }
 
+// A kernel's wish for resident blocks, lowered to the threads that a multiprocessor can hold.
+__host__ __device__ constexpr int blocks_that_fit(int wanted, int threads) {
+#if __CUDA_ARCH__ == 750
+    return least(wanted, 1024 / threads);
+#else
+    return wanted;
+#endif
+}
+
 } // namespace gp

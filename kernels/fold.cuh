@@ -47,6 +47,17 @@ template <class Fold>
 constexpr bool kMakesMoments =
     std::is_same_v<Fold, Fold_moments_f32> || std::is_same_v<Fold, Fold_moments_f64>;
 
+// The tree over the first `count` items.
+template <class Fold, class Acc, int N>
+__device__ __forceinline__ Acc tree_of(Acc (&items)[N], int count) {
+#pragma unroll
+    for (int half = 1; half < N; half *= 2)
+#pragma unroll
+        for (int k = 0; k < N; k += 2 * half)
+            if (k + half < count) items[k] = Fold::combine(items[k], items[k + half]);
+    return items[0];
+}
+
 // Reads runs of a tile in shared memory. A second operand's tile follows the first.
 template <class Fold, class Shape> struct RunReader {
     using Acc = typename Fold::Acc;
@@ -115,13 +126,7 @@ template <class Fold, class Shape> struct RunReader {
         }
         Acc items[N];
         lift<Dense>(first, items);
-#pragma unroll
-        for (int half = 1; half < N; half *= 2)
-#pragma unroll
-            for (int k = 0; k < N; k += 2 * half)
-                if (Dense || first + k + half < run.count)
-                    items[k] = Fold::combine(items[k], items[k + half]);
-        return items[0];
+        return tree_of<Fold>(items, Dense ? N : run.count - first);
     }
 };
 

@@ -1,51 +1,94 @@
-// Launching the kernel of reduce_tiles.cuh.
-#include "reduce_tiles.cuh"
+// Launching the kernels of reduce_tiles.cuh and reduce_columns.cuh.
+#include "reduce_columns.cuh"
 
 namespace gp {
 namespace {
 
-// The array of the tiles' totals, as the next chunk to reduce.
-template <class Acc> gp_chunk totals_of(gp_chunk chunk, const Tiling &tiling, char *scratch) {
-    chunk.extent[GP_LENGTH] = tiling.count[GP_LENGTH];
-    int64_t row = chunk.extent[GP_INNER] * int64_t(sizeof(Acc));
-    chunk.in[0] = {scratch, {chunk.extent[GP_LENGTH] * row, row, sizeof(Acc)}};
-    return chunk;
-}
+// Where threads beat tiles, on an H100: they finish a few totals sooner, and lose nothing to a
+// ragged tile or to rows that are not aligned.
+constexpr int kMostLaterLength = 32, kLeastColumnVolume = 1 << 20, kLeastColumnWidth = 5;
 
-size_t bytes_of(const gp_chunk &totals) {
-    return gp_round_up(totals.extent[GP_OUTER] * totals.in[0].stride[GP_OUTER], kLineBytes);
-}
+// One launch, which leaves a total for each piece of each line.
+template <class Fold> class Pass {
+    using Shape = ReduceShape<Fold>;
+    using Acc = typename Fold::Acc;
+    const gp_fold_spec &spec;
+    const gp_chunk &chunk;
+    Tiling tiling;
+    bool by_columns;
 
-template <class Fold> size_t scratch_size(const gp_chunk &chunk) {
-    Tiling tiling = make_tiling<ReduceShape<Fold>>(chunk.extent, kReduceRowBytes);
-    if (tiling.count[GP_LENGTH] == 1) return 0;
-    gp_chunk totals = totals_of<typename Fold::Acc>(chunk, tiling, nullptr);
-    return bytes_of(totals) + scratch_size<Partials<typename Fold::Monoid>>(totals);
+    bool has_vectors() const {
+        return has_units(tiling, chunk.in[0], Shape::kSize, log2_of(Shape::kVector));
+    }
+
+    bool suits_columns() const {
+        const int64_t length = chunk.extent[GP_LENGTH], width = chunk.extent[GP_INNER];
+        const int64_t volume = chunk.extent[GP_OUTER] * length * width;
+        if (!kHasColumnKernels<Fold> || spec.custom[0] != nullptr) return false;
+        if (kIsLaterPass<Fold>) return length <= kMostLaterLength;
+        if (volume < kLeastColumnVolume || width < kLeastColumnWidth) return false;
+        if (length <= 2 * kShortLine) return has_short_columns<Fold>(chunk.extent);
+        return !has_vectors() || 4 * volume < 3 * (tiling.tiles() << Shape::kBits);
+    }
+
+  public:
+    gp_chunk totals; // as the next chunk to reduce
+
+    Pass(const gp_fold_spec &fold, const gp_chunk &work, char *scratch)
+        : spec(fold), chunk(work), tiling(make_tiling<Shape>(chunk.extent, kReduceRowBytes)),
+          by_columns(suits_columns()), totals(chunk) {
+        if constexpr (kHasColumnKernels<Fold>)
+            if (by_columns) tiling = column_tiling<Fold>(chunk.extent);
+        totals.extent[GP_LENGTH] = tiling.count[GP_LENGTH];
+        const int64_t row = chunk.extent[GP_INNER] * int64_t(sizeof(Acc));
+        totals.in[0] = {scratch, {totals.extent[GP_LENGTH] * row, row, sizeof(Acc)}};
+    }
+
+    bool is_last() const { return tiling.count[GP_LENGTH] == 1; }
+
+    size_t bytes() const {
+        return gp_round_up(totals.extent[GP_OUTER] * totals.in[0].stride[GP_OUTER], kLineBytes);
+    }
+
+    cudaError_t run(cudaStream_t stream) const {
+        ReduceArgs<Fold> args{tiling,
+                              {},
+                              {},
+                              is_last() ? chunk.out : totals.in[0],
+                              chunk.position,
+                              Carry<Acc>(chunk),
+                              spec.params};
+        for (int k = 0; k < Fold::kOperands; k++)
+            args.in[k] = by_columns ? Traffic{chunk.in[k]}
+                                    : make_traffic<Shape>(tiling, chunk.in[k], Shape::kSize);
+        if constexpr (kHasColumnKernels<Fold>)
+            if (by_columns) return launch_columns(args, stream);
+        // This gains 6% on an H100, where it would cost a plain sum 5%.
+        if (kFindsPosition<Fold> && chunk.extent[GP_INNER] == 1 && !has_vectors())
+            args.ahead = Prefetch(tiling, chunk.in[0], Shape::kSize);
+        return launch(or_custom(reduce_tiles<Fold>, spec, kIsLaterPass<Fold>), tiling.tiles(),
+                      Shape::kThreads, 0, stream, args, kIsLaterPass<Fold>);
+    }
+};
+
+template <class Fold> size_t scratch_size(const gp_fold_spec &spec, const gp_chunk &chunk) {
+    const Pass<Fold> pass(spec, chunk, nullptr);
+    if (pass.is_last()) return 0;
+    return pass.bytes() + scratch_size<Partials<typename Fold::Monoid>>(spec, pass.totals);
 }
 
 template <class Fold>
 cudaError_t reduce(const gp_fold_spec &spec, const gp_chunk &chunk, char *scratch,
                    cudaStream_t stream) {
-    using Shape = ReduceShape<Fold>;
-    using Acc = typename Fold::Acc;
-    Tiling tiling = make_tiling<Shape>(chunk.extent, kReduceRowBytes);
-    bool done = tiling.count[GP_LENGTH] == 1;
-    gp_chunk totals = totals_of<Acc>(chunk, tiling, scratch);
-    ReduceArgs<Fold> args{
-        tiling,     {}, done ? chunk.out : totals.in[0], chunk.position, Carry<Acc>(chunk),
-        spec.params};
-    for (int operand = 0; operand < Fold::kOperands; operand++)
-        args.in[operand] = make_traffic<Shape>(tiling, chunk.in[operand], Shape::kSize);
-    cudaError_t error =
-        launch(or_custom(reduce_tiles<Fold>, spec, kIsLaterPass<Fold>), tiling.tiles(),
-               Shape::kThreads, 0, stream, args, kIsLaterPass<Fold>);
-    if (error != cudaSuccess || done) return error;
-    return reduce<Partials<typename Fold::Monoid>>(spec, totals, scratch + bytes_of(totals),
+    const Pass<Fold> pass(spec, chunk, scratch);
+    const cudaError_t error = pass.run(stream);
+    if (error != cudaSuccess || pass.is_last()) return error;
+    return reduce<Partials<typename Fold::Monoid>>(spec, pass.totals, scratch + pass.bytes(),
                                                    stream);
 }
 
 struct Entry {
-    size_t (*scratch_size)(const gp_chunk &);
+    size_t (*scratch_size)(const gp_fold_spec &, const gp_chunk &);
     cudaError_t (*reduce)(const gp_fold_spec &, const gp_chunk &, char *, cudaStream_t);
 };
 
@@ -56,7 +99,7 @@ const Entry kEntries[] = {GP_REDUCE_FOLDS(GP_ENTRY)};
 } // namespace gp
 
 size_t gp_kernel_reduce_scratch(const gp_fold_spec *spec, const gp_chunk *chunk) {
-    return gp::kEntries[spec->fold].scratch_size(*chunk);
+    return gp::kEntries[spec->fold].scratch_size(*spec, *chunk);
 }
 
 cudaError_t gp_kernel_reduce(const gp_fold_spec *spec, const gp_chunk *chunk, void *scratch,

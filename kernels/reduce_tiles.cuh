@@ -4,6 +4,7 @@
 
 #include "block.cuh"
 #include "fold.cuh"
+#include "prefetch.cuh"
 
 namespace gp {
 
@@ -16,6 +17,7 @@ constexpr int kReduceRowBytes = 256;
 template <class Fold> struct ReduceArgs {
     Tiling tiling;
     Traffic in[Fold::kOperands];
+    Prefetch ahead;
     gp_span out; // results, or the tiles' totals along GP_LENGTH
     int64_t position;
     Carry<typename Fold::Acc> carry;
@@ -46,10 +48,13 @@ __device__ __forceinline__ void deliver(const ReduceArgs<Fold> &args, Acc total,
 }
 
 template <class Fold>
-__global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kMakesMoments<Fold> ? 4
-                                                               : sizeof(typename Fold::Acc) > 16
-                                                                   ? 2
-                                                                   : 5)
+constexpr int kReduceBlocks = blocks_that_fit(kMakesMoments<Fold>               ? 4
+                                              : sizeof(typename Fold::Acc) > 16 ? 2
+                                                                                : 5,
+                                              ReduceShape<Fold>::kThreads);
+
+template <class Fold>
+__global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kReduceBlocks<Fold>)
     reduce_tiles(const __grid_constant__ ReduceArgs<Fold> args) {
     using Shape = ReduceShape<Fold>;
     using Acc = typename Fold::Acc;
@@ -59,6 +64,7 @@ __global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kMakesMoments<Fol
     const Tile<Shape> tile(args.tiling, blockIdx.x);
     if (args.tiling.count[GP_LENGTH] > 1) admit_next_kernel();
     if constexpr (kIsLaterPass<Fold>) await_previous_kernel();
+    if constexpr (kFindsPosition<Fold>) args.ahead.issue(blockIdx.x);
 #pragma unroll
     for (int operand = 0; operand < Fold::kOperands; operand++)
         tile.load(args.in[operand], shared + operand * Shape::kBytes);

@@ -13,7 +13,7 @@ import gpuprim as gp
 pytestmark = pytest.mark.usefixtures("engine")
 
 DTYPES = ["i1", "f2", "f4", "i8", "c16"]
-SHAPES = [(70_001,), (2100, 3), (300, 16), (130, 100), (3, 700, 70)]
+SHAPES = [(70_001,), (2100, 3), (300, 16), (130, 100), (260, 128), (3, 700, 70)]
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -29,6 +29,26 @@ def test_tiles(dtype, shape):
         if dtype != "c16":
             check("argmax", values, axis=axis)
             check("scan", values, op="max", axis=axis)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i8", "c16"])
+@pytest.mark.parametrize(
+    "shape", [(3, 350_001), (2, 4, 131_073), (37, 100_003), (31_777, 33), (3, 301, 1163)], ids=str
+)
+def test_columns(dtype, shape):
+    values, axis = sample(shape, dtype), len(shape) - 2
+    check("sum", values, axis=axis)
+    resident = gp.to_device(values)[..., ::-1, 1:]
+    for name in ["vecdot", "nanmean", *(["argmin", "max"] if dtype != "c16" else [])]:
+        work, count = getattr(gp, name), 2 if name == "vecdot" else 1
+        wanted = work(*[values[..., ::-1, 1:]] * count, axis=axis, device="cpu")
+        assert_same_bits(work(*[resident] * count, axis=axis), wanted)
+
+
+def test_the_longest_pieces_of_columns():
+    values = np.tile(sample((20_011, 7), "f4"), (131, 1))
+    for name in ("sum", "argmax"):
+        check(name, values, axis=0)
 
 
 @pytest.mark.parametrize(("columns", "tiles"), [(1, 300), (4, 70), (32, 70)])
@@ -68,6 +88,24 @@ def test_maps_along_long_rows(dtype):
     for part in (np.s_[0], np.s_[:, :1], np.s_[::-1, ::-1]):
         assert_same_bits(rows - rows[part], host - host[part])
     assert_same_bits(-rows.ravel()[1:], -host.ravel()[1:])
+
+
+@pytest.mark.parametrize(
+    "shape", [(5, 32_769, 2), (3, 2, 40_001), (7, 11, 32_768), (999, 5, 3)], ids=str
+)
+def test_maps_where_axes_start_anew(shape):
+    host = sample(shape, "f4")
+    boxes = gp.to_device(host)
+    for part in (np.s_[0], np.s_[:, :1], np.s_[..., :1], np.s_[::-1, :, ::-1]):
+        assert_same_bits(boxes - boxes[part], host - host[part])
+
+
+@pytest.mark.gpu
+def test_maps_of_rows_that_are_gigabytes_apart():
+    rows = gp.empty((3, 2**31 + 8), "u1", device="cuda")[:, :1001]
+    host = sample((3, 1001), "u1")
+    rows[...] = host
+    assert_same_bits(rows - rows[::-1], host - host[::-1])
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -1,0 +1,160 @@
+// Reduction without tiles: a thread takes one piece of one line, straight from memory. It needs no
+// alignment and no power-of-two sides, but its neighbours must have the neighbouring columns.
+#pragma once
+
+#include "reduce_tiles.cuh"
+
+namespace gp {
+
+// Narrower elements would waste their loads, and wider accumulators their registers.
+template <class Fold>
+constexpr bool kHasColumnKernels = sizeof(typename Fold::Element) >= 4 &&
+                                   sizeof(typename Fold::Acc) <= 16;
+
+constexpr int kColumnThreads = 128;
+template <class Fold> constexpr int kColumnBlocks = sizeof(typename Fold::Element) > 4 ? 5 : 8;
+
+// Pieces are as long as leaves some 2^kBusyBits threads, which keep an H100's memory busy.
+constexpr int kLeastPieceBits = 7, kMostPieceBits = 9, kBusyBits = 16;
+
+// The elements that a thread has in flight: rows of one piece, or of several short lines.
+template <class Fold>
+constexpr int kInFlight = least(128 / (Fold::kOperands * sizeof(typename Fold::Element)), 16);
+constexpr int kShortLine = 4;
+template <class Fold> constexpr int kShortWidth = kColumnThreads *kInFlight<Fold> / kShortLine;
+
+// One thread's piece of a line.
+template <class Fold> struct Column {
+    using Acc = typename Fold::Acc;
+    using Element = typename Fold::Element;
+    const ReduceArgs<Fold> &args;
+    int64_t outer, piece, inner;
+    int length; // or 0 beyond the chunk
+
+    template <int Rows> struct Batch {
+        Element items[Fold::kOperands][Rows] = {};
+        int first, count;
+    };
+
+    template <int Rows> __device__ __forceinline__ Batch<Rows> load(int first) const {
+        Batch<Rows> batch;
+        batch.first = first, batch.count = length - first;
+#pragma unroll
+        for (int operand = 0; operand < Fold::kOperands; operand++) {
+            const gp_span &span = args.in[operand].span;
+            const char *from = at(span, start() + first);
+#pragma unroll
+            for (int k = 0; k < Rows; k++, from += span.stride[GP_LENGTH])
+                if (k < batch.count)
+                    batch.items[operand][k] = *reinterpret_cast<const Element *>(from);
+        }
+        return batch;
+    }
+
+    template <int Rows> __device__ __forceinline__ Acc total_of(const Batch<Rows> &batch) const {
+        Acc lifted[Rows];
+#pragma unroll
+        for (int k = 0; k < Rows; k++)
+            lifted[k] =
+                Fold::lift(batch.items[0][k], batch.items[Fold::kOperands - 1][k], k, args.params);
+        Acc total = tree_of<Fold>(lifted, batch.count);
+        if constexpr (kFindsPosition<Fold>) total.index += args.position + start() + batch.first;
+        return total;
+    }
+
+    // Nodes are kept by level (see order.h). In local memory they would cost 7% on an H100.
+    __device__ __forceinline__ Acc total() const {
+        constexpr int kRows = kInFlight<Fold>, kLevels = kMostPieceBits - log2_of(kRows);
+        Acc nodes[kLevels] = {};
+#pragma unroll 1
+        for (int batch = 0;; batch++) {
+            Acc sum = total_of(load<kRows>(batch * kRows));
+            const bool ends = (batch + 1) * kRows >= length;
+            const int absorbed = ends ? batch : batch & ~(batch + 1);
+#pragma unroll
+            for (int level = 0; level < kLevels; level++) {
+                if (absorbed >> level & 1) sum = Fold::combine(nodes[level], sum);
+                if (absorbed + 1 == 1 << level) nodes[level] = sum;
+            }
+            if (ends) return sum;
+        }
+    }
+
+    __device__ __forceinline__ void finish(Acc sum) const {
+        if (length > 0) deliver(args, sum, inner, at(args.out, piece));
+    }
+
+  private:
+    __device__ int64_t start() const { return piece << args.tiling.bits[GP_LENGTH]; }
+
+    __device__ char *at(const gp_span &span, int64_t position) const {
+        return span.data + outer * span.stride[GP_OUTER] + position * span.stride[GP_LENGTH] +
+               inner * span.stride[GP_INNER];
+    }
+};
+
+// Threads are numbered as the totals of their pieces lie in a C-ordered array.
+template <class Fold>
+__global__ void __launch_bounds__(kColumnThreads, kColumnBlocks<Fold>)
+    reduce_columns(const __grid_constant__ ReduceArgs<Fold> args) {
+    const Tiling &t = args.tiling;
+    const uint64_t number = uint64_t(blockIdx.x) * kColumnThreads + threadIdx.x;
+    const uint64_t row = number / t.extent[GP_INNER];
+    const int64_t outer = row / t.count[GP_LENGTH], piece = row - outer * t.count[GP_LENGTH];
+    const int64_t left =
+        outer < t.extent[GP_OUTER] ? t.extent[GP_LENGTH] - (piece << t.bits[GP_LENGTH]) : 0;
+    const Column<Fold> column{args, outer, piece, int64_t(number - row * t.extent[GP_INNER]),
+                              int(gp_min(left, 1 << t.bits[GP_LENGTH]))};
+    if (t.count[GP_LENGTH] > 1) admit_next_kernel();
+    if constexpr (kIsLaterPass<Fold>) await_previous_kernel();
+    column.finish(column.total());
+}
+
+// A block takes kShortWidth whole lines.
+template <class Fold>
+__global__ void __launch_bounds__(kColumnThreads, kColumnBlocks<Fold>)
+    reduce_short_columns(const __grid_constant__ ReduceArgs<Fold> args) {
+    constexpr int kLines = kInFlight<Fold> / kShortLine;
+    const Tiling &t = args.tiling;
+    const unsigned outer = blockIdx.x / t.count[GP_INNER];
+    const int64_t first = int64_t(blockIdx.x % t.count[GP_INNER]) * kShortWidth<Fold> + threadIdx.x;
+    const auto column = [&](int k) {
+        const int64_t inner = first + k * kColumnThreads;
+        return Column<Fold>{args, outer, 0, inner,
+                            inner < t.extent[GP_INNER] ? int(t.extent[GP_LENGTH]) : 0};
+    };
+    typename Column<Fold>::template Batch<kShortLine> batches[kLines];
+#pragma unroll
+    for (int k = 0; k < kLines; k++) batches[k] = column(k).template load<kShortLine>(0);
+#pragma unroll
+    for (int k = 0; k < kLines; k++) column(k).finish(column(k).total_of(batches[k]));
+}
+
+template <class Fold> bool has_short_columns(const int64_t extent[GP_RANK]) {
+    return !kIsLaterPass<Fold> && extent[GP_LENGTH] <= kShortLine &&
+           extent[GP_INNER] >= kShortWidth<Fold>;
+}
+
+// Only short columns are cut along GP_INNER.
+template <class Fold> Tiling column_tiling(const int64_t extent[GP_RANK]) {
+    const int64_t volume = extent[GP_OUTER] * extent[GP_LENGTH] * extent[GP_INNER];
+    const int bits = least(most(gp_ceil_log2(volume) - kBusyBits, kLeastPieceBits), kMostPieceBits);
+    return {{extent[GP_OUTER], extent[GP_LENGTH], extent[GP_INNER]},
+            {0, bits, 0},
+            {0, unsigned(gp_ceil_div(extent[GP_LENGTH], 1 << bits)),
+             unsigned(gp_ceil_div(extent[GP_INNER], kShortWidth<Fold>))}};
+}
+
+template <class Fold>
+cudaError_t launch_columns(const ReduceArgs<Fold> &args, cudaStream_t stream) {
+    const Tiling &t = args.tiling;
+    if constexpr (!kIsLaterPass<Fold>)
+        if (has_short_columns<Fold>(t.extent))
+            return launch(reduce_short_columns<Fold>, t.extent[GP_OUTER] * t.count[GP_INNER],
+                          kColumnThreads, 0, stream, args);
+    const int64_t pieces = t.extent[GP_OUTER] * t.count[GP_LENGTH] * t.extent[GP_INNER];
+    return launch(reduce_columns<Fold>, gp_ceil_div(pieces, kColumnThreads), kColumnThreads, 0,
+                  stream, args, kIsLaterPass<Fold>);
+}
+
+} // namespace gp
