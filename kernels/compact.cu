@@ -160,7 +160,7 @@ __device__ __forceinline__ unsigned sweep(const CompactArgs &args, int64_t start
 }
 
 template <class T, class Predicate, class Writer>
-__global__ void __launch_bounds__(kThreads, Predicate::kResidentBlocks)
+__global__ void __launch_bounds__(kThreads, blocks_that_fit(Predicate::kResidentBlocks, kThreads))
     compact_tiles(const __grid_constant__ CompactArgs args) {
     constexpr int kPart = part_for(sizeof(T));
     __shared__ __align__(16) unsigned char stashes[kWarps][kStashBytes];
@@ -251,6 +251,9 @@ cudaError_t gp_kernel_compact(const gp_compact_spec *spec, const gp_chunk *chunk
     const int size = gp_dtype_size(spec->dtype);
     const bool aligned = uintptr_t(chunk->in[0].data) % (size * pack_for(size)) == 0 &&
                          uintptr_t(chunk->in[1].data) % pack_for(size) == 0;
+    // Where little is written, reading further ahead gains 1% on an H100.
+    const bool sparse = chunk->kept.capacity < tiling.extent[GP_LENGTH] / 8;
+    const int lead = sparse ? 2 * Prefetch::kTilesAhead : Prefetch::kTilesAhead;
     const CompactArgs args{chunk->in[0].data,
                            reinterpret_cast<const uint8_t *>(chunk->in[1].data),
                            tiling.extent[GP_LENGTH],
@@ -259,8 +262,8 @@ cudaError_t gp_kernel_compact(const gp_compact_spec *spec, const gp_chunk *chunk
                            *spec,
                            chunk->kept,
                            CountBoard(tiling, static_cast<char *>(scratch)),
-                           Prefetch(tiling, chunk->in[0], size),
-                           Prefetch(tiling, chunk->in[1], 1)};
+                           Prefetch(tiling, chunk->in[0], size, lead),
+                           Prefetch(tiling, chunk->in[1], 1, lead)};
     if (cudaError_t error = args.board.clear(tiling, stream)) return error;
     auto run = [&](Kernel kernel) {
         return launch(kernel, tiling.tiles(), kThreads, 0, stream, args);

@@ -4,8 +4,15 @@
 namespace gp {
 namespace {
 
+// Columns that are a little longer than a tile leave much of the next one empty.
+template <class Shape> Tiling tiling_of(const gp_chunk &chunk) {
+    const Tiling usual = make_tiling<Shape>(chunk.extent, kRowBytes);
+    const Tiling wide = make_tiling<Shape>(chunk.extent, 2 * kRowBytes);
+    return 8 * wide.tiles() < 7 * usual.tiles() ? wide : usual;
+}
+
 template <class Scan> size_t scratch_size(const gp_chunk &chunk) {
-    Tiling tiling = make_tiling<typename Scan::Shape>(chunk.extent, kRowBytes);
+    Tiling tiling = tiling_of<typename Scan::Shape>(chunk);
     return BoardOf<Scan>(tiling, nullptr).bytes(tiling);
 }
 
@@ -13,7 +20,7 @@ template <class Scan>
 cudaError_t scan(const gp_fold_spec &spec, const gp_chunk &chunk, char *scratch,
                  cudaStream_t stream) {
     using Shape = typename Scan::Shape;
-    Tiling tiling = make_tiling<Shape>(chunk.extent, kRowBytes);
+    Tiling tiling = tiling_of<Shape>(chunk);
     constexpr int kOperands = Scan::Source::kOperands,
                   kSize = sizeof(typename Scan::Source::Element);
     const Traffic first = make_traffic<Shape>(tiling, chunk.in[0], kSize);

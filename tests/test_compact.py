@@ -147,11 +147,11 @@ def test_conditions_of_another_length():
 
 @pytest.mark.parametrize("where", ["spread", "unsampled", "sampled"])
 def test_an_estimate_of_the_size_may_be_wrong(where):
-    size = 2**22 + 4097
+    size = 2**23 + 4097
     mask = (
         chance(size, 0.3)
         if where == "spread"
-        else (np.arange(size) % 2045 == 0) == (where == "sampled")
+        else (np.arange(size) % 2047 == 0) == (where == "sampled")
     )
     values = sample(size, "i2")
     assert_same_bits(run_everywhere(gp.compress, mask, values), values[mask])

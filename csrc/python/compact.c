@@ -9,7 +9,7 @@
 #include "runtime/range.h"
 
 // Shrinking a large list costs as much as making it, so its size is first estimated from a sample.
-enum { LEAST_SAMPLED = 1 << 22, SAMPLES = 8192 };
+enum { LEAST_SAMPLED = 1 << 23, SAMPLES = 8192 };
 
 static void start_job(const gp_call *call, const gp_compact_spec *spec, gp_sink *sink,
                       gp_job *job) {
