@@ -177,6 +177,16 @@ def test_bfloat16_follows_float16s_rules():
     assert {(a + np.float16(1)).dtype, (a + np.int16(1)).dtype} == {np.dtype("f4")}
 
 
+@pytest.mark.parametrize("dtype", ["?", *INTEGERS])
+def test_integers_compare_with_floats(dtype):
+    host = edge_values(dtype)
+    near = [
+        float(x) + step for x in (host.min(), host.max(), 0, 1) for step in (-1, -0.5, 0, 0.5, 1)
+    ]
+    for compare, number in itertools.product(COMPARISONS, [*near, -0.0, np.nan, np.inf, -np.inf]):
+        assert_same_bits(compare(gp.to_device(host), number), compare(host, number))
+
+
 @pytest.mark.parametrize("compare", COMPARISONS, ids=lambda compare: compare.__name__)
 def test_integers_compare_exactly(compare):
     signed, unsigned = (

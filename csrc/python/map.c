@@ -1,5 +1,7 @@
 #include "python/map.h"
 
+#include <math.h>
+
 #include "python/broadcast.h"
 
 #define LIST_UFUNC(name, ...) {#name, __VA_ARGS__},
@@ -141,6 +143,24 @@ static void decide_in_advance(mapping *m) {
     m->spec.step = m->spec.step & relation ? GP_LESS | GP_EQUAL | GP_GREATER : 0;
 }
 
+// An integer that a double holds exactly compares with a float much as with the float's floor,
+// which spares converting the array.
+static void compare_as_integers(mapping *m, gp_dtype dtype) {
+    const int bits = dtype == GP_BOOL ? 1 : 8 * gp_dtype_size(dtype);
+    const double lowest = gp_dtype_kind(dtype) == 'i' ? -ldexp(1, bits - 1) : 0;
+    gp_value *constant = &m->spec.operands[1].constant;
+    const double given = *(const double *)constant;
+    const double whole = floor(given);
+    if (!(whole >= lowest && whole < lowest + ldexp(1, bits))) return;
+    if (whole != given)
+        m->spec.step =
+            (m->spec.step & GP_GREATER) | (m->spec.step & GP_LESS ? GP_LESS | GP_EQUAL : 0);
+    *(double *)constant = whole;
+    *constant = gp_convert_value(*constant, GP_F64, dtype);
+    m->reads[0] = dtype;
+    m->spec.map = (gp_map)(GP_MAP_test_b8 + dtype);
+}
+
 static int settle(gp_call *call, mapping *m, gp_ufunc ufunc, PyObject *descrs) {
     for (int k = 0; k < GP_MAX_INPUTS; k++)
         m->descrs[k] = (PyArray_Descr *)PyTuple_GetItem(descrs, gp_min(k, m->count));
@@ -163,6 +183,9 @@ static int settle(gp_call *call, mapping *m, gp_ufunc ufunc, PyObject *descrs) {
             return GP_RAISE(PyExc_ValueError,
                             "an integer cannot be raised to a negative integer power");
     }
+    if (m->spec.map == GP_MAP_test_f64 && m->count == 2 && m->spec.operands[0].is_array &&
+        !m->spec.operands[1].is_array && call->in[0].dtype <= GP_U32)
+        compare_as_integers(m, call->in[0].dtype);
     if (is_test && m->count == 1) m->spec.operands[1] = m->spec.operands[0];
     // As in NumPy, which differs from pow for -0.0 and -inf.
     if (ufunc == GP_UFUNC_power && PyFloat_CheckExact(m->given[1]) &&
