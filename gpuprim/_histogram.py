@@ -103,12 +103,16 @@ def _within_huge_integers(array: Any, weights: Any, limits: Any) -> tuple[Any, A
 
 
 def _count_between(array: Any, weights: Any, edges: NDArray, device: str | None) -> Any:
-    order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-    array, edges, bins = array.transpose(order), _widened(edges, array.dtype), len(edges) - 1
+    if array.ndim > 1:
+        order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+        array, weights = (
+            part if part is None else part.transpose(order) for part in (array, weights)
+        )
+    edges, bins = _widened(edges, array.dtype), len(edges) - 1
     if weights is None:
         return count(array, edges if bins > 0 else 0, device)
     totals = zeros_beside(leader(array, weights), (max(bins, 0),), native(weights.dtype))
-    accumulate(totals, array, weights.transpose(order), edges if bins > 0 else 0, device)
+    accumulate(totals, array, weights, edges if bins > 0 else 0, device)
     return totals
 
 

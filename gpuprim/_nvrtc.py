@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import hashlib
-import json
 import os
 import re
-import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,6 +85,8 @@ def _folders() -> list[str]:
 @cache
 def _compiler() -> list[Any]:
     """All that a result depends on, beside the request."""
+    import hashlib
+
     _call("Version", *(version := [ctypes.pointer(ctypes.c_int()) for _ in range(2)]))
     files = sorted(path for part in _INCLUDE.iterdir() for path in part.resolve().rglob("*.*h"))
     ours = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
@@ -117,6 +116,10 @@ def _compile(source: str, names: tuple[str, ...], options: tuple[str, ...]) -> P
 @cache
 def _cached(*request: Any) -> Program:
     """An entry is its own SHA-256, a line of JSON with the symbols and the log, and the image."""
+    import hashlib  # these three take as long to import as all of gpuprim
+    import json
+    import tempfile
+
     folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "gpuprim").expanduser()
     path = folder / hashlib.sha256(json.dumps([request, _compiler()]).encode()).hexdigest()
     with contextlib.suppress(OSError):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from typing import TYPE_CHECKING, Any
 
@@ -14,21 +13,25 @@ if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
 
 # It is quicker to sort rows up to this length and arrays up to this size, than to select from them.
-_LONGEST_SORTED, _MOST_SORTED = 256, 2048
+_LONGEST_SORTED, _MOST_SORTED = 256, 4096
 # Groups pay when they are this wide, in an array of this size.
 _LEAST_GROUP, _LEAST_GROUPED_SIZE = 8, 2**20
 
 
-def _best(rows: Any, k: int, largest: bool, device: str) -> tuple[Any, Any]:
+def _best(rows: Any, k: int, largest: bool, device: str | None) -> tuple[Any, Any]:
     with Workspace([rows], device, index_arrays=3) as space:
         rows = space.enter(rows)
-        if rows.shape[1] <= max(_LONGEST_SORTED, 2 * k) or rows.size <= _MOST_SORTED:
-            lists = [whole[:, :k].copy() for whole in _core.order(rows, largest, None, True, True)]
+        if rows.shape[-1] <= max(_LONGEST_SORTED, 2 * k) or rows.size <= _MOST_SORTED:
+            values, indices = _core.order(rows, largest, None, True, True)
+            values, indices = values[..., :k], indices[..., :k]
+            # The start of one small row is dense already, and holds on to little.
+            if rows.size != rows.shape[-1] or rows.size > _MOST_SORTED:
+                values, indices = values.copy(), indices.copy()
         else:
             values, indices = _core.order(rows, largest, k, True, True)
             values, moves = _core.order(values, largest, None, True, True)
-            lists = [values, pick(indices, moves)]
-        return space.leave(lists[0]), space.leave(lists[1])
+            indices = pick(indices, moves)
+        return space.leave(values), space.leave(indices)
 
 
 def _best_by_groups(rows: Any, k: int, width: int, largest: bool, device: str) -> tuple[Any, Any]:
@@ -76,16 +79,15 @@ def topk(
     """
     k, largest = operator.index(k), bool(largest)
     with Operands(a) as (array,):
-        device = _core.sorting_device(array, device)
         lines, axis = axis_last(array, axis)
         *others, length = lines.shape
         if not 0 <= k <= length:
             raise ValueError(f"k must be from 0 to the axis's size, {length}, but it is {k}")
-        rows = lines.reshape(math.prod(others), length)
         width = 1 << (length // k).bit_length() // 2 if k > 0 else 0
-        if width >= _LEAST_GROUP and length > _LONGEST_SORTED and rows.size >= _LEAST_GROUPED_SIZE:
+        if width >= _LEAST_GROUP and length > _LONGEST_SORTED and lines.size >= _LEAST_GROUPED_SIZE:
+            rows, device = lines.reshape(-1, length), _core.sorting_device(array, device)
             lists = _best_by_groups(rows, k, width, largest, device)
+            values, indices = (part.reshape(*others, k) for part in lists)
         else:
-            lists = _best(rows, k, largest, device)
-        values, indices = (axis_back(part.reshape(*others, k), axis) for part in lists)
-        return values, indices
+            values, indices = _best(lines, k, largest, device)
+        return axis_back(values, axis), axis_back(indices, axis)

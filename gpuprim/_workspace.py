@@ -59,6 +59,8 @@ def axis_last(array: Any, axis: int | None) -> tuple[Any, int]:
     if axis is None:
         return array.reshape(array.size), 0
     axis = normalize_axis_index(axis, array.ndim)
+    if axis == array.ndim - 1:
+        return array, axis
     return array.transpose(*range(axis), *range(axis + 1, array.ndim), axis), axis
 
 
