@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -103,6 +104,7 @@ def first_call(module: str, expression: str) -> float:
 
 
 def h7() -> Iterator[Result]:
+    compileall.compile_dir(peers.ROOT / "gpuprim", quiet=1)  # as installing it would
     cupy = peers.library("CuPy") and first_call("cupy", "xp.cumsum(xp.asarray(a)).get()")
     seconds = first_call("gpuprim", "xp.cumsum(a, device='cuda')")
     yield Result("import and first cumsum", seconds, [Goal("CuPy", cupy, 1.5)], {"CuPy": cupy})
