@@ -68,4 +68,5 @@ def test_the_marker_skips_without_a_gpu(tmp_path):
         import pytest
         pytest.main(["-qrs", "-p", "no:cacheprovider", {str(test)!r}])
     """
-    assert "needs a GPU\n1 skipped" in run_script(code, CUDA_VISIBLE_DEVICES="")
+    printed = run_script(code, CUDA_VISIBLE_DEVICES="", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    assert "needs a GPU\n1 skipped" in printed
