@@ -136,6 +136,19 @@ template <class Acc> __device__ __forceinline__ Acc initial_of(const gp_fold_par
     return initial;
 }
 
+// Writes an accumulator's padding too, since those who read it take whole vectors.
+template <class Acc> __device__ __forceinline__ void store_whole(void *to, Acc value) {
+    if constexpr (sizeof(Acc) % kVectorBytes != 0) {
+        *static_cast<Acc *>(to) = value;
+    } else {
+        Unit<sizeof(Acc)> words;
+        memcpy(&words, &value, sizeof value);
+#pragma unroll
+        for (uint32_t &word : words.item) asm volatile("" : "+r"(word));
+        *static_cast<decltype(words) *>(to) = words;
+    }
+}
+
 // The nodes of earlier chunks, kept by level (see order.h).
 template <class Acc> struct Carry {
     Acc *nodes;
@@ -157,7 +170,7 @@ template <class Acc> struct Carry {
     // Leaves the node that ends with this chunk, given the chunk's total, for the next ones.
     template <class Monoid> __device__ __forceinline__ void pass_on(int64_t line, Acc total) const {
         visit(line, piece & ~(piece + 1), [&](Acc node) { total = Monoid::combine(node, total); });
-        nodes[gp_node_level(piece) * lines + line] = total;
+        store_whole(nodes + gp_node_level(piece) * lines + line, total);
     }
 };
 

@@ -36,7 +36,7 @@ template <class Fold, class Acc>
 __device__ __forceinline__ void deliver(const ReduceArgs<Fold> &args, Acc total, int64_t line,
                                         char *out) {
     if (args.tiling.count[GP_LENGTH] > 1) {
-        *reinterpret_cast<Acc *>(out) = total;
+        store_whole(out, total);
     } else if (!args.carry.last) {
         args.carry.template pass_on<Fold>(line, total);
     } else {

@@ -64,6 +64,13 @@ def test_carries(chunk_bytes):
         check(name, sample((chunk_bytes + 5, columns), "f4"), axis=0)
 
 
+@pytest.mark.parametrize("chunk_bytes", [2**16, 2**20])
+def test_accumulators_with_padding(chunk_bytes):
+    gp.configure(chunk_bytes=chunk_bytes)
+    for name, dtype in [("nanmean", "f4"), ("nanmean", "c16"), ("argmax", "f4")]:
+        check(name, sample(70_001, dtype))
+
+
 def test_casts_and_copies():
     for source, target in itertools.product(DTYPES[:-1], DTYPES):
         values = (sample((101, 99), "u1") // 2).astype(source).T
