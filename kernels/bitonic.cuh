@@ -112,14 +112,18 @@ template <class Word> struct Hand {
     }
 };
 
+struct ShortRows : gp_sorting {
+    int64_t elements; // which may end the last row early
+};
+
 template <class Word>
 __global__ void __launch_bounds__(kMostTileThreads, sizeof(Word) < 8 ? 2 : 1)
-    sort_tiles(const __grid_constant__ gp_sorting s) {
+    sort_tiles(const __grid_constant__ ShortRows s) {
     extern __shared__ uint32_t dealt[];
     const int bits = gp_ceil_log2(s.length);
     const unsigned length = s.length, tile_rows = blockDim.x * kItems >> bits;
     const int64_t first_row = int64_t(blockIdx.x) * tile_rows, start = first_row * s.length;
-    const unsigned rows = gp_min(tile_rows, s.rows - first_row);
+    const unsigned elements = gp_min(int64_t(tile_rows) * length, s.elements - start);
     const Word *from = reinterpret_cast<const Word *>(s.from) + start;
     Hand<Word> hand;
 
@@ -130,7 +134,8 @@ __global__ void __launch_bounds__(kMostTileThreads, sizeof(Word) < 8 ? 2 : 1)
         for (int k = 0; k < kItems; k++) {
             const unsigned slot = first + k * kWarp, row = slot >> bits,
                            column = slot - (row << bits);
-            use(hand.items[k], row < rows && column < length, row * length, column);
+            use(hand.items[k], column < length && row * length + column < elements, row * length,
+                column);
         }
     };
     visit([&](Entry<Word> &item, bool exists, unsigned row, unsigned column) {
@@ -149,12 +154,12 @@ __global__ void __launch_bounds__(kMostTileThreads, sizeof(Word) < 8 ? 2 : 1)
         });
 }
 
-inline cudaError_t sort_short_rows(const gp_sorting &s, cudaStream_t stream) {
+inline cudaError_t sort_short_rows(const gp_sorting &s, int64_t elements, cudaStream_t stream) {
     const int bits = gp_ceil_log2(s.length),
               threads = most((1 << bits) / kItems, kLeastTileThreads);
     return by_width(s.ordering, [&](auto word) {
         return launch(sort_tiles<decltype(word)>, gp_ceil_div(s.rows, threads * kItems >> bits),
-                      threads, threads * kItems * sizeof(uint32_t), stream, s);
+                      threads, threads * kItems * sizeof(uint32_t), stream, ShortRows{s, elements});
     });
 }
 

@@ -1,7 +1,7 @@
 // Sorting rows. Short ones stay in a block, and long ones go to the radix sort one at a time. Those
 // between are sorted together, with a tag that holds each element's row and column, and then the
-// tags are sorted by row.
-#include "bitonic.cuh"
+// tags are sorted by row. A single row of middling length is merged instead.
+#include "merge.cuh"
 #include "radix.cuh"
 
 namespace gp {
@@ -131,13 +131,17 @@ class LongRows {
 } // namespace gp
 
 cudaError_t gp_kernel_sort_scratch(const gp_sorting *sorting, size_t *bytes) {
-    *bytes = 0;
-    if (sorting->length <= gp::kLongestTileRow) return cudaSuccess;
+    const bool merges = gp::MergedRow::suits(*sorting);
+    *bytes = merges ? gp::MergedRow(*sorting).bytes() : 0;
+    if (merges || sorting->length <= gp::kLongestTileRow) return cudaSuccess;
     return gp::LongRows(*sorting).measure(*bytes);
 }
 
 cudaError_t gp_kernel_sort(const gp_sorting *sorting, void *scratch, size_t bytes,
                            cudaStream_t stream) {
-    if (sorting->length <= gp::kLongestTileRow) return gp::sort_short_rows(*sorting, stream);
+    if (gp::MergedRow::suits(*sorting))
+        return gp::MergedRow(*sorting).sort(static_cast<char *>(scratch), stream);
+    if (sorting->length <= gp::kLongestTileRow)
+        return gp::sort_short_rows(*sorting, sorting->rows * sorting->length, stream);
     return gp::LongRows(*sorting).sort(static_cast<char *>(scratch), bytes, stream);
 }

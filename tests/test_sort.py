@@ -45,6 +45,12 @@ def test_every_size_of_row(bits):
         check(keys_like("bits", (5000 // length + 2, length), dtype), directions=[bits % 2 == 1])
 
 
+@pytest.mark.parametrize("length", [2049, 8192, 8193, 65_537, 2**18, 2**18 + 1])
+def test_one_row_of_middling_length(length):
+    for pattern, dtype in [("bits", "f4"), ("special", "f8"), ("few", "i4"), ("falling", "i8")]:
+        check(keys_like(pattern, length, dtype))
+
+
 @pytest.mark.parametrize("shape", [(65_537, 3), (300, 8200), (2, 2**21 + 1)], ids=str)
 def test_many_rows_and_long_ones(shape):
     check(sample(shape, "i2"), directions=[False])
