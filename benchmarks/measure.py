@@ -70,10 +70,10 @@ def queued_time(call: Call, seconds: float = 0.015) -> float:
         gp.synchronize()
         return (time.perf_counter() - start) / calls
 
-    # One peer takes seconds on some shapes, and is then called only once.
-    if (first := batch(1)) > 5:
-        return first
-    calls = min(int(seconds / batch(1)) + 1, 2000)
+    batch(1)  # which may compile
+    if (once := batch(1)) > 1:  # one peer takes seconds on some shapes
+        return once
+    calls = min(int(seconds / once) + 1, 2000)
     return statistics.median(batch(calls) for _ in range(5 if calls > 1 else 1))
 
 
