@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.device_rows import random_as
-from benchmarks.measure import Goal, Result, Row, queued_time, require
+from benchmarks.measure import Goal, Result, Row, in_turns, queued_time, require
 
 SIDE = 4096
 
@@ -25,11 +25,12 @@ def compare(dtype: str, peer: str, label: str, least: float) -> Result:
     else:
         require(np.array_equal(got, rows @ b.to_numpy().copy(order="F")), "matmul")
     xp: Any = peers.library(peer)
-    calls = [partial(operator.matmul, a, b)]
-    calls += [partial(operator.matmul, xp.from_dlpack(a), xp.from_dlpack(b))] if xp else []
-    # The clock falls as the GPU heats, so the two take turns.
-    ours, *theirs = np.median([[queued_time(call) for call in calls] for _ in range(3)], axis=0)
-    time = theirs[0] if theirs else None
+    calls = {"ours": partial(operator.matmul, a, b)}
+    if xp:
+        calls[peer] = partial(operator.matmul, xp.from_dlpack(a), xp.from_dlpack(b))
+    # The clock falls as the GPU heats.
+    times = in_turns(lambda: {name: queued_time(call) for name, call in calls.items()})
+    ours, time = times["ours"], times.get(peer)
     return Result(f"matmul 4096^3, {a.dtype}", ours, [Goal(label, time, least)], {label: time})
 
 

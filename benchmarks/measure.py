@@ -77,6 +77,15 @@ def queued_time(call: Call, seconds: float = 0.015) -> float:
     return statistics.median(batch(calls) for _ in range(5 if calls > 1 else 1))
 
 
+def in_turns(time_each: Callable[[], dict[str, Any]], rounds: int = 3) -> dict[str, Any]:
+    """The median of each time over rounds, so that a passing disturbance falls on all of them."""
+    taken = [time_each() for _ in range(rounds)]
+    return {
+        name: first and statistics.median(times[name] for times in taken)
+        for name, first in taken[0].items()
+    }
+
+
 def require(right: object, work: str) -> None:
     if not right:
         raise AssertionError(f"{work} gave a wrong result")

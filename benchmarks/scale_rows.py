@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import gpuprim as gp
-from benchmarks.measure import ELEMENTS, Goal, Result, Row, data, require, wall_time
+from benchmarks.measure import ELEMENTS, Goal, Result, Row, data, in_turns, require, wall_time
 
 SIZES = {"10^3": 10**3, "10^4": 10**4, "10^5": 10**5, "10^6": 10**6, "10^7": 10**7, "2^28": 2**28}
 # NumPy is slower still beyond this, and would take seconds.
@@ -26,12 +26,10 @@ def engine_times(name: str, size: int) -> dict[str, float]:
     }
     if size <= _MOST_FOR_NUMPY:
         calls["NumPy"] = partial(getattr(np, name), values, **options)
-    # They take turns, so that a passing disturbance falls on all of them.
-    rounds = [
-        [wall_time(call, seconds=0.01) for call in calls.values()]
-        for _ in range(3 if size < ELEMENTS else 1)
-    ]
-    return dict(zip(calls, np.median(rounds, 0).tolist(), strict=True))
+    return in_turns(
+        lambda: {label: wall_time(call, seconds=0.01) for label, call in calls.items()},
+        3 if size < ELEMENTS else 1,
+    )
 
 
 def h11() -> Iterator[Result]:

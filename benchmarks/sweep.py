@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import math
-import statistics
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ import numpy as np
 import gpuprim as gp
 from benchmarks import peers, report
 from benchmarks.device_rows import Work, random_as, resident
-from benchmarks.measure import ELEMENTS, Times, queued_time
+from benchmarks.measure import ELEMENTS, Times, in_turns, queued_time
 
 PLOT = peers.ROOT / "docs/speed.png"
 PLOTTED = ["sum", "cumsum", "compress", "sort"]
@@ -110,16 +109,8 @@ def peer_time(case: Case, peer: str) -> float | None:
 
 
 def time_case(case: Case) -> Times:
-    """The libraries take turns, so that a passing disturbance does not decide the case."""
-    ours = partial(WORKS[case.name], gp, case.array, *case.axis)
-    rounds = [
-        {"gpuprim": queued_time(ours, 0.002)} | peers.time_peers(partial(peer_time, case))
-        for _ in range(3 if case.array.size < ELEMENTS else 1)
-    ]
-    return {
-        name: seconds and statistics.median(each[name] or math.nan for each in rounds)
-        for name, seconds in rounds[0].items()
-    }
+    ours = queued_time(partial(WORKS[case.name], gp, case.array, *case.axis), 0.002)
+    return {"gpuprim": ours} | peers.time_peers(partial(peer_time, case))
 
 
 def plot(results: dict[tuple[str, str], Times]) -> None:
@@ -147,8 +138,8 @@ def main() -> None:
     gp.set_device("cuda")
     results, lines = {}, ["| work | gpuprim | the faster peer |", "|---|---|---|"]
     for case in cases():
-        results[case.name, case.label] = times = time_case(case)
-        ours = times["gpuprim"] or math.nan
+        times = in_turns(partial(time_case, case), 3 if case.array.size < ELEMENTS else 1)
+        results[case.name, case.label], ours = times, times["gpuprim"]
         if (best := peers.best(times)) and 1.1 * best < ours:
             peer = next(name for name, seconds in times.items() if seconds == best)
             cells = (
