@@ -9,7 +9,6 @@ constexpr int kThreads = 256;
 template <class Offset>
 __global__ void __launch_bounds__(kThreads) mark_batches(const __grid_constant__ gp_marking m) {
     const int64_t batch = int64_t(blockIdx.x) * kThreads + threadIdx.x, first = batch * GP_BATCH;
-    await_previous_kernel();
     if (first >= gp_max(m.segments, 1)) return;
     using Batch = Pack<Offset, GP_BATCH>;
     int64_t offsets[GP_BATCH + 1];
@@ -62,7 +61,7 @@ cudaError_t gp_kernel_mark(const gp_marking *marking, cudaStream_t stream) {
     using namespace gp;
     return launch(marking->wide ? mark_batches<int64_t> : mark_batches<int32_t>,
                   gp_ceil_div(gp_max(marking->segments, 1), int64_t(GP_BATCH) * kThreads), kThreads,
-                  0, stream, *marking, true);
+                  0, stream, *marking);
 }
 
 cudaError_t gp_kernel_expand(const gp_expansion *expansion, cudaStream_t stream) {
