@@ -102,8 +102,7 @@ cudaError_t gp_kernel_bitmap(const gp_bitmap_spec *spec, const gp_chunk *chunk,
         : spec->drains ? elements
                        : nullptr,
         reinterpret_cast<unsigned *>(spec->encodes ? chunk->out.data : chunk->in[1].data),
-        chunk->extent[GP_OUTER] * chunk->extent[GP_LENGTH] * chunk->extent[GP_INNER],
-        spec->threshold};
+        gp_volume(chunk->extent), spec->threshold};
     return with_codec(spec->dtype, [&](auto codec) {
         using Codec = decltype(codec);
         return launch(spec->encodes ? bitmap_tiles<Codec, true> : bitmap_tiles<Codec, false>,

@@ -220,7 +220,7 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(Predicate::kResident
 }
 
 Tiling tiling_of(const gp_compact_spec &spec, const gp_chunk &chunk) {
-    const int64_t count = chunk.extent[GP_OUTER] * chunk.extent[GP_LENGTH] * chunk.extent[GP_INNER];
+    const int64_t count = gp_volume(chunk.extent);
     const int tile = part_for(gp_dtype_size(spec.dtype)) * kWarps;
     return {{1, count, 1}, {0, log2_of(tile), 0}, {1, unsigned(gp_ceil_div(count, tile)), 1}, 0, 0};
 }

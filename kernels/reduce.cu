@@ -23,7 +23,7 @@ template <class Fold> class Pass {
 
     bool suits_columns() const {
         const int64_t length = chunk.extent[GP_LENGTH], width = chunk.extent[GP_INNER];
-        const int64_t volume = chunk.extent[GP_OUTER] * length * width;
+        const int64_t volume = gp_volume(chunk.extent);
         if (!kHasColumnKernels<Fold> || spec.custom[0] != nullptr) return false;
         if (kIsLaterPass<Fold>) return length <= kMostLaterLength;
         if (volume < kLeastColumnVolume || width < kLeastColumnWidth) return false;

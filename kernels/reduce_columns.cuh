@@ -137,8 +137,8 @@ template <class Fold> bool has_short_columns(const int64_t extent[GP_RANK]) {
 
 // Only short columns are cut along GP_INNER.
 template <class Fold> Tiling column_tiling(const int64_t extent[GP_RANK]) {
-    const int64_t volume = extent[GP_OUTER] * extent[GP_LENGTH] * extent[GP_INNER];
-    const int bits = least(most(gp_ceil_log2(volume) - kBusyBits, kLeastPieceBits), kMostPieceBits);
+    const int bits =
+        least(most(gp_ceil_log2(gp_volume(extent)) - kBusyBits, kLeastPieceBits), kMostPieceBits);
     return {{extent[GP_OUTER], extent[GP_LENGTH], extent[GP_INNER]},
             {0, bits, 0},
             {0, unsigned(gp_ceil_div(extent[GP_LENGTH], 1 << bits)),

@@ -16,6 +16,10 @@
 // Every operation sees its arrays as (outer, length, inner). A *line* runs along GP_LENGTH.
 enum { GP_OUTER, GP_LENGTH, GP_INNER, GP_RANK };
 
+GP_INLINE int64_t gp_volume(const int64_t extent[GP_RANK]) {
+    return extent[GP_OUTER] * extent[GP_LENGTH] * extent[GP_INNER];
+}
+
 enum { GP_MAX_INPUTS = 3 };
 
 // One operand's part of a chunk: aligned elements in native byte order, with strides in bytes.

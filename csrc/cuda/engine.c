@@ -1,6 +1,5 @@
 // The CUDA engine: the kernels, with the scratch memory that they ask for.
 #include "cuda/internal.h"
-#include "runtime/operand.h"
 
 gp_status gp_cuda_take_scratch(const gp_queue *queue, size_t bytes, void **scratch) {
     return bytes > 0 ? gp_cuda_allocate(queue, bytes, scratch) : GP_OK;

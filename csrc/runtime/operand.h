@@ -41,10 +41,6 @@ bool gp_operand_is_dense(const gp_operand *operand);
 
 gp_span gp_dense_span(char *data, const int64_t extent[GP_RANK], int element_size);
 
-static inline int64_t gp_volume(const int64_t extent[GP_RANK]) {
-    return extent[GP_OUTER] * extent[GP_LENGTH] * extent[GP_INNER];
-}
-
 enum { GP_GATHER = 0, GP_SCATTER = 1, GP_STREAMING = 2 };
 
 // Copies a box of the operand to dense, native elements, or back with GP_SCATTER.
