@@ -7,9 +7,12 @@ Every operation takes anything that `np.asarray` takes and returns NumPy arrays 
 operand is a `DeviceArray` or another library's GPU array, the result is a `DeviceArray`, queued on
 the current stream, and the call waits only to copy an operand from the host.
 `device=` is "cuda", "cuda:N", "cpu", "auto" or None for the default (see `set_device`).
+The module is also a namespace of the array API standard, whose arrays are `DeviceArray`s.
 Bits that are "the same everywhere" are so on every run, on every GPU and on the CPU engine.
 """
 
+import importlib as _importlib
+import typing as _typing
 from importlib.util import find_spec as _find_spec
 
 if _find_spec("gpuprim._core") is None:
@@ -18,7 +21,28 @@ if _find_spec("gpuprim._core") is None:
         "or leave the checkout to use an installed copy"
     )
 
-from gpuprim import codec, testing
+from numpy import (
+    bool,
+    complex64,
+    complex128,
+    e,
+    float16,
+    float32,
+    float64,
+    inf,
+    int8,
+    int16,
+    int32,
+    int64,
+    nan,
+    newaxis,
+    pi,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+
 from gpuprim._array._interop import from_dlpack
 from gpuprim._core import CudaError, DeviceArray, OutOfMemoryError
 from gpuprim._device_array import add_methods as _add_methods
@@ -31,16 +55,15 @@ from gpuprim._devices import (
     to_device,
     use_device,
 )
-from gpuprim._jit._custom import Operator
-from gpuprim._jit._elementwise import elementwise
-from gpuprim._jit._faults import KernelError
-from gpuprim._jit._jupyter import load_ipython_extension as load_ipython_extension
-from gpuprim._jit._kernel import Kernel
-from gpuprim._jit._nvrtc import CompileError, get_include
+from gpuprim._dtypes import can_cast, finfo, iinfo, isdtype, result_type
+from gpuprim._inspection import __array_api_version__ as __array_api_version__
+from gpuprim._inspection import __array_namespace_info__ as __array_namespace_info__
 from gpuprim._memory import pinned_empty, release_memory
+from gpuprim._ops._asarray import asarray
 from gpuprim._ops._attention import paged_attention, write_kv_cache
 from gpuprim._ops._cast import astype
 from gpuprim._ops._compact import compress, flatnonzero, nonzero, select_if
+from gpuprim._ops._compare import allclose, array_equal
 from gpuprim._ops._count import add_at, bincount
 from gpuprim._ops._create import arange, empty, full, ones, where, zeros
 from gpuprim._ops._histogram import histogram
@@ -76,9 +99,47 @@ from gpuprim._ops._sort import argsort, lexsort, sort
 from gpuprim._ops._take import take, take_along_axis
 from gpuprim._ops._topk import topk
 from gpuprim._ops._unique import unique
+from gpuprim._ops._views import reshape
 from gpuprim._settings import configure, stats
 from gpuprim._streams import Event, Stream
-from gpuprim._timing import benchmark, tune
+
+# What many programs never use is imported when it is first asked for. A subpackage has no home.
+_HOMES = {
+    "CompileError": "_jit._nvrtc",
+    "Kernel": "_jit._kernel",
+    "KernelError": "_jit._faults",
+    "Operator": "_jit._custom",
+    "benchmark": "_timing",
+    "codec": None,
+    "elementwise": "_jit._elementwise",
+    "get_include": "_jit._nvrtc",
+    "load_ipython_extension": "_jit._jupyter",
+    "testing": None,
+    "tune": "_timing",
+}
+
+if _typing.TYPE_CHECKING:
+    from gpuprim import codec, testing
+    from gpuprim._jit._custom import Operator
+    from gpuprim._jit._elementwise import elementwise
+    from gpuprim._jit._faults import KernelError
+    from gpuprim._jit._jupyter import load_ipython_extension as load_ipython_extension
+    from gpuprim._jit._kernel import Kernel
+    from gpuprim._jit._nvrtc import CompileError, get_include
+    from gpuprim._timing import benchmark, tune
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'gpuprim' has no attribute {name!r}")
+        module = _importlib.import_module(f"gpuprim.{_HOMES[name] or name}")
+        globals()[name] = getattr(module, name) if _HOMES[name] else module
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})
+
 
 _add_methods()
 
@@ -96,15 +157,22 @@ __all__ = [
     "Stream",
     "add_at",
     "all",
+    "allclose",
     "any",
     "arange",
     "argmax",
     "argmin",
     "argsort",
+    "array_equal",
+    "asarray",
     "astype",
     "benchmark",
     "bincount",
+    "bool",
+    "can_cast",
     "codec",
+    "complex64",
+    "complex128",
     "compress",
     "configure",
     "count_nonzero",
@@ -113,33 +181,50 @@ __all__ = [
     "cumsum",
     "devices",
     "dot",
+    "e",
     "elementwise",
     "empty",
+    "finfo",
     "flatnonzero",
+    "float16",
+    "float32",
+    "float64",
     "from_dlpack",
     "full",
     "get_device",
     "get_include",
     "histogram",
+    "iinfo",
+    "inf",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "isdtype",
     "lexsort",
     "linear_recurrence",
     "matmul",
     "max",
     "mean",
     "min",
+    "nan",
     "nanmax",
     "nanmean",
     "nanmin",
     "nansum",
+    "newaxis",
     "nonzero",
     "ones",
     "packbits",
     "paged_attention",
+    "pi",
     "pinned_empty",
     "prod",
     "reduce",
     "reduce_by_key",
     "release_memory",
+    "reshape",
+    "result_type",
     "run_length_encode",
     "scan",
     "searchsorted",
@@ -158,6 +243,10 @@ __all__ = [
     "to_device",
     "topk",
     "tune",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
     "unique",
     "unpackbits",
     "use_device",

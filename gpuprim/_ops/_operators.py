@@ -1,8 +1,10 @@
 """The `op` argument of reduce and scan."""
 
+from __future__ import annotations
+
 import numpy as np
 
-from gpuprim._jit._custom import Operator
+import gpuprim
 
 UFUNCS: dict[str, np.ufunc] = {
     "add": np.add,
@@ -16,11 +18,11 @@ UFUNCS: dict[str, np.ufunc] = {
 _NAMES = {spelling: name for name, ufunc in UFUNCS.items() for spelling in (name, ufunc)}
 
 
-def operator_name(op: str | np.ufunc | Operator) -> str | Operator:
-    if isinstance(op, Operator):
-        return op
+def operator_name(op: str | np.ufunc | gpuprim.Operator) -> str | gpuprim.Operator:
     known = isinstance(op, str | np.ufunc)
     if known and op in _NAMES:
         return _NAMES[op]
+    if isinstance(op, gpuprim.Operator):
+        return op
     error = ValueError if known else TypeError
     raise error(f"op must be one of {list(UFUNCS)}, its NumPy ufunc or an Operator, not {op!r}")

@@ -46,7 +46,7 @@ def test_other_spellings(call):
     assert_same_bits(call(gp.to_device(VALUES)).to_numpy(), call(VALUES))
 
 
-def test_comparing_downloads():
+def test_comparing():
     resident = gp.to_device(VALUES)
     assert np.allclose(resident, b=resident + 1e-9)
     assert (np.array_equal(VALUES, resident), np.array_equal(resident, VALUES.T)) == (True, False)

@@ -15,7 +15,11 @@ import gpuprim as gp
 
 ROOT = Path(__file__).parents[2]
 FUNCTIONS = [
-    name for name in gp.__all__ if not name.endswith(("Error", "Array", "codec", "testing"))
+    name
+    for name in gp.__all__
+    if callable(getattr(gp, name))
+    and getattr(gp, name) is not getattr(np, name, None)
+    and not name.endswith(("Error", "Array"))
 ]
 FUNCTIONS += ["testing.assert_matches"]
 FUNCTIONS += [f"codec.{name}" for name in gp.codec.__all__]
