@@ -66,6 +66,7 @@ from gpuprim._ops._compact import compress, flatnonzero, nonzero, select_if
 from gpuprim._ops._compare import allclose, array_equal
 from gpuprim._ops._count import add_at, bincount
 from gpuprim._ops._create import arange, empty, full, ones, where, zeros
+from gpuprim._ops._diff import diff
 from gpuprim._ops._histogram import histogram
 from gpuprim._ops._matmul import matmul
 from gpuprim._ops._pack import packbits, unpackbits
@@ -92,7 +93,7 @@ from gpuprim._ops._reduce import (
     vecdot,
 )
 from gpuprim._ops._runs import reduce_by_key, run_length_encode
-from gpuprim._ops._scan import cumprod, cumsum, scan
+from gpuprim._ops._scan import cumprod, cumsum, cumulative_prod, cumulative_sum, scan
 from gpuprim._ops._search import searchsorted
 from gpuprim._ops._segment import segmented_reduce, segmented_scan
 from gpuprim._ops._sort import argsort, lexsort, sort
@@ -179,7 +180,10 @@ __all__ = [
     "cuda_available",
     "cumprod",
     "cumsum",
+    "cumulative_prod",
+    "cumulative_sum",
     "devices",
+    "diff",
     "dot",
     "e",
     "elementwise",

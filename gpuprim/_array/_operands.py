@@ -82,3 +82,17 @@ def update(given: Any, change: Callable[..., Any], *arguments: Any) -> Any:
 def kind_of(dtype: np.dtype[Any]) -> str:
     """NumPy's letter, with bfloat16 among the floats."""
     return "f" if dtype.kind == "V" and dtype.name == "bfloat16" else dtype.kind
+
+
+def empty_result(shape: tuple[int, ...], dtype: np.dtype[Any], *operands: Any) -> Any:
+    """An uninitialised array in the place where the result of these operands belongs."""
+    for operand in operands:
+        if isinstance(operand, DeviceArray):
+            template = np.broadcast_to(np.empty((), dtype), shape)
+            return _core.empty_like(template, False, operand.device)
+    return np.empty(shape, dtype)
+
+
+def slice_along(array: Any, axis: int, start: int | None, stop: int | None) -> Any:
+    """The view `array[..., start:stop]`, at an axis that is not negative."""
+    return array[(*(slice(None),) * axis, slice(start, stop))]

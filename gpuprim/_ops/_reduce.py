@@ -109,6 +109,12 @@ def nanmean(
     return _core.reduce("nanmean", a, axis, dtype, out, keepdims, None, 0, device)
 
 
+def _ddof(ddof: float, correction: float | None) -> float:
+    if correction is not None and ddof != 0:
+        raise ValueError("`correction` is another name for `ddof`: give only one of them")
+    return ddof if correction is None else correction
+
+
 def var(
     a: ArrayLike,
     axis: Axes = None,
@@ -117,6 +123,7 @@ def var(
     ddof: float = 0,
     keepdims: bool = False,
     *,
+    correction: float | None = None,
     device: str | None = None,
 ) -> Any:
     """The variance, as `np.var`.
@@ -127,6 +134,7 @@ def var(
     >>> gp.var([1e15 + 1, 1e15 + 3])
     np.float64(1.0)
     """
+    ddof = _ddof(ddof, correction)
     return _core.reduce("var", a, axis, dtype, out, keepdims, None, ddof, device)
 
 
@@ -138,6 +146,7 @@ def std(
     ddof: float = 0,
     keepdims: bool = False,
     *,
+    correction: float | None = None,
     device: str | None = None,
 ) -> Any:
     """The standard deviation, as `np.std`. See `var`.
@@ -147,6 +156,7 @@ def std(
     >>> gp.std([1, 3, 5], ddof=1)
     np.float64(2.0)
     """
+    ddof = _ddof(ddof, correction)
     return _core.reduce("std", a, axis, dtype, out, keepdims, None, ddof, device)
 
 

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from numpy.lib.array_utils import normalize_axis_index
+
 from gpuprim import _core
+from gpuprim._array._operands import Operands, empty_result, slice_along, writable
 from gpuprim._ops._operators import operator_name
 
 if TYPE_CHECKING:
@@ -50,6 +53,80 @@ def cumprod(
     array([ 1,  2,  6, 24])
     """
     return _core.scan("mul", a, axis, dtype, out, False, False, None, device)
+
+
+def cumulative_sum(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DType = None,
+    out: Out = None,
+    include_initial: bool = False,
+    device: str | None = None,
+) -> Any:
+    """The running sum, as `np.cumulative_sum`, with the bits of `cumsum`.
+
+    Only a 1-d array may leave `axis` out. With `include_initial`, each line starts with a 0.
+    It does not wait for the GPU, and its bits are the same everywhere.
+
+    >>> gp.cumulative_sum([3, 1, 4], include_initial=True)
+    array([0, 3, 4, 8])
+    """
+    return _cumulative("add", x, axis, dtype, out, include_initial, device)
+
+
+def cumulative_prod(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DType = None,
+    out: Out = None,
+    include_initial: bool = False,
+    device: str | None = None,
+) -> Any:
+    """The running product, as `np.cumulative_prod`, with the bits of `cumprod`.
+
+    Only a 1-d array may leave `axis` out. With `include_initial`, each line starts with a 1.
+    It does not wait for the GPU, and its bits are the same everywhere.
+
+    >>> gp.cumulative_prod([3, 1, 4], include_initial=True)
+    array([ 1,  3,  3, 12])
+    """
+    return _cumulative("mul", x, axis, dtype, out, include_initial, device)
+
+
+def _cumulative(
+    op: str,
+    x: ArrayLike,
+    axis: int | None,
+    dtype: DType,
+    out: Out,
+    include_initial: bool,
+    device: str | None,
+) -> Any:
+    with Operands(x) as (array,):
+        array = array if array.ndim else array[None]
+        if axis is None and array.ndim > 1:
+            raise ValueError(f"an array of {array.ndim} dimensions needs an axis")
+        axis = normalize_axis_index(0 if axis is None else axis, array.ndim)
+        if not include_initial:
+            return _core.scan(op, array, axis, dtype, out, False, False, None, device)
+
+        shape = (*array.shape[:axis], array.shape[axis] + 1, *array.shape[axis + 1 :])
+        if out is None:
+            nothing = slice_along(array, axis, 0, 0)
+            dtype = _core.scan(op, nothing, axis, dtype, None, False, False, None, device).dtype
+            out = empty_result(shape, dtype, array)  # type: ignore[arg-type]
+        with Operands(out):
+            result = writable(out, "out")
+            if result.shape != shape:
+                raise ValueError(f"out has shape {result.shape}, but the result has shape {shape}")
+            rest = slice_along(result, axis, 1, None)
+            _core.scan(op, array, axis, dtype, rest, False, False, None, device)
+            slice_along(result, axis, 0, 1)[...] = int(op == "mul")
+        return out
 
 
 def scan(

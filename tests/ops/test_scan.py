@@ -18,7 +18,7 @@ from samples import (
     sample,
     with_nans,
 )
-from support import assert_same_bits, check
+from support import assert_same_bits, check, run_everywhere
 
 import gpuprim as gp
 
@@ -126,3 +126,22 @@ def test_scalars_and_empty_arrays(shape):
     for axis in (None, 0, -1):
         check("cumsum", np.ones(shape, "i2"), axis=axis)
         check("scan", np.ones(shape, "f4"), axis=axis, reverse=True, exclusive=True)
+
+
+@pytest.mark.parametrize(("name", "start"), [("sum", 0), ("prod", 1)])
+def test_cumulative_forms(name, start):
+    ours, plain = getattr(gp, f"cumulative_{name}"), getattr(gp, f"cum{name}")
+    for dtype, shape, axis in itertools.product(["?", "u1", "f4"], [(4, 33), (0, 3)], [0, -1]):
+        values = sample(shape, dtype)
+        wanted = plain(values, axis)
+        assert_same_bits(run_everywhere(ours, values, axis=axis), wanted)
+        got = run_everywhere(ours, values, axis=axis, include_initial=True)
+        assert_same_bits(got, np.insert(wanted, 0, start, axis))
+    out = np.full(4, 9.0)
+    assert ours(out[:3], out=out, include_initial=True) is out
+    assert_same_bits(out, np.insert(plain(np.full(3, 9.0)), 0, start))
+    assert ours(np.int8(5), dtype="f4", include_initial=True).tolist() == [start, 5]
+    with pytest.raises(ValueError, match="needs an axis"):
+        ours(np.ones((2, 2)))
+    with pytest.raises(ValueError, match="out has shape"):
+        ours(np.ones(4), out=out, include_initial=True)
