@@ -2,8 +2,9 @@
 #ifndef GP_CORE_ARITHMETIC_H
 #define GP_CORE_ARITHMETIC_H
 
+#include <math.h>
+
 #include "core/monoid.h"
-#include "core/power.h"
 
 // A comparison is the set of relations for which it is true.
 enum { GP_LESS = 1, GP_EQUAL = 2, GP_GREATER = 4, GP_UNORDERED = 8 };
@@ -36,6 +37,10 @@ enum { GP_LESS = 1, GP_EQUAL = 2, GP_GREATER = 4, GP_UNORDERED = 8 };
         const type rest = (type)(a % b);                                                           \
         const bool rounded_up = rest != 0 && gp_is_negative_##name((type)(a ^ b));                 \
         return (type)(remainder ? rest + (rounded_up ? b : 0) : a / b - rounded_up);               \
+    }                                                                                              \
+    /* As C's, this remainder takes the dividend's sign. */                                        \
+    GP_INLINE type gp_fmod_##name(type a, type b) {                                                \
+        return b == 0 || ((is_signed) && b == (type)-1) ? 0 : (type)(a % b);                       \
     }                                                                                              \
     GP_INLINE type gp_power_##name(type a, type b) {                                               \
         if (gp_is_negative_##name(b))                                                              \
@@ -78,15 +83,15 @@ GP_INTEGER_TYPES(GP_INTEGER_HELPERS) // NOLINT(bugprone-signed-char-misuse): a n
 GP_REAL_HELPERS(f32, float, f)
 GP_REAL_HELPERS(f64, double, )
 
-// ---- Complex numbers. The slow operations are always done in double precision. ----
-
-GP_INLINE double gp_modulus(gp_c128 z) {
-    if (isinf(z.re) || isinf(z.im)) return INFINITY;
-    const bool wide = fabs(z.re) > fabs(z.im);
-    const double larger = fabs(wide ? z.re : z.im);
-    const double ratio = (wide ? z.im : z.re) / (larger == 0 ? 1 : larger);
-    return larger * sqrt(fma(ratio, ratio, 1.0));
+// The bits of the float next to `a` in the direction of `b`. A float's bits count up with its size.
+// Both are numbers, and `relation` is that of `a` to `b`.
+GP_INLINE uint64_t gp_next_bits(uint64_t a, uint64_t b, int relation, uint64_t sign) {
+    if (relation == GP_EQUAL) return b;
+    if ((a & ~sign) == 0) return (b & sign) | 1;
+    return (relation == GP_LESS) == !(a & sign) ? a + 1 : a - 1;
 }
+
+// ---- Complex numbers. The slow operations are always done in double precision. ----
 
 // Smith's method, which avoids squaring the divisor.
 GP_INLINE gp_c128 gp_complex_divide(gp_c128 a, gp_c128 b) {
@@ -95,41 +100,6 @@ GP_INLINE gp_c128 gp_complex_divide(gp_c128 a, gp_c128 b) {
     const double ratio = b.im / b.re;
     const double scale = b.re + b.im * ratio;
     return gp_make_c128((a.re + a.im * ratio) / scale, (a.im - a.re * ratio) / scale);
-}
-
-GP_INLINE gp_c128 gp_complex_sqrt(gp_c128 z) {
-    if (isinf(z.im)) return gp_make_c128(INFINITY, z.im);
-    if (z.re == 0 && z.im == 0) return gp_make_c128(0, z.im);
-    // Scaling keeps the sum below from overflowing, and subnormals from losing digits.
-    const double root_scale = fabs(z.re) + fabs(z.im) > 1 ? 0.25 : 0x1p50;
-    const gp_c128 scaled =
-        gp_make_c128(z.re * root_scale * root_scale, z.im * root_scale * root_scale);
-    const double larger = sqrt((fabs(scaled.re) + gp_modulus(scaled)) / 2) / root_scale;
-    const double smaller = fabs(z.im) / (2 * larger);
-    return gp_make_c128(z.re < 0 ? smaller : larger, copysign(z.re < 0 ? larger : smaller, z.im));
-}
-
-GP_INLINE gp_c128 gp_complex_exp(gp_c128 z) {
-    const double size = exp(z.re);
-    if (z.im == 0) return gp_make_c128(size, z.im);
-    if (isinf(z.re) && !isfinite(z.im)) return gp_make_c128(size, size * 0);
-    return gp_make_c128(size * cos(z.im), size * sin(z.im));
-}
-
-GP_INLINE gp_c128 gp_complex_log(gp_c128 z) {
-    return gp_make_c128(log(gp_modulus(z)), atan2(z.im, z.re));
-}
-
-GP_INLINE gp_c128 gp_complex_power(gp_c128 a, gp_c128 b) {
-    gp_c128 result = gp_make_c128(1, 0);
-    if (b.re == 0 && b.im == 0) return result;
-    if (a.re == 0 && a.im == 0) return b.re > 0 ? gp_make_c128(0, 0) : gp_make_c128(NAN, NAN);
-    if (b.im != 0 || b.re != floor(b.re) || fabs(b.re) >= 100)
-        return gp_complex_exp(gp_mul_c128(b, gp_complex_log(a)));
-    bool started = false;
-    for (int rest = (int)fabs(b.re); rest != 0; rest >>= 1, a = gp_mul_c128(a, a))
-        if (rest & 1) result = started ? gp_mul_c128(result, a) : a, started = true;
-    return b.re < 0 ? gp_complex_divide(gp_make_c128(1, 0), result) : result;
 }
 
 // Complex numbers are equal or not. Which other relations are set means nothing, except for NaN.

@@ -12,6 +12,24 @@
 #define GP_INLINE static inline __attribute__((always_inline, unused))
 #endif
 
+// For a long function of a header, so that all its callers in a file share one copy.
+#ifdef __CUDACC__
+#define GP_OUTLINE inline __host__ __device__ __attribute__((noinline))
+#else
+#define GP_OUTLINE static __attribute__((noinline, unused))
+#endif
+
+// For a CPU function that calls `fma`, which is a slow library call in the baseline x86-64 code.
+// The loader picks a clone with the instruction if the CPU has it. Such a function must not
+// multiply complex numbers: see GP_VECTORISED in cpu/internal.h.
+#if !defined(__x86_64__) || defined(__CUDACC__)
+#define GP_FUSED
+#elif __GNUC__ >= 12
+#define GP_FUSED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define GP_FUSED __attribute__((target_clones("fma", "default")))
+#endif
+
 // Engines only ever see elements that are aligned to their full size.
 typedef struct __attribute__((aligned(8))) gp_c64 {
     float re, im;

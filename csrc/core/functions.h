@@ -1,10 +1,10 @@
 // The elementwise functions, one row each. Everything else about a function is generated from its
-// row: its step, its case in both engines' loops, its ufunc, and the dtypes that it takes and
-// gives.
+// row: its step, its code (core/bodies.h), its case in both engines' loops, its ufunc, and the
+// dtypes that it takes and gives.
 #ifndef GP_CORE_FUNCTIONS_H
 #define GP_CORE_FUNCTIONS_H
 
-#include "core/arithmetic.h"
+#include "core/dtype.h"
 
 // The dtype to which a function's operands are converted (see python/ops/promotion.c).
 typedef enum gp_dtype_rule {
@@ -17,9 +17,10 @@ typedef enum gp_dtype_rule {
 
 // A loop of its own makes a cheap function as fast as memory, but is more machine code.
 typedef enum gp_cost {
-    GP_CHEAP,    // it has its own loop on both engines
-    GP_MODERATE, // only on the CPU, which has a vector instruction for it
-    GP_COSTLY,   // it shares one loop with the others
+    GP_CHEAP,      // it has its own loop on both engines
+    GP_MODERATE,   // only on the CPU, which has a vector instruction for it
+    GP_POLYNOMIAL, // only on the CPU, and only for float32 and float64
+    GP_COSTLY,     // it shares one loop with the others
 } gp_cost;
 
 // X(NumPy's name, step, inputs, dtype rule, cost,
@@ -28,13 +29,17 @@ typedef enum gp_cost {
 // A body is an expression of `a` and `b`, wrapped in the dtype of its result:
 //
 //   SAME(...)  that of the operands
+//   BITS(...)  the same, as the bits of a real number
+//   WIDE(...)  the same, as a complex number in double precision
 //   BOOL(...)  bool
 //   REAL(...)  that of a complex number's parts
 //   UNDEFINED  there is none
 //
 // In a body, `T` is the operands' type, `n` its suffix in core/convert.h and `f` its suffix in
 // math.h. `W` is an unsigned type in which integers wrap. 16-bit floats are computed as float32.
-// `x` and `y` are complex operands in double precision. A body may give any NaN.
+// `p` and `q` are the bits of real operands as they are stored, and `sign` and `nan` are such too.
+// `x` and `y` are complex operands in double precision. A body may give any NaN. If `shortcut` is
+// true, gp_allows_shortcut holds for the operands.
 // clang-format off
 #define GP_FUNCTIONS(X, n, f)                                                                      \
     X(add, GP_DO_ADD, 2, GP_COMMON, GP_CHEAP,                                                      \
@@ -89,8 +94,32 @@ typedef enum gp_cost {
     X(isfinite, GP_DO_ISFINITE, 1, GP_COMMON, GP_CHEAP,                                            \
       BOOL(true), BOOL(true), BOOL(a - a == 0), BOOL((a.re - a.re) + (a.im - a.im) == 0),          \
       BOOL(a != GP_NAT))                                                                           \
+    X(ceil, GP_DO_CEIL, 1, GP_COMMON, GP_CHEAP,                                                    \
+      SAME(a), SAME(a), SAME(ceil##f(a)), UNDEFINED, UNDEFINED)                                    \
+    X(trunc, GP_DO_TRUNC, 1, GP_COMMON, GP_CHEAP,                                                  \
+      SAME(a), SAME(a), SAME(trunc##f(a)), UNDEFINED, UNDEFINED)                                   \
+    X(square, GP_DO_SQUARE, 1, GP_WIDENING, GP_CHEAP,                                              \
+      UNDEFINED, SAME((T)((W)a * (W)a)), SAME(a * a), SAME(gp_mul_##n(a, a)), UNDEFINED)           \
+    X(conjugate, GP_DO_CONJUGATE, 1, GP_WIDENING, GP_CHEAP,                                        \
+      UNDEFINED, SAME(a), SAME(a), SAME(gp_make_##n(a.re, -a.im)), UNDEFINED)                      \
+    X(fmin, GP_DO_FMIN, 2, GP_COMMON, GP_CHEAP,                                                    \
+      SAME(a & b), SAME(a < b ? a : b), SAME(gp_minimum_##n(a != a ? b : a, b != b ? a : b)),      \
+      UNDEFINED, SAME(a == GP_NAT ? b : b == GP_NAT || a < b ? a : b))                             \
+    X(fmax, GP_DO_FMAX, 2, GP_COMMON, GP_CHEAP,                                                    \
+      SAME(a | b), SAME(a > b ? a : b), SAME(gp_maximum_##n(a != a ? b : a, b != b ? a : b)),      \
+      UNDEFINED, SAME(a > b ? a : b))                                                              \
+    X(isinf, GP_DO_ISINF, 1, GP_COMMON, GP_CHEAP,                                                  \
+      BOOL(false), BOOL(false), BOOL(fabs##f(a) == INFINITY),                                      \
+      BOOL((fabs##f(a.re) == INFINITY) | (fabs##f(a.im) == INFINITY)), BOOL(false))                \
+    X(isnat, GP_DO_ISNAT, 1, GP_COMMON, GP_CHEAP,                                                  \
+      UNDEFINED, UNDEFINED, UNDEFINED, UNDEFINED, BOOL(a == GP_NAT))                               \
+    X(signbit, GP_DO_SIGNBIT, 1, GP_WIDENING, GP_CHEAP,                                            \
+      UNDEFINED, UNDEFINED, BOOL(p >= sign), UNDEFINED, UNDEFINED)                                 \
+    X(copysign, GP_DO_COPYSIGN, 2, GP_WIDENING, GP_CHEAP,                                          \
+      UNDEFINED, UNDEFINED, BITS(((a != a ? nan : p) & ~sign) | (q & sign)), UNDEFINED,            \
+      UNDEFINED)                                                                                   \
     X(divide, GP_DO_DIVIDE, 2, GP_DIVIDING, GP_MODERATE,                                           \
-      UNDEFINED, UNDEFINED, SAME(a / b), SAME(gp_##n##_from_c128(gp_complex_divide(x, y))),        \
+      UNDEFINED, UNDEFINED, SAME(a / b), WIDE(gp_complex_divide(x, y)),                            \
       UNDEFINED)                                                                                   \
     X(floor_divide, GP_DO_FLOOR_DIVIDE, 2, GP_WIDENING, GP_COSTLY,                                 \
       UNDEFINED, SAME(gp_divide_##n(a, b, false)), SAME(gp_divide_##n(a, b, false)), UNDEFINED,    \
@@ -98,17 +127,94 @@ typedef enum gp_cost {
     X(remainder, GP_DO_REMAINDER, 2, GP_WIDENING, GP_COSTLY,                                       \
       UNDEFINED, SAME(gp_divide_##n(a, b, true)), SAME(gp_divide_##n(a, b, true)), UNDEFINED,      \
       UNDEFINED)                                                                                   \
-    X(power, GP_DO_POWER, 2, GP_WIDENING, GP_COSTLY,                                               \
-      UNDEFINED, SAME(gp_power_##n(a, b)), SAME(b == 2 ? a * a : (T)gp_power(a, b)),               \
-      SAME(gp_##n##_from_c128(gp_complex_power(x, y))), UNDEFINED)                                 \
+    X(sign, GP_DO_SIGN, 1, GP_COMMON, GP_MODERATE,                                                 \
+      UNDEFINED, SAME((T)((a > 0) - gp_is_negative_##n(a))),                                       \
+      SAME(a > 0 ? 1 : a < 0 ? -1 : a + 0), WIDE(gp_complex_sign(x)), UNDEFINED)                   \
+    X(reciprocal, GP_DO_RECIPROCAL, 1, GP_WIDENING, GP_MODERATE,                                   \
+      UNDEFINED, SAME(a == 1 || (gp_is_negative_##n(a) && a == (T)-1) ? a : 0), SAME(1 / a),       \
+      WIDE(gp_complex_divide(gp_make_c128(1, 0), x)), UNDEFINED)                                   \
     X(sqrt, GP_DO_SQRT, 1, GP_WIDENING, GP_MODERATE,                                               \
-      UNDEFINED, UNDEFINED, SAME(sqrt##f(a)), SAME(gp_##n##_from_c128(gp_complex_sqrt(x))),        \
+      UNDEFINED, UNDEFINED, SAME(sqrt##f(a)), WIDE(gp_complex_sqrt(x)), UNDEFINED)                 \
+    X(fabs, GP_DO_FABS, 1, GP_WIDENING, GP_MODERATE,                                               \
+      UNDEFINED, UNDEFINED, SAME(fabs##f(a)), UNDEFINED, UNDEFINED)                                \
+    X(deg2rad, GP_DO_DEG2RAD, 1, GP_WIDENING, GP_MODERATE,                                         \
+      UNDEFINED, UNDEFINED, SAME(a * ((T)M_PI / 180)), UNDEFINED, UNDEFINED)                       \
+    X(rad2deg, GP_DO_RAD2DEG, 1, GP_WIDENING, GP_MODERATE,                                         \
+      UNDEFINED, UNDEFINED, SAME(a * (180 / (T)M_PI)), UNDEFINED, UNDEFINED)                       \
+    X(fmod, GP_DO_FMOD, 2, GP_WIDENING, GP_COSTLY,                                                 \
+      UNDEFINED, SAME(gp_fmod_##n(a, b)), SAME(fmod##f(a, b)), UNDEFINED, UNDEFINED)               \
+    X(nextafter, GP_DO_NEXTAFTER, 2, GP_WIDENING, GP_COSTLY,                                       \
+      UNDEFINED, UNDEFINED,                                                                        \
+      BITS(a != a || b != b ? nan : gp_next_bits(p, q, GP_RELATION(a, b), sign)), UNDEFINED,       \
       UNDEFINED)                                                                                   \
-    X(exp, GP_DO_EXP, 1, GP_WIDENING, GP_COSTLY,                                                   \
-      UNDEFINED, UNDEFINED, SAME(exp##f(a)), SAME(gp_##n##_from_c128(gp_complex_exp(x))),          \
+    X(power, GP_DO_POWER, 2, GP_WIDENING, GP_POLYNOMIAL,                                           \
+      UNDEFINED, SAME(gp_power_##n(a, b)),                                                         \
+      SAME(shortcut ? gp_small_power_##n(a, b) : gp_power_##n(a, b)),                              \
+      WIDE(gp_complex_power(x, y)), UNDEFINED)                                                     \
+    X(cbrt, GP_DO_CBRT, 1, GP_WIDENING, GP_POLYNOMIAL,                                             \
+      UNDEFINED, UNDEFINED, SAME(gp_cbrt_##n(a)), UNDEFINED, UNDEFINED)                            \
+    X(hypot, GP_DO_HYPOT, 2, GP_WIDENING, GP_POLYNOMIAL,                                           \
+      UNDEFINED, UNDEFINED, SAME(gp_hypot_##n(a, b)), UNDEFINED, UNDEFINED)                        \
+    X(exp, GP_DO_EXP, 1, GP_WIDENING, GP_POLYNOMIAL,                                               \
+      UNDEFINED, UNDEFINED, SAME(gp_exp_##n(a)), WIDE(gp_complex_exp(x)),                          \
       UNDEFINED)                                                                                   \
-    X(log, GP_DO_LOG, 1, GP_WIDENING, GP_COSTLY,                                                   \
-      UNDEFINED, UNDEFINED, SAME(log##f(a)), SAME(gp_##n##_from_c128(gp_complex_log(x))),          \
+    X(exp2, GP_DO_EXP2, 1, GP_WIDENING, GP_POLYNOMIAL,                                             \
+      UNDEFINED, UNDEFINED, SAME(gp_exp2_##n(a)), WIDE(gp_complex_exp2(x)),                        \
+      UNDEFINED)                                                                                   \
+    X(expm1, GP_DO_EXPM1, 1, GP_WIDENING, GP_POLYNOMIAL,                                           \
+      UNDEFINED, UNDEFINED, SAME(gp_expm1_##n(a)), WIDE(gp_complex_expm1(x)),                      \
+      UNDEFINED)                                                                                   \
+    X(log, GP_DO_LOG, 1, GP_WIDENING, GP_POLYNOMIAL,                                               \
+      UNDEFINED, UNDEFINED, SAME(gp_log_##n(a)), WIDE(gp_complex_log(x)),                          \
+      UNDEFINED)                                                                                   \
+    X(log2, GP_DO_LOG2, 1, GP_WIDENING, GP_POLYNOMIAL,                                             \
+      UNDEFINED, UNDEFINED, SAME(gp_log2_##n(a)),                                                  \
+      WIDE(gp_times_real(gp_complex_log(x), M_LOG2E)), UNDEFINED)                                  \
+    X(log10, GP_DO_LOG10, 1, GP_WIDENING, GP_POLYNOMIAL,                                           \
+      UNDEFINED, UNDEFINED, SAME(gp_log10_##n(a)),                                                 \
+      WIDE(gp_times_real(gp_complex_log(x), M_LOG10E)), UNDEFINED)                                 \
+    X(log1p, GP_DO_LOG1P, 1, GP_WIDENING, GP_POLYNOMIAL,                                           \
+      UNDEFINED, UNDEFINED, SAME(gp_log1p_##n(a)), WIDE(gp_complex_log1p(x)),                      \
+      UNDEFINED)                                                                                   \
+    X(logaddexp, GP_DO_LOGADDEXP, 2, GP_WIDENING, GP_POLYNOMIAL,                                   \
+      UNDEFINED, UNDEFINED, SAME(gp_logaddexp_##n(a, b)), UNDEFINED, UNDEFINED)                    \
+    X(sin, GP_DO_SIN, 1, GP_WIDENING, GP_POLYNOMIAL,                                               \
+      UNDEFINED, UNDEFINED, SAME(gp_sin_##n(a, !shortcut)),                                        \
+      WIDE(gp_swap_parts(gp_complex_hyperbolic(gp_swap_parts(x), true))), UNDEFINED)               \
+    X(cos, GP_DO_COS, 1, GP_WIDENING, GP_POLYNOMIAL,                                               \
+      UNDEFINED, UNDEFINED, SAME(gp_cos_##n(a, !shortcut)),                                        \
+      WIDE(gp_complex_hyperbolic(gp_make_c128(-x.im, x.re), false)), UNDEFINED)                    \
+    X(tan, GP_DO_TAN, 1, GP_WIDENING, GP_POLYNOMIAL,                                               \
+      UNDEFINED, UNDEFINED, SAME(gp_tan_##n(a, !shortcut)),                                        \
+      WIDE(gp_swap_parts(gp_complex_tanh(gp_swap_parts(x)))), UNDEFINED)                           \
+    X(arcsin, GP_DO_ARCSIN, 1, GP_WIDENING, GP_POLYNOMIAL,                                         \
+      UNDEFINED, UNDEFINED, SAME(gp_arcsin_##n(a)), WIDE(gp_complex_arc(x, true)),                 \
+      UNDEFINED)                                                                                   \
+    X(arccos, GP_DO_ARCCOS, 1, GP_WIDENING, GP_POLYNOMIAL,                                         \
+      UNDEFINED, UNDEFINED, SAME(gp_arccos_##n(a)), WIDE(gp_complex_arc(x, false)),                \
+      UNDEFINED)                                                                                   \
+    X(arctan, GP_DO_ARCTAN, 1, GP_WIDENING, GP_POLYNOMIAL,                                         \
+      UNDEFINED, UNDEFINED, SAME(gp_arctan2_##n(a, 1)),                                            \
+      WIDE(gp_swap_parts(gp_complex_arctanh(gp_swap_parts(x)))), UNDEFINED)                        \
+    X(arctan2, GP_DO_ARCTAN2, 2, GP_WIDENING, GP_POLYNOMIAL,                                       \
+      UNDEFINED, UNDEFINED, SAME(gp_arctan2_##n(a, b)), UNDEFINED, UNDEFINED)                      \
+    X(sinh, GP_DO_SINH, 1, GP_WIDENING, GP_POLYNOMIAL,                                             \
+      UNDEFINED, UNDEFINED, SAME(gp_sinh_##n(a)),                                                  \
+      WIDE(gp_complex_hyperbolic(x, true)), UNDEFINED)                                             \
+    X(cosh, GP_DO_COSH, 1, GP_WIDENING, GP_POLYNOMIAL,                                             \
+      UNDEFINED, UNDEFINED, SAME(gp_cosh_##n(a)),                                                  \
+      WIDE(gp_complex_hyperbolic(x, false)), UNDEFINED)                                            \
+    X(tanh, GP_DO_TANH, 1, GP_WIDENING, GP_POLYNOMIAL,                                             \
+      UNDEFINED, UNDEFINED, SAME(gp_tanh_##n(a)), WIDE(gp_complex_tanh(x)),                        \
+      UNDEFINED)                                                                                   \
+    X(arcsinh, GP_DO_ARCSINH, 1, GP_WIDENING, GP_POLYNOMIAL,                                       \
+      UNDEFINED, UNDEFINED, SAME(gp_arcsinh_##n(a)),                                               \
+      WIDE(gp_swap_parts(gp_complex_arc(gp_swap_parts(x), true))), UNDEFINED)                      \
+    X(arccosh, GP_DO_ARCCOSH, 1, GP_WIDENING, GP_POLYNOMIAL,                                       \
+      UNDEFINED, UNDEFINED, SAME(gp_arccosh_##n(a)), WIDE(gp_complex_arccosh(x)),                  \
+      UNDEFINED)                                                                                   \
+    X(arctanh, GP_DO_ARCTANH, 1, GP_WIDENING, GP_POLYNOMIAL,                                       \
+      UNDEFINED, UNDEFINED, SAME(gp_arctanh_##n(a)), WIDE(gp_complex_arctanh(x)),                  \
       UNDEFINED)
 
 // The comparisons share one loop. X(NumPy's name, the relations for which it is true)
@@ -144,6 +250,8 @@ typedef enum gp_gives { GP_GIVES_NOTHING, GP_GIVES_SAME, GP_GIVES_BOOL, GP_GIVES
 
 #define GP_WRAPPER_UNDEFINED GP_GIVES_NOTHING
 #define GP_WRAPPER_SAME(...) GP_GIVES_SAME
+#define GP_WRAPPER_BITS(...) GP_GIVES_SAME
+#define GP_WRAPPER_WIDE(...) GP_GIVES_SAME
 #define GP_WRAPPER_BOOL(...) GP_GIVES_BOOL
 #define GP_WRAPPER_REAL(...) GP_GIVES_REAL
 
@@ -163,54 +271,5 @@ GP_INLINE gp_gives gp_step_gives(int step, gp_numbers numbers) {
     default: return GP_GIVES_NOTHING;
     }
 }
-
-// ---- The bodies, as one function for each type ----
-
-// gp_step_<n>(step, a, b) sets the member of its result that gp_step_gives names. The step must
-// have a body, which each engine checks before it starts.
-#define GP_BODY_UNDEFINED __builtin_unreachable()
-#define GP_BODY_SAME(...) result.same = (__VA_ARGS__)
-#define GP_BODY_BOOL(...) result.truth = (__VA_ARGS__)
-#define GP_BODY_REAL(...) result.real = (__VA_ARGS__)
-
-// clang-format off
-#define GP_BOOL_CASE(name, step, inputs, rule, cost, b, i, r, c, t) case step: GP_BODY_##b; break;
-#define GP_INTEGER_CASE(name, step, inputs, rule, cost, b, i, r, c, t) case step: GP_BODY_##i; break;
-#define GP_REAL_CASE(name, step, inputs, rule, cost, b, i, r, c, t) case step: GP_BODY_##r; break;
-#define GP_COMPLEX_CASE(name, step, inputs, rule, cost, b, i, r, c, t) case step: GP_BODY_##c; break;
-#define GP_TIME_CASE(name, step, inputs, rule, cost, b, i, r, c, t) case step: GP_BODY_##t; break;
-// clang-format on
-
-// The last argument declares what the bodies need besides `a` and `b`.
-#define GP_DEFINE_STEPS(n, f, type, CASE, ...)                                                     \
-    typedef struct gp_result_##n {                                                                 \
-        bool truth;                                                                                \
-        double real;                                                                               \
-        type same;                                                                                 \
-    } gp_result_##n;                                                                               \
-    GP_INLINE gp_result_##n gp_step_##n(int step, type a, type b) {                                \
-        __VA_ARGS__;                                                                               \
-        gp_result_##n result = {false, 0, a};                                                      \
-        switch (step) {                                                                            \
-            GP_FUNCTIONS(CASE, n, f)                                                               \
-        default: __builtin_unreachable();                                                          \
-        }                                                                                          \
-        return result;                                                                             \
-    }
-#define GP_INTEGER_STEPS(n, type, word, is_signed)                                                 \
-    GP_DEFINE_STEPS(n, , type, GP_INTEGER_CASE, typedef type T; typedef word W)
-#define GP_COMPLEX_STEPS(n, f)                                                                     \
-    GP_DEFINE_STEPS(n, f, gp_##n, GP_COMPLEX_CASE, const gp_c128 x = gp_make_c128(a.re, a.im);     \
-                    const gp_c128 y = gp_make_c128(b.re, b.im))
-
-// NOLINTBEGIN(bugprone-branch-clone): different functions may have the same body
-GP_DEFINE_STEPS(b8, , bool, GP_BOOL_CASE, )
-GP_INTEGER_TYPES(GP_INTEGER_STEPS)
-GP_DEFINE_STEPS(f32, f, float, GP_REAL_CASE, typedef float T)
-GP_DEFINE_STEPS(f64, , double, GP_REAL_CASE, typedef double T)
-GP_COMPLEX_STEPS(c64, f)
-GP_COMPLEX_STEPS(c128, )
-GP_DEFINE_STEPS(time, , int64_t, GP_TIME_CASE, )
-// NOLINTEND(bugprone-branch-clone)
 
 #endif

@@ -1,8 +1,9 @@
 // Maps: the elementwise kernels that both engines compile. Which operation a map performs is a
-// run-time argument, so there is one for each type and signature.
+// run-time argument, so there is one for each type and signature. Their code is in core/bodies.h.
 #ifndef GP_CORE_MAP_H
 #define GP_CORE_MAP_H
 
+#include "core/arithmetic.h"
 #include "core/functions.h"
 
 // What `step` means to a map, and whether it reads a third operand.
@@ -15,6 +16,7 @@ typedef enum gp_map_kind {
     GP_TESTS,   // a set of relations
     GP_DIFFERS, // nothing
     GP_CHOOSES, // nothing; the bool c picks a, or else b
+    GP_CLIPS,   // nothing; a is kept between b and c, which has their type
 } gp_map_kind;
 
 #define GP_RUNS_FUNCTIONS(kind) ((kind) < GP_TESTS)
@@ -58,18 +60,16 @@ GP_COMPLEXES_DIFFER(c128)
     REAL(X, bf16, GP_REALS, uint16_t, f32)                                                         \
     TIME(X, time, GP_TIMES, int64_t, time)
 
-// Converting the result of a float to its dtype also gives every NaN the same bits.
-#define GP_WIDE_STEP(name, wide) gp_step_##wide(step, gp_widen_##name(a), gp_widen_##name(b))
-#define GP_COMPUTE_EXACT(X, name, numbers, type, wide)                                             \
-    X(compute_##name, GP_COMPUTES, numbers, type, type, gp_step_##name(step, a, b).same)
-#define GP_COMPUTE_FLOAT(X, name, numbers, type, wide)                                             \
-    X(compute_##name, GP_COMPUTES, numbers, type, type, gp_##name##_from_##wide(GP_WIDE_STEP(name, wide).same))
-#define GP_CLASSIFY_EXACT(X, name, numbers, type, wide)                                            \
-    X(classify_##name, GP_CLASSIFIES, numbers, type, uint8_t, gp_step_##name(step, a, b).truth)
-#define GP_CLASSIFY_FLOAT(X, name, numbers, type, wide)                                            \
-    X(classify_##name, GP_CLASSIFIES, numbers, type, uint8_t, GP_WIDE_STEP(name, wide).truth)
+#define GP_STEP_OF(name) gp_step_##name(step, a, b, shortcut)
+#define GP_COMPUTE_MAP(X, name, numbers, type, wide)                                               \
+    X(compute_##name, GP_COMPUTES, numbers, type, type, GP_STEP_OF(name).same)
+#define GP_CLASSIFY_MAP(X, name, numbers, type, wide)                                              \
+    X(classify_##name, GP_CLASSIFIES, numbers, type, uint8_t, GP_STEP_OF(name).truth)
 #define GP_MEASURE_MAP(X, name, type, part)                                                        \
-    X(measure_##name, GP_MEASURES, GP_COMPLEXES, gp_##name, type, gp_##part##_from_f64(gp_step_##name(step, a, b).real))
+    X(measure_##name, GP_MEASURES, GP_COMPLEXES, gp_##name, type, gp_##part##_from_f64(GP_STEP_OF(name).real))
+#define GP_CLIP_MAP(X, name, numbers, type, wide)                                                  \
+    X(clip_##name, GP_CLIPS, numbers, type, type,                                                  \
+      gp_step_##name(GP_DO_MIN, gp_step_##name(GP_DO_MAX, a, b, false).same, c, false).same)
 
 #define GP_TEST_MAP(X, name, numbers, type, relation)                                              \
     X(test_##name, GP_TESTS, numbers, type, uint8_t, ((relation) & step) != 0)
@@ -84,18 +84,19 @@ GP_COMPLEXES_DIFFER(c128)
     X(differ_##name, GP_DIFFERS, numbers, type, uint8_t, gp_reals_differ_##wide(gp_widen_##name(a), gp_widen_##name(b)))
 #define GP_DIFFER_COMPLEX(X, name, numbers, type, wide)                                            \
     X(differ_##name, GP_DIFFERS, numbers, type, uint8_t, gp_complexes_differ_##name(a, b))
-#define GP_CHOICE_MAP(X, bits, type) X(choose##bits, GP_CHOOSES, GP_INTEGERS, type, type, c ? a : b)
+#define GP_CHOICE_MAP(X, bits, type) X(choose##bits, GP_CHOOSES, GP_INTEGERS, type, type, chosen ? a : b)
 
 // X(name, kind, kind of number, the type of a and b, the result's type, the result)
 #define GP_MAPS(X)                                                                                 \
-    GP_MAP_FAMILY(X, GP_COMPUTE_EXACT, GP_COMPUTE_FLOAT, GP_COMPUTE_FLOAT, GP_COMPUTE_EXACT)       \
-    GP_MAP_FAMILY(X, GP_CLASSIFY_EXACT, GP_CLASSIFY_FLOAT, GP_CLASSIFY_FLOAT, GP_CLASSIFY_EXACT)   \
+    GP_MAP_FAMILY(X, GP_COMPUTE_MAP, GP_COMPUTE_MAP, GP_COMPUTE_MAP, GP_COMPUTE_MAP)               \
+    GP_MAP_FAMILY(X, GP_CLASSIFY_MAP, GP_CLASSIFY_MAP, GP_CLASSIFY_MAP, GP_CLASSIFY_MAP)           \
     GP_MEASURE_MAP(X, c64, float, f32)                                                             \
     GP_MEASURE_MAP(X, c128, double, f64)                                                           \
     GP_MAP_FAMILY(X, GP_TEST_REAL, GP_TEST_REAL, GP_TEST_COMPLEX, GP_TEST_TIME)                    \
     GP_TEST_MAP(X, i64_u64, GP_INTEGERS, uint64_t, (int64_t)a < 0 ? GP_LESS : GP_RELATION(a, b))   \
     GP_TEST_MAP(X, u64_i64, GP_INTEGERS, uint64_t, (int64_t)b < 0 ? GP_GREATER : GP_RELATION(a, b)) \
     GP_MAP_FAMILY(X, GP_NO_MAP, GP_DIFFER_REAL, GP_DIFFER_COMPLEX, GP_NO_MAP)                      \
+    GP_MAP_FAMILY(X, GP_CLIP_MAP, GP_CLIP_MAP, GP_NO_MAP, GP_CLIP_MAP)                             \
     GP_CHOICE_MAP(X, 8, uint8_t)                                                                   \
     GP_CHOICE_MAP(X, 16, uint16_t)                                                                 \
     GP_CHOICE_MAP(X, 32, uint32_t)                                                                 \
@@ -106,11 +107,9 @@ GP_COMPLEXES_DIFFER(c128)
 #define GP_MAP_TAG(name, ...) GP_MAP_##name,
 typedef enum gp_map { GP_MAPS(GP_MAP_TAG) GP_MAP_COUNT } gp_map;
 
-#define GP_DEFINE_MAP(name, kind, numbers, operand, result, value)                                 \
-    GP_INLINE result gp_map_##name(int step, operand a, operand b, uint8_t c) {                    \
-        (void)step, (void)b, (void)c;                                                              \
-        return value;                                                                              \
-    }
-GP_MAPS(GP_DEFINE_MAP)
+// The size of a map's third operand, or 0 if it has none.
+GP_INLINE int gp_third_operand_size(gp_map_kind kind, int operand_size) {
+    return kind == GP_CLIPS ? operand_size : kind == GP_CHOOSES;
+}
 
 #endif

@@ -98,6 +98,11 @@ static inline gp_map gp_testing_map(gp_dtype dtype) {
     return gp_map_in_family(GP_MAP_test_b8, dtype);
 }
 
+// There is none for complex numbers, which are left out of the family.
+static inline gp_map gp_clipping_map(gp_dtype dtype) {
+    return (gp_map)(gp_map_in_family(GP_MAP_clip_b8, dtype) - (dtype > GP_C128 ? 2 : 0));
+}
+
 static inline gp_map gp_choice_of(gp_dtype dtype) {
     return (gp_map)(GP_MAP_choose8 + gp_ceil_log2(gp_dtype_size(dtype)));
 }

@@ -1,4 +1,5 @@
 // Elementwise operations, a strip at a time.
+#include "core/bodies.h"
 #include "cpu/strips.h"
 
 typedef struct map_loop {
@@ -9,28 +10,53 @@ typedef struct map_loop {
 } map_loop;
 
 // The result is apart from each operand or the same as it.
-#define EACH_ELEMENT(step)                                                                         \
+#define EACH_ELEMENT(step, shortcut)                                                               \
     GP_INDEPENDENT for (int64_t k = 0; k < count; k++) results[k] =                                \
-        apply(step, a[k], b[k], chooses ? c[k] : 0);
+        apply(step, a[k], b[k], c + k * third_size, shortcut);
+
+GP_INLINE bool all_allow_shortcut(int step, int size, const void *const *in, int64_t count) {
+    const float *a32 = in[0], *b32 = in[1];
+    const double *a64 = in[0], *b64 = in[1];
+    int64_t allowed = 0;
+    for (int64_t k = 0; k < count; k++)
+        allowed += size == sizeof(float) ? gp_allows_shortcut_f32(step, a32[k], b32[k])
+                                         : gp_allows_shortcut_f64(step, a64[k], b64[k]);
+    return allowed == count;
+}
+
 #define OWN_LOOP(name, known, inputs, rule, cost, ...)                                             \
-    if ((cost) != GP_COSTLY && GP_GIVES((int)map_numbers, __VA_ARGS__) == map_kind &&              \
+    if ((cost) <= costliest && GP_GIVES((int)map_numbers, __VA_ARGS__) == map_kind &&              \
         step == (known)) {                                                                         \
-        EACH_ELEMENT(known)                                                                        \
+        if (GP_HAS_SHORTCUT(known) && all_allow_shortcut(known, sizeof *a, in, count)) {           \
+            EACH_ELEMENT(known, true)                                                              \
+        } else {                                                                                   \
+            EACH_ELEMENT(known, false)                                                             \
+        }                                                                                          \
         return;                                                                                    \
     }
 
+#define CLONES_GP_REALS GP_FUSED
+#define CLONES_GP_BOOLS GP_VECTORISED
+#define CLONES_GP_INTEGERS GP_VECTORISED
+#define CLONES_GP_COMPLEXES GP_VECTORISED
+#define CLONES_GP_TIMES GP_VECTORISED
+
 // A function that has no loop of its own takes the last one, which branches for each element.
 #define DEFINE_LOOP(name, kind, numbers, operand, result, ...)                                     \
-    GP_VECTORISED static void name(int step, void *out, const void *const *in, int64_t count) {    \
-        enum { map_kind = (kind), map_numbers = (numbers), chooses = (kind) == GP_CHOOSES };       \
-        result (*const apply)(int, operand, operand, uint8_t) = gp_map_##name;                     \
+    CLONES_##numbers static void name(int step, void *out, const void *const *in, int64_t count) { \
+        enum { map_kind = (kind), map_numbers = (numbers) };                                       \
+        const gp_cost costliest = (numbers) == GP_REALS && sizeof(operand) >= sizeof(float)        \
+                                      ? GP_POLYNOMIAL                                              \
+                                      : GP_MODERATE;                                               \
+        const int third_size = gp_third_operand_size(kind, sizeof(operand));                       \
+        result (*const apply)(int, operand, operand, const void *, bool) = gp_map_##name;          \
         const operand *a = in[0];                                                                  \
         const operand *b = in[1];                                                                  \
-        const uint8_t *c = in[2];                                                                  \
+        const char *c = in[2];                                                                     \
         result *results = out;                                                                     \
         GP_FUNCTIONS(OWN_LOOP, , )                                                                 \
         if (GP_RUNS_FUNCTIONS(kind) && step < GP_FIRST_SLOW_STEP) __builtin_unreachable();         \
-        EACH_ELEMENT(step)                                                                         \
+        EACH_ELEMENT(step, false)                                                                  \
     }
 GP_MAPS(DEFINE_LOOP)
 
@@ -42,9 +68,10 @@ static void map_strip(const void *spec, const gp_chunk *chunk, const gp_strip *s
     const gp_map_spec *map = spec;
     const map_loop *loop = &loops[map->map];
     gp_block blocks[GP_MAX_INPUTS + 1];
-    const void *in[GP_MAX_INPUTS] = {NULL};
-    for (int k = 0; k < (loop->kind == GP_CHOOSES ? 3 : 2); k++) {
-        const int size = k < 2 ? loop->operand_size : 1;
+    const int third_size = gp_third_operand_size(loop->kind, loop->operand_size);
+    const void *in[GP_MAX_INPUTS] = {[2] = blocks};
+    for (int k = 0; k < (third_size > 0 ? 3 : 2); k++) {
+        const int size = k < 2 ? loop->operand_size : third_size;
         const gp_span constant = {.data = (char *)&map->operands[k].constant};
         const gp_span *span =
             map->operands[k].is_array ? &chunk->in[map->operands[k].input] : &constant;

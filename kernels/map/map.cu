@@ -1,6 +1,7 @@
 // Elementwise operations. A thread loads a few elements of each operand, applies the step to all of
 // them, and stores the results.
 #include "../common/elementwise_tile.cuh"
+#include "core/bodies.h"
 
 namespace gp {
 
@@ -10,9 +11,9 @@ namespace gp {
         using Result = result;                                                                     \
         static constexpr gp_map_kind kKind = kind;                                                 \
         static constexpr gp_numbers kNumbers = numbers;                                            \
-        static __device__ __forceinline__ Result apply(int step, Operand a, Operand b,             \
-                                                       uint8_t c) {                                \
-            return gp_map_##name(step, a, b, c);                                                   \
+        using Third = std::conditional_t<kind == GP_CLIPS, operand, uint8_t>;                      \
+        static __device__ __forceinline__ Result apply(int step, Operand a, Operand b, Third c) {  \
+            return gp_map_##name(step, a, b, &c, false);                                           \
         }                                                                                          \
     };
 GP_MAPS(GP_MAP_TYPE)
@@ -38,12 +39,29 @@ __device__ __forceinline__ void load(const Tile &tile, const MapArgs &args, int 
 template <class Map> constexpr int kPackOf = least(16 / sizeof(typename Map::Operand), 8);
 template <class Map> using TileOf = ElementwiseTile<kPackOf<Map>, 2>;
 
+// The items that one call of apply_slowly takes. For floats, whose functions are only a few dozen
+// instructions, several share the cost of the call and the jump, and hide each other's latency.
+template <class Map> struct Batch {
+    static constexpr int kItems = Map::kNumbers != GP_REALS ? 1 : least(kPackOf<Map>, 4);
+    typename Map::Operand items[kItems];
+};
+
 // One copy of the functions that are not cheap, which all of a thread's items call.
 template <class Map>
-__device__ __attribute__((noinline)) typename Map::Result
-apply_slowly(int step, typename Map::Operand a, typename Map::Operand b) {
-    __builtin_assume(step >= GP_FIRST_SLOW_STEP);
-    return Map::apply(step, a, b, 0);
+__device__ __attribute__((noinline)) Batch<Map> apply_slowly(int step, Batch<Map> a, Batch<Map> b) {
+#define GP_SLOW_CASE(name, step, inputs, rule, cost, ...)                                          \
+    case step:                                                                                     \
+        if constexpr (GP_GIVES(Map::kNumbers, __VA_ARGS__) == GP_COMPUTES && (cost) != GP_CHEAP)   \
+            _Pragma("unroll") for (int k = 0; k < Batch<Map>::kItems; k++) a.items[k] =            \
+                Map::apply(step, a.items[k], b.items[k], 0);                                       \
+        else                                                                                       \
+            __builtin_unreachable();                                                               \
+        break;
+    switch (step) {
+        GP_FUNCTIONS(GP_SLOW_CASE, , ) // NOLINT(bugprone-branch-clone)
+    default: __builtin_unreachable();
+    }
+    return a;
 }
 
 // Items beyond the end of the array hold the constant, which the host has checked.
@@ -62,22 +80,29 @@ __global__ void __launch_bounds__(kElementwiseThreads)
     const TileOf<Map> tile(args.elements);
     typename Map::Operand a[kItems], b[kItems];
     typename Map::Result results[kItems];
-    uint8_t c[kItems] = {};
+    typename Map::Third c[kItems] = {};
     load(tile, args, 0, a);
     load(tile, args, 1, b);
-    if constexpr (Map::kKind == GP_CHOOSES) load(tile, args, 2, c);
+    if constexpr (Map::kKind == GP_CHOOSES || Map::kKind == GP_CLIPS) load(tile, args, 2, c);
     using Operand = typename Map::Operand;
     if constexpr (Slow && std::is_integral_v<Operand> && std::is_signed_v<Operand>)
         if (args.step == GP_DO_POWER) check_exponents(args, b);
     auto apply = [&](int step) {
 #pragma unroll
-        for (int k = 0; k < kItems; k++)
-            if constexpr (Slow)
-                results[k] = apply_slowly<Map>(step, a[k], b[k]);
-            else
-                results[k] = Map::apply(step, a[k], b[k], c[k]);
+        for (int k = 0; k < kItems; k++) results[k] = Map::apply(step, a[k], b[k], c[k]);
     };
-    if constexpr (GP_RUNS_FUNCTIONS(Map::kKind) && !Slow) {
+    if constexpr (Slow) {
+#pragma unroll
+        for (int k = 0; k < kItems; k += Batch<Map>::kItems) {
+            Batch<Map> first, second;
+#pragma unroll
+            for (int j = 0; j < Batch<Map>::kItems; j++)
+                first.items[j] = a[k + j], second.items[j] = b[k + j];
+            first = apply_slowly<Map>(args.step, first, second);
+#pragma unroll
+            for (int j = 0; j < Batch<Map>::kItems; j++) results[k + j] = first.items[j];
+        }
+    } else if constexpr (GP_RUNS_FUNCTIONS(Map::kKind)) {
         // With the step a constant, only that function's body is unrolled.
 #define GP_CASE(name, step, inputs, rule, cost, ...)                                               \
     case step:                                                                                     \
@@ -105,7 +130,7 @@ cudaError_t map(const gp_map_spec &spec, const gp_chunk &chunk, cudaStream_t str
     MapArgs args{elements, {}, elements.route(chunk.out, kResult), {}, spec.step, gp_error_word};
     args.elements.dense = args.out.is_dense(kResult * kPackOf<Map>);
     for (int k = 0; k < GP_MAX_INPUTS; k++) {
-        const int size = k < 2 ? sizeof(typename Map::Operand) : 1;
+        const int size = k < 2 ? sizeof(typename Map::Operand) : sizeof(typename Map::Third);
         args.constant[k] = spec.operands[k].constant;
         if (spec.operands[k].is_array)
             args.in[k] = elements.route(chunk.in[spec.operands[k].input], size);

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
+from reference import ULPS
 from samples import (
     BFLOAT16,
     BOOL,
@@ -32,8 +33,9 @@ from gpuprim import _core
 
 pytestmark = pytest.mark.usefixtures("engine")
 
-UFUNCS = [getattr(np, name) for name in _core.ufunc_names if name != "where"]
-ORDERING = [np.less, np.less_equal, np.greater, np.greater_equal, np.minimum, np.maximum]
+UFUNCS = [getattr(np, name) for name in _core.ufunc_names if name not in ("where", "clip")]
+EXTREMES = [np.minimum, np.maximum, np.fmin, np.fmax]
+ORDERING = [np.less, np.less_equal, np.greater, np.greater_equal, *EXTREMES]
 OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift"
 COMPARISONS = [getattr(operator, name) for name in ["lt", "le", "eq", "ne", "gt", "ge"]]
 
@@ -54,8 +56,8 @@ def edge_values(dtype):
 
 
 def keeps_whole_numbers(ufunc, dtype):
-    """`floor` does since NumPy 2.1, and gpuprim's does with any NumPy."""
-    return ufunc is np.floor and dtype.kind in "biu"
+    """These do since NumPy 2.1, and gpuprim's do with any NumPy."""
+    return ufunc in (np.floor, np.ceil, np.trunc) and dtype.kind in "biu"
 
 
 def numpy_result(ufunc, *arrays):
@@ -63,8 +65,12 @@ def numpy_result(ufunc, *arrays):
     with warnings.catch_warnings(action="ignore"):
         if keeps_whole_numbers(ufunc, arrays[0].dtype):
             return arrays[0]
+        if ufunc is np.reciprocal and arrays[0].dtype.kind == "i":  # NumPy's varies for 0
+            return ufunc(*arrays) * (arrays[0] != 0)
         if arrays[0].dtype not in ("f2", BFLOAT16):
             return ufunc(*arrays)
+        if ufunc is np.nextafter:  # for equal zeros, it differs from NumPy's own float32
+            return np.where(arrays[0] == arrays[1], arrays[1], ufunc(*arrays))
         result = ufunc(*(a.astype("f4") for a in arrays))
         return result if result.dtype == BOOL else result.astype(arrays[0].dtype)
 
@@ -89,8 +95,7 @@ def test_every_ufunc_and_dtype(ufunc, dtype):
 
     got = ufunc(*map(gp.to_device, arrays)).to_numpy()
     assert got.dtype == expected.dtype
-    varies = ufunc in (np.exp, np.log) or (ufunc is np.power and dtype.kind == "c")
-    if not varies and gp.get_device() != "cpu":
+    if gp.get_device() != "cpu":
         assert_same_bits(got, ufunc(*(gp.to_device(a, "cpu") for a in arrays)))
     if not is_inexact(got.dtype):
         assert_same_bits(got, expected)
@@ -102,13 +107,27 @@ def test_every_ufunc_and_dtype(ufunc, dtype):
             finite = np.isfinite(expected)
             assert np.array_equal(np.isfinite(got), finite)
             np.testing.assert_allclose(got[finite], expected[finite], 16 * info.eps, info.eps)
-        elif varies or ufunc is np.power:
-            tiny = float(info.smallest_subnormal)
+        elif ufunc.__name__ in (*ULPS, "logaddexp"):
+            exact = ufunc(*(a.astype("f8").astype("g") for a in arrays)).astype("f8")
+            expected = np.where(np.isfinite(expected), exact, expected)
+            tiny = float(info.eps if ufunc is np.logaddexp else info.smallest_subnormal)
             np.testing.assert_allclose(got, expected, 3 * float(info.eps), tiny)
         else:
             np.testing.assert_array_equal(got, expected)
-            if ufunc not in (np.minimum, np.maximum):
-                assert np.array_equal(np.signbit(got), np.signbit(expected) & ~np.isnan(expected))
+            has_sign = ~np.isnan(expected) | (ufunc is np.copysign)
+            if ufunc not in EXTREMES:
+                assert np.array_equal(np.signbit(got), np.signbit(expected) & has_sign)
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", [d for d in NUMBERS + TIMES if d.kind != "c"], ids=str)
+def test_clip_is_a_maximum_and_then_a_minimum(dtype):
+    values = with_nans(sample(20, dtype), 0.2) if dtype.kind in "mM" else edge_values(dtype)[:20]
+    a, low, high = (gp.to_device(grid) for grid in np.meshgrid(values, values, values))
+    assert_same_bits(
+        _core.ufunc("clip", None, None, a, low, high),
+        np.minimum(np.maximum(a, low), high).to_numpy(),
+    )
 
 
 def test_power_is_within_one_unit_in_the_last_place():
@@ -206,7 +225,15 @@ def numpy_dtype(ufunc, types, out):
         loop = ufunc.resolve_dtypes((*types, out))
     except TypeError:
         return None
-    takes_times = ufunc in [*ORDERING, np.equal, np.not_equal, np.isnan, np.isfinite]
+    takes_times = ufunc in [
+        *ORDERING,
+        np.equal,
+        np.not_equal,
+        np.isnan,
+        np.isfinite,
+        np.isinf,
+        np.isnat,
+    ]
     if any(dtype.kind in "mM" for dtype in dtypes) and not (
         takes_times and set(dtypes) == {loop[0]}
     ):

@@ -103,3 +103,12 @@ def expect(name, arrays, options):
 def assert_close(got, expected):
     assert (got.dtype, got.shape) == (expected.dtype, expected.values.shape)
     assert_matches(got, expected.values, rtol=0, atol=expected.tolerance)
+
+
+# The most units in the last place that docs/numerics.md allows each elementary function.
+ULPS = {
+    **dict.fromkeys(["exp", "exp2", "expm1", "log", "log2", "log10", "log1p"], 2),
+    **dict.fromkeys(["sin", "cos", "tan", "cbrt", "hypot", "power"], 2),
+    **dict.fromkeys(["arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh"], 4),
+    **dict.fromkeys(["arcsinh", "arccosh", "arctanh"], 4),
+}

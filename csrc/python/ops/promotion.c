@@ -12,7 +12,8 @@ typedef struct ufunc_row {
 #define FUNCTION_ROW(name, step, inputs, rule, ...) {#name, inputs, rule, step},
 #define COMPARISON_ROW(name, relations) {#name, 2, GP_COMPARING, relations},
 static const ufunc_row ufuncs[GP_UFUNC_COUNT] = {
-    GP_FUNCTIONS(FUNCTION_ROW, , ) GP_COMPARISONS(COMPARISON_ROW){"where", 3, GP_COMMON, 0}};
+    GP_FUNCTIONS(FUNCTION_ROW, , ) GP_COMPARISONS(COMPARISON_ROW){"where", 3, GP_COMMON, 0},
+    {"clip", 3, GP_COMMON, 0}};
 
 static PyObject *numbers_by_name; // a dict
 
@@ -165,6 +166,10 @@ static gp_gives choose_map(gp_ufunc ufunc, gp_dtype dtype, gp_loop *loop) {
     }
     if (dtype == GP_E4M3 || dtype == GP_E5M2) return GP_GIVES_NOTHING;
     const gp_numbers numbers = gp_numbers_of(dtype);
+    if (ufunc == GP_UFUNC_clip) {
+        loop->map = gp_clipping_map(dtype);
+        return numbers == GP_COMPLEXES ? GP_GIVES_NOTHING : GP_GIVES_SAME;
+    }
     if (loop->compares) {
         const bool orders = !(loop->step & GP_LESS) != !(loop->step & GP_GREATER);
         loop->map = gp_testing_map(dtype);
@@ -212,7 +217,7 @@ static int check_out(const ufunc_row *row, PyArray_Descr *result, PyArray_Descr 
 
 int gp_find_loop(gp_ufunc ufunc, PyObject *const *types, PyArray_Descr *out, gp_loop *loop) {
     const ufunc_row *row = &ufuncs[ufunc];
-    const int promoted = (int)gp_min(row->inputs, 2); // a third operand is a condition
+    const int promoted = row->inputs - (ufunc == GP_UFUNC_where); // which ends with its condition
     operands all;
     GP_CHECK(survey(types, promoted, &all));
     const gp_dtype dtype = dtype_by_rule(row, &all);
@@ -229,8 +234,9 @@ int gp_find_loop(gp_ufunc ufunc, PyObject *const *types, PyArray_Descr *out, gp_
     if (descr == NULL) return -1;
     if (gives == GP_GIVES_NOTHING)
         return GP_RAISE(PyExc_TypeError, "'%s' is not defined for %S", row->name, descr);
-    if (row->inputs > 1) loop->operands[1] = (PyArray_Descr *)Py_NewRef((PyObject *)descr);
-    if (row->inputs > 2) loop->operands[2] = gp_descr_of(GP_BOOL);
+    for (int k = 1; k < row->inputs; k++)
+        loop->operands[k] =
+            k < promoted ? (PyArray_Descr *)Py_NewRef((PyObject *)descr) : gp_descr_of(GP_BOOL);
     if (loop->compares && dtype == GP_F64 && all.highest == GP_INTEGERS &&
         all.highest_weak == GP_BOOLS)
         compare_mixed_signs(types, loop);

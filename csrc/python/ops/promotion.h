@@ -9,6 +9,7 @@
 #define GP_UFUNC_TAG(name, ...) GP_UFUNC_##name,
 typedef enum gp_ufunc {
     GP_FUNCTIONS(GP_UFUNC_TAG, , ) GP_COMPARISONS(GP_UFUNC_TAG) GP_UFUNC_where,
+    GP_UFUNC_clip,
     GP_UFUNC_COUNT
 } gp_ufunc;
 
