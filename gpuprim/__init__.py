@@ -64,12 +64,17 @@ from gpuprim._ops._attention import paged_attention, write_kv_cache
 from gpuprim._ops._cast import astype
 from gpuprim._ops._compact import compress, flatnonzero, nonzero, select_if
 from gpuprim._ops._compare import allclose, array_equal
+from gpuprim._ops._concat import append, column_stack, concat, concatenate, hstack, stack, vstack
 from gpuprim._ops._count import add_at, bincount
 from gpuprim._ops._create import arange, empty, full, ones, where, zeros
 from gpuprim._ops._diff import diff
+from gpuprim._ops._grids import linspace, meshgrid
 from gpuprim._ops._histogram import histogram
+from gpuprim._ops._like import empty_like, full_like, ones_like, zeros_like
 from gpuprim._ops._matmul import matmul
+from gpuprim._ops._matrices import diag, eye, tril, triu
 from gpuprim._ops._pack import packbits, unpackbits
+from gpuprim._ops._rearrange import copy, pad, roll, tile
 from gpuprim._ops._recurrence import linear_recurrence
 from gpuprim._ops._reduce import (
     all,
@@ -96,11 +101,33 @@ from gpuprim._ops._runs import reduce_by_key, run_length_encode
 from gpuprim._ops._scan import cumprod, cumsum, cumulative_prod, cumulative_sum, scan
 from gpuprim._ops._search import searchsorted
 from gpuprim._ops._segment import segmented_reduce, segmented_scan
+from gpuprim._ops._sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from gpuprim._ops._sort import argsort, lexsort, sort
+from gpuprim._ops._split import array_split, split, unstack
 from gpuprim._ops._take import take, take_along_axis
+from gpuprim._ops._tensordot import outer, tensordot, trace
 from gpuprim._ops._topk import topk
 from gpuprim._ops._unique import unique
-from gpuprim._ops._views import reshape
+from gpuprim._ops._views import (
+    atleast_1d,
+    atleast_2d,
+    broadcast_arrays,
+    broadcast_shapes,
+    broadcast_to,
+    diagonal,
+    expand_dims,
+    flip,
+    imag,
+    matrix_transpose,
+    moveaxis,
+    permute_dims,
+    ravel,
+    real,
+    reshape,
+    squeeze,
+    swapaxes,
+    transpose,
+)
 from gpuprim._settings import configure, stats
 from gpuprim._streams import Event, Stream
 
@@ -114,13 +141,14 @@ _HOMES = {
     "codec": None,
     "elementwise": "_jit._elementwise",
     "get_include": "_jit._nvrtc",
+    "lib": None,
     "load_ipython_extension": "_jit._jupyter",
     "testing": None,
     "tune": "_timing",
 }
 
 if _typing.TYPE_CHECKING:
-    from gpuprim import codec, testing
+    from gpuprim import codec, lib, testing
     from gpuprim._jit._custom import Operator
     from gpuprim._jit._elementwise import elementwise
     from gpuprim._jit._faults import KernelError
@@ -160,22 +188,33 @@ __all__ = [
     "all",
     "allclose",
     "any",
+    "append",
     "arange",
     "argmax",
     "argmin",
     "argsort",
     "array_equal",
+    "array_split",
     "asarray",
     "astype",
+    "atleast_1d",
+    "atleast_2d",
     "benchmark",
     "bincount",
     "bool",
+    "broadcast_arrays",
+    "broadcast_shapes",
+    "broadcast_to",
     "can_cast",
     "codec",
+    "column_stack",
     "complex64",
     "complex128",
     "compress",
+    "concat",
+    "concatenate",
     "configure",
+    "copy",
     "count_nonzero",
     "cuda_available",
     "cumprod",
@@ -183,34 +222,49 @@ __all__ = [
     "cumulative_prod",
     "cumulative_sum",
     "devices",
+    "diag",
+    "diagonal",
     "diff",
     "dot",
     "e",
     "elementwise",
     "empty",
+    "empty_like",
+    "expand_dims",
+    "eye",
     "finfo",
     "flatnonzero",
+    "flip",
     "float16",
     "float32",
     "float64",
     "from_dlpack",
     "full",
+    "full_like",
     "get_device",
     "get_include",
     "histogram",
+    "hstack",
     "iinfo",
+    "imag",
     "inf",
     "int8",
     "int16",
     "int32",
     "int64",
     "isdtype",
+    "isin",
     "lexsort",
+    "lib",
     "linear_recurrence",
+    "linspace",
     "matmul",
+    "matrix_transpose",
     "max",
     "mean",
+    "meshgrid",
     "min",
+    "moveaxis",
     "nan",
     "nanmax",
     "nanmean",
@@ -219,16 +273,23 @@ __all__ = [
     "newaxis",
     "nonzero",
     "ones",
+    "ones_like",
+    "outer",
     "packbits",
+    "pad",
     "paged_attention",
+    "permute_dims",
     "pi",
     "pinned_empty",
     "prod",
+    "ravel",
+    "real",
     "reduce",
     "reduce_by_key",
     "release_memory",
     "reshape",
     "result_type",
+    "roll",
     "run_length_encode",
     "scan",
     "searchsorted",
@@ -237,26 +298,43 @@ __all__ = [
     "select_if",
     "set_device",
     "sort",
+    "split",
+    "squeeze",
+    "stack",
     "stats",
     "std",
     "sum",
+    "swapaxes",
     "synchronize",
     "take",
     "take_along_axis",
+    "tensordot",
     "testing",
+    "tile",
     "to_device",
     "topk",
+    "trace",
+    "transpose",
+    "tril",
+    "triu",
     "tune",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
     "unique",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
     "unpackbits",
+    "unstack",
     "use_device",
     "var",
     "vecdot",
+    "vstack",
     "where",
     "write_kv_cache",
     "zeros",
+    "zeros_like",
 ]

@@ -4,23 +4,28 @@ from __future__ import annotations
 
 import operator
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import gpuprim
 from gpuprim import _devices, _libraries
 from gpuprim._array import _display, _pytorch
+from gpuprim._array._layout import axes_in_order
 from gpuprim._array_function import array_function
 from gpuprim._array_ufunc import array_ufunc
 from gpuprim._core import DeviceArray
 from gpuprim._inspection import array_namespace
-from gpuprim._ops import _reduce, _sort
+from gpuprim._ops import _reduce, _sort, _views
+
+if TYPE_CHECKING:
+    from gpuprim._streams import Stream
 
 # These methods are the public functions of the same names.
 _FUNCTIONS = [
     *("sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "any", "all", "dot"),
     *("cumsum", "cumprod", "nonzero", "take", "argsort", "searchsorted"),
+    *("squeeze", "swapaxes", "diagonal", "trace"),
 ]
 
 
@@ -64,6 +69,43 @@ def _sort_in_place(
     self[...] = _sort.sort(self, operator.index(axis), kind, **options)
 
 
+def _to_device(
+    self: DeviceArray, device: str | None, /, *, stream: Stream | None = None
+) -> DeviceArray:
+    """The same as `gp.to_device`, on the current stream or on `stream`."""
+    if stream is None:
+        return _devices.to_device(self, device)
+    with stream:
+        return _devices.to_device(self, device)
+
+
+def _tolist(self: DeviceArray) -> Any:
+    """Waits for the array, and gives its elements as nested lists of Python's values."""
+    return self.to_numpy().tolist()
+
+
+def _flatten(self: DeviceArray, order: str = "C") -> Any:
+    """A copy of the elements in one dimension."""
+    return self.transpose(tuple(axes_in_order(self, order))).copy().ravel()
+
+
+def _fill(self: DeviceArray, value: Any) -> None:
+    """Sets every element to one value."""
+    if np.ndim(value) > 0:
+        raise ValueError("fill takes a single value")
+    self[...] = value
+
+
+def _set_real(self: DeviceArray, value: Any) -> None:
+    _views.real(self)[...] = value
+
+
+def _set_imag(self: DeviceArray, value: Any) -> None:
+    if self.dtype.kind != "c":
+        raise TypeError(f"an array of {self.dtype} has no imaginary parts to set")
+    _views.imag(self)[...] = value
+
+
 def _size_in_bytes(self: DeviceArray) -> int:
     """Schedulers such as Dask's weigh what they move by this."""
     return object.__sizeof__(self) + self.nbytes
@@ -78,6 +120,13 @@ def add_methods() -> None:
     warnings.filterwarnings("error", "you are shuffling a 'DeviceArray'", UserWarning)
     methods: dict[str, Any] = {name: getattr(gpuprim, name) for name in _FUNCTIONS} | {
         "sort": _sort_in_place,
+        "to_device": _to_device,
+        "tolist": _tolist,
+        "flatten": _flatten,
+        "fill": _fill,
+        "real": property(_views.real, _set_real, doc="A view of the real parts."),
+        "imag": property(_views.imag, _set_imag, doc="A view of the imaginary parts."),
+        "mT": property(_views.matrix_transpose, doc="A view with the last two axes swapped."),
         "__array_function__": array_function,
         "__array_ufunc__": array_ufunc,
         "__array_namespace__": array_namespace,

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 import gpuprim as gp
 
-pytest.register_assert_rewrite("paging", "products", "reference", "support")
+pytest.register_assert_rewrite("paging", "products", "reference", "support", "twins")
 
 
 def pytest_addoption(parser):

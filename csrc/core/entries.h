@@ -40,7 +40,7 @@
     X(upload_inline, gp_inline_upload, TASK)                                                       \
     X(matmul, gp_product, TASK_WITH_LIBRARY)
 
-// Only an asynchronous engine needs these. The CPU's table has NULL for them.
-#define GP_GPU_ENTRIES(X) X(require, gp_requirement, TASK)
+// Only a GPU needs these. The CPU's table has NULL for them.
+#define GP_GPU_ENTRIES(X) X(require, gp_requirement, TASK) X(concat, gp_band, TASK)
 
 #endif

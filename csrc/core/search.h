@@ -15,7 +15,8 @@ typedef __int128 gp_i128;
 
 typedef struct gp_neighbour {
     uint64_t bits;
-    bool right; // the elements that tie with it come before the key
+    bool right;    // the elements that tie with it come before the key
+    bool is_exact; // it equals the key
 } gp_neighbour;
 
 // The whole part of a real number, and whether there is more.
@@ -100,7 +101,7 @@ GP_INLINE gp_floor gp_floor_of_key(uint64_t key, const gp_search_spec *s) {
 }
 
 GP_INLINE gp_neighbour gp_whole_neighbour(uint64_t key, const gp_search_spec *s) {
-    gp_neighbour near = {key, s->right};
+    gp_neighbour near = {key, s->right, false};
     if (s->dtype == GP_TIME && (int64_t)key == INT64_MIN) return near;
     const char kind = gp_dtype_kind(s->dtype);
     const bool is_signed = kind == 'i' || kind == 'm';
@@ -109,28 +110,37 @@ GP_INLINE gp_neighbour gp_whole_neighbour(uint64_t key, const gp_search_spec *s)
     const gp_floor x = gp_floor_of_key(key, s);
     near.bits = (uint64_t)(x.whole < low ? low : x.whole > high ? high : x.whole);
     near.right = x.whole >= low && (x.whole > high || x.has_fraction || s->right);
+    near.is_exact = x.whole >= low && x.whole <= high && !x.has_fraction;
     return near;
 }
 
 GP_INLINE gp_neighbour gp_float_neighbour(uint64_t key, const gp_search_spec *s) {
-    gp_neighbour near = {0, s->right};
+    gp_neighbour near = {0, s->right, true};
     double value = gp_f64_of_bits(key);
     if (s->keys != GP_F64) {
         const bool is_negative = s->keys == GP_I64 && (int64_t)key < 0;
         const uint64_t magnitude = is_negative ? 0 - key : key;
         value = (double)magnitude;
         const bool grew = value >= 0x1p64 || (uint64_t)value > magnitude;
-        if (grew || (uint64_t)value < magnitude) near.right = grew == is_negative;
+        near.is_exact = !grew && (uint64_t)value == magnitude;
+        if (!near.is_exact) near.right = grew == is_negative;
         if (is_negative) value = -value;
     }
     near.bits = gp_bits_of_real(value, s->dtype);
     const double rounded = gp_real_of_bits(near.bits, s->dtype);
     if (value < rounded || value > rounded) near.right = value > rounded;
+    near.is_exact = near.is_exact && value == rounded;
     return near;
 }
 
 GP_INLINE gp_neighbour gp_neighbour_of(uint64_t key, const gp_search_spec *s) {
     return gp_dtype_kind(s->dtype) == 'f' ? gp_float_neighbour(key, s) : gp_whole_neighbour(key, s);
+}
+
+// Whether an ascending radix key is that of NaN or NaT, which equals nothing.
+GP_INLINE bool gp_is_key_of_nan(uint64_t radix_key, const gp_search_spec *s) {
+    return (gp_dtype_kind(s->dtype) == 'f' || s->dtype == GP_TIME) &&
+           radix_key == UINT64_MAX >> (64 - 8 * s->ordering.size);
 }
 
 #endif

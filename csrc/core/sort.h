@@ -85,12 +85,19 @@ typedef struct gp_unit_change {
     int64_t months_in, numerator, denominator, months_out;
 } gp_unit_change;
 
-// Counts the elements of a sorted table that come before each of a chunk's, into int64.
+// What a search of a sorted table gives for each key.
+typedef enum gp_search_answer {
+    GP_PLACE,      // the number of elements that come before it, as an int64
+    GP_IS_THERE,   // a bool: whether an element equals it, which none does for NaN and NaT
+    GP_IS_MISSING, // the opposite
+} gp_search_answer;
+
 typedef struct gp_search_spec {
     gp_ordering ordering;
     const char *table;
     int64_t length, step; // in elements
-    bool right;           // ties count too
+    gp_search_answer answer;
+    bool right; // ties count too; only for GP_PLACE
     // Keys have the table's dtype, unless they are `foreign`: see search.h.
     bool foreign;
     gp_dtype dtype, keys;

@@ -171,6 +171,20 @@ typedef struct gp_copy {
     gp_copy_dim dims[GP_MAX_DIMS];
 } gp_copy;
 
+// A *band* is a stretch of columns of a concatenation. Each of its rows is that row of each part,
+// one after another. Rows are contiguous, and no part is empty.
+enum { GP_MOST_PARTS = 128, GP_WIDEST_BAND = 1 << 30 };
+
+typedef struct gp_band {
+    char *to;
+    int64_t rows, stride, width; // the last two in bytes, as for the parts
+    int count;
+    struct {
+        const char *from;
+        int64_t stride, width;
+    } parts[GP_MOST_PARTS];
+} gp_band;
+
 // Adds `amount` to the target for each positive entry of a threshold message, and then subtracts it
 // for each negative one. It skips an entry that is out of range.
 typedef struct gp_scatter {

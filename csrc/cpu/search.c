@@ -21,14 +21,15 @@ enum { TOGETHER = 32 };
         const gp_search_spec s = *spec;                                                            \
         const uint##width##_t *table = (const uint##width##_t *)s.table;                           \
         uint##width##_t radix_keys[TOGETHER];                                                      \
-        bool rights[TOGETHER];                                                                     \
+        bool rights[TOGETHER], exact[TOGETHER];                                                    \
         for (int64_t k = 0; k < count; k++) {                                                      \
             const char *key = from + k * stride;                                                   \
             const gp_neighbour near =                                                              \
                 s.foreign ? gp_neighbour_of(*(const uint64_t *)key, spec)                          \
-                          : (gp_neighbour){*(const uint##width##_t *)key, s.right};                \
+                          : (gp_neighbour){*(const uint##width##_t *)key, s.right, true};          \
             radix_keys[k] = gp_radix_key##width((uint##width##_t)near.bits, &s.ordering);          \
             rights[k] = near.right;                                                                \
+            exact[k] = near.is_exact;                                                              \
         }                                                                                          \
         if (s.foreign) {                                                                           \
             DESCEND(width, rights[k])                                                              \
@@ -36,6 +37,13 @@ enum { TOGETHER = 32 };
             DESCEND(width, true)                                                                   \
         } else {                                                                                   \
             DESCEND(width, false)                                                                  \
+        }                                                                                          \
+        for (int64_t k = 0; k < count && s.answer != GP_PLACE; k++) {                              \
+            const bool is_there =                                                                  \
+                exact[k] && found[k] < s.length &&                                                 \
+                gp_radix_key##width(table[found[k] * s.step], &s.ordering) == radix_keys[k] &&     \
+                !gp_is_key_of_nan(radix_keys[k], spec);                                            \
+            found[k] = is_there == (s.answer == GP_IS_THERE);                                      \
         }                                                                                          \
     }
 SEARCH(8)
@@ -54,8 +62,10 @@ static void search_strip(const void *spec, const gp_chunk *chunk, const gp_strip
         int64_t found[TOGETHER] = {0};
         searches[gp_ceil_log2(s->ordering.size)](
             s, gp_strip_at(strip, &chunk->in[0]) + first * stride, stride, count, found);
+        // A bool is the first byte of its int64.
         gp_cpu_move(gp_strip_at(strip, &chunk->out) + first * out_stride, out_stride,
-                    (const char *)found, sizeof *found, count, sizeof *found);
+                    (const char *)found, sizeof *found, count,
+                    s->answer == GP_PLACE ? sizeof *found : 1);
     }
 }
 

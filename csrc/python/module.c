@@ -16,6 +16,7 @@
     X(cast) \
     X(codec) \
     X(compact) \
+    X(concat) \
     X(count) \
     X(device) \
     X(dot) \
@@ -45,6 +46,7 @@
     X(take) \
     X(topk) \
     X(unique) \
+    X(view) \
     X(write_cache)
 // clang-format on
 #define DECLARE_TABLE(name) extern PyMethodDef gp_##name##_methods[];

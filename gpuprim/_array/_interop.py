@@ -15,12 +15,15 @@ _GPU_DEVICE_TYPES = (2, 13)
 _DEFAULT_STREAM = 1
 
 
-def from_dlpack(x: Any) -> _core.DeviceArray:
+def from_dlpack(
+    x: Any, *, device: str | None = None, copy: bool | None = None
+) -> _core.DeviceArray:
     """A DeviceArray that shares the memory of any array with `__dlpack__`, or of a DLPack capsule.
 
     The current stream waits for the work that is pending on `x`. The result is read-only if `x` is,
     or if `x` does not say. An array on the host gives one on the device "cpu".
-    The caller does not wait, and the bits are shared.
+    The caller does not wait, and the bits are shared. Another `device`, or `copy=True`, makes a
+    copy, and `copy=False` raises ValueError instead.
 
     >>> host = np.arange(3)
     >>> gp.from_dlpack(host)[0] = 7
@@ -28,8 +31,15 @@ def from_dlpack(x: Any) -> _core.DeviceArray:
     array([7, 1, 2])
     """
     if isinstance(x, _core.DeviceArray):
-        return x
-    return _through_dlpack(x)[0] if hasattr(x, "__dlpack__") else _core.from_capsule(x, False, None)
+        shared = x
+    elif hasattr(x, "__dlpack__"):
+        shared = _through_dlpack(x)[0]
+    else:
+        shared = _core.from_capsule(x, False, None)
+    moved = shared if device is None else _core.to_device(shared, device)
+    if copy is False and moved is not shared:
+        raise ValueError(f"copy=False, but the array is on {shared.device}, not on {moved.device}")
+    return shared.copy("K") if copy and moved is shared else moved
 
 
 def _through_dlpack(x: Any) -> tuple[_core.DeviceArray, int | None]:

@@ -57,7 +57,7 @@ def array_equal(
     (True, False)
     """
     if any(x is None or isinstance(x, str) for x in (a1, a2)):
-        return bool(np.shape(a1) == np.shape(a2) and a1 == a2)  # type: ignore[arg-type]
+        return bool(np.shape(a1) == np.shape(a2) and a1 == a2)
     with Operands(a1, a2) as (a, b):
         if a.shape != b.shape:
             return False

@@ -9,7 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
+from gpuprim._array._operands import Operands
 from gpuprim._array._times import UnitChange, unit_change
+from gpuprim._ops import _reduce
+from gpuprim._ops._take import take
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
@@ -36,13 +39,32 @@ def _as_float(key: int, right: bool) -> tuple[float, bool]:
     return near, right if near == key else near < key
 
 
+def _in_order(a: ArrayLike, sorter: ArrayLike, device: str | None) -> Any:
+    with Operands(a, sorter) as (table, order):
+        if order.ndim != 1 or (order.dtype.kind not in "iu" and order.size > 0):
+            raise TypeError("sorter must be a 1-d array of integers")
+        if order.shape != table.shape:
+            raise ValueError(f"sorter has the shape {order.shape}, but a has {table.shape}")
+        if order.size == 0:
+            return table
+        if _reduce.min(order, device=device) < 0 or _reduce.max(order, device=device) >= table.size:
+            raise ValueError("an index in sorter is out of range")
+        return take(table, order, mode="clip", device=device)
+
+
 def searchsorted(
-    a: ArrayLike, v: ArrayLike, side: str = "left", *, device: str | None = None
+    a: ArrayLike,
+    v: ArrayLike,
+    side: str = "left",
+    sorter: ArrayLike | None = None,
+    *,
+    device: str | None = None,
 ) -> Any:
     """Where each of `v` would go in the sorted 1-d array `a`, as `np.searchsorted`.
 
     Two dtypes or units are compared exactly, with no rounding and no overflow.
-    It does not wait for the GPU, and its bits are the same everywhere.
+    With `sorter`, it is `a[sorter]` that is sorted. It waits only to check those indices, and its
+    bits are the same everywhere.
 
     >>> gp.searchsorted([1, 3, 3, 7], [3, 8])
     array([1, 4])
@@ -56,4 +78,6 @@ def searchsorted(
     right = side == "right"
     if isinstance(v, int) and not -(2**63) <= v < 2**64:
         v, right = _as_float(v, right)
+    if sorter is not None:
+        a = _in_order(a, sorter, device)
     return _core.searchsorted(a, v, right, device)

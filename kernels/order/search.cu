@@ -28,14 +28,14 @@ __global__ void __launch_bounds__(kElementwiseThreads)
     const SearchTile tile(args.elements);
     Word radix_keys[SearchTile::kItems] = {};
     int64_t found[SearchTile::kItems] = {};
-    [[maybe_unused]] bool rights[SearchTile::kItems];
+    [[maybe_unused]] bool rights[SearchTile::kItems], exact[SearchTile::kItems];
     if constexpr (Foreign) {
         uint64_t keys[SearchTile::kItems] = {};
         tile.load(args.in, keys);
 #pragma unroll
         for (int k = 0; k < SearchTile::kItems; k++) {
             const gp_neighbour near = neighbour_of(keys[k], s);
-            radix_keys[k] = Word(near.bits), rights[k] = near.right;
+            radix_keys[k] = Word(near.bits), rights[k] = near.right, exact[k] = near.is_exact;
         }
     } else {
         tile.load(args.in, radix_keys);
@@ -49,7 +49,16 @@ __global__ void __launch_bounds__(kElementwiseThreads)
             const bool right = Foreign ? rights[k] : s.right;
             if (right ? met <= radix_keys[k] : met < radix_keys[k]) found[k] += left - left / 2;
         }
-    tile.store(args.out, found);
+    if (s.answer == GP_PLACE) return tile.store(args.out, found);
+    uint8_t answers[SearchTile::kItems];
+#pragma unroll
+    for (int k = 0; k < SearchTile::kItems; k++) {
+        const bool is_there = (!Foreign || exact[k]) && found[k] < s.length &&
+                              radix_key_of(table[found[k] * s.step], s.ordering) == radix_keys[k] &&
+                              !gp_is_key_of_nan(radix_keys[k], &s);
+        answers[k] = is_there == (s.answer == GP_IS_THERE);
+    }
+    tile.store(args.out, answers);
 }
 
 } // namespace
@@ -61,7 +70,7 @@ cudaError_t gp_kernel_search(const gp_search_spec *spec, const gp_chunk *chunk,
     const Elements all(chunk->extent);
     const int key_size = spec->foreign ? int(sizeof(uint64_t)) : spec->ordering.size;
     const SearchArgs args{all, all.route(chunk->in[0], key_size),
-                          all.route(chunk->out, sizeof(int64_t)), *spec};
+                          all.route(chunk->out, spec->answer == GP_PLACE ? 8 : 1), *spec};
     return by_width(spec->ordering, [&](auto word) {
         using Word = decltype(word);
         return launch(spec->foreign ? search_tiles<Word, true> : search_tiles<Word, false>,

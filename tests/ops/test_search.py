@@ -189,8 +189,6 @@ def test_errors():
         gp.searchsorted([1], 1j)
     with pytest.raises(TypeError, match="DateTime64"):
         gp.searchsorted(np.zeros(1, "M8[D]"), [0.5])
-    with pytest.raises(TypeError, match="sorter"):
-        gp.searchsorted([1], 1, sorter=[0])
 
 
 def test_one_time_changes_its_unit_as_an_array_of_keys_does():
@@ -208,3 +206,11 @@ def test_dates_do_not_compare_with_durations():
     for table, values in itertools.permutations([np.ones(1, "M8[s]"), np.ones(1, "m8[s]")]):
         with pytest.raises(TypeError):
             gp.searchsorted(table, values)
+
+
+def test_sorter():
+    table, keys = gp.to_device([30, 10, 20]), [15, 30]
+    assert np.searchsorted(table, keys, "right", gp.argsort(table)).tolist() == [1, 3]
+    for error, sorter in [(ValueError, [0, 1]), (ValueError, [0, -1, 2]), (TypeError, [0.0, 1, 2])]:
+        with pytest.raises(error, match="sorter"):
+            gp.searchsorted(table, keys, sorter=sorter)

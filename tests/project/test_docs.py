@@ -21,7 +21,7 @@ FUNCTIONS = [
     and getattr(gp, name) is not getattr(np, name, None)
     and not name.endswith(("Error", "Array"))
 ]
-FUNCTIONS += ["testing.assert_matches"]
+FUNCTIONS += ["testing.assert_matches", "lib.stride_tricks.sliding_window_view"]
 FUNCTIONS += [f"codec.{name}" for name in gp.codec.__all__]
 PAGES = [
     page

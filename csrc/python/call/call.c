@@ -11,26 +11,65 @@
 #include "python/base/progress.h"
 #include "runtime/host_memory.h"
 
+// The arrays that others may know of are numbered: the inputs, the columns, and then `out`.
+static gp_use use_of(const gp_call *call, Py_ssize_t k) {
+    if (k < call->input_count)
+        return (gp_use){&call->in[k], k >= call->input_count - call->changed_count};
+    k -= call->input_count;
+    return k < call->column_count ? (gp_use){&call->columns[k], false} : (gp_use){&call->out, true};
+}
+
+static Py_ssize_t count_uses(const gp_call *call) {
+    return call->input_count + call->column_count + (call->out.object != NULL);
+}
+
+static bool is_movable(gp_use use) {
+    return !use.writes && PyArray_NDIM(use.array->view) == 0 && use.array->place != GP_HOST;
+}
+
+// The call has met an array on a second device. Inputs with no dimensions move to the device of
+// the other arrays, or if there are no others to a GPU.
+static int move_scalars(gp_call *call, int second) {
+    int home = GP_HOST;
+    for (Py_ssize_t k = 0; k < count_uses(call); k++)
+        if (!is_movable(use_of(call, k)))
+            GP_CHECK(gp_join_places(&home, use_of(call, k).array->place));
+    call->place = home != GP_HOST ? home : call->place == GP_CPU ? second : call->place;
+    for (Py_ssize_t k = 0; k < count_uses(call); k++) {
+        gp_array *array = (gp_array *)use_of(call, k).array;
+        if (array->place != GP_HOST && array->place != call->place)
+            GP_CHECK(gp_array_replace(array, PyObject_CallMethod(array->object, "to_device", "N",
+                                                                 gp_device_name(call->place))));
+    }
+    return 0;
+}
+
+// Takes account of the place of an array that has just been added.
+static int join(gp_call *call, int place) {
+    if (call->place == GP_HOST) call->place = place;
+    return place == GP_HOST || place == call->place ? 0 : move_scalars(call, place);
+}
+
 int gp_call_open(gp_call *call, PyObject *const *inputs, int count, PyObject *out) {
-    call->input_count = count;
     call->place = GP_HOST;
     GP_CHECK(gp_raise_gpu_error());
     gp_use_default_float_mode(&call->float_mode);
     for (int k = 0; k < count; k++) {
+        call->input_count = k + 1;
         GP_CHECK(gp_array_from_input(inputs[k], &call->in[k]));
-        GP_CHECK(gp_join_places(&call->place, call->in[k].place));
+        GP_CHECK(join(call, call->in[k].place));
     }
     if (out == Py_None) return 0;
     call->given_out = out;
     GP_CHECK(gp_array_to_write(out, "out", &call->out));
-    return gp_join_places(&call->place, call->out.place);
+    return join(call, call->out.place);
 }
 
 int gp_call_add_changed(gp_call *call, PyObject *object, const char *role) {
     gp_array *array = &call->in[call->input_count++];
     call->changed_count++;
     GP_CHECK(gp_array_to_write(object, role, array));
-    return gp_join_places(&call->place, array->place);
+    return join(call, array->place);
 }
 
 int gp_call_add_columns(gp_call *call, PyObject *sequence) {
@@ -44,7 +83,7 @@ int gp_call_add_columns(gp_call *call, PyObject *sequence) {
         const int status = item == NULL ? -1 : gp_array_from_input(item, column);
         Py_XDECREF(item);
         GP_CHECK(status);
-        GP_CHECK(gp_join_places(&call->place, column->place));
+        GP_CHECK(join(call, column->place));
     }
     return 0;
 }
@@ -129,25 +168,16 @@ gp_range gp_fresh_pages(const gp_array *result) {
     return is_pooled && gp_host_is_fresh(pages.start) ? pages : (gp_range){0};
 }
 
-// Lists the arrays that others may know of, and gives their number.
-static int list_uses(const gp_call *call, gp_use *uses) {
-    int count = 0;
-    for (int k = 0; k < call->input_count; k++)
-        uses[count++] = (gp_use){&call->in[k], k >= call->input_count - call->changed_count};
-    for (Py_ssize_t k = 0; k < call->column_count; k++)
-        uses[count++] = (gp_use){&call->columns[k], false};
-    if (call->out.object != NULL) uses[count++] = (gp_use){&call->out, true};
-    return count;
-}
-
 static int perform(gp_call *call, const gp_queue *queue, gp_task task, const void *spec,
                    gp_progress *progress) {
     gp_use few[GP_MOST_OPERANDS + 1];
     gp_use *uses =
         call->column_count == 0 ? few : PyMem_Malloc(sizeof few + call->column_count * sizeof *few);
     if (uses == NULL) return GP_RAISE(gp_out_of_memory_error, "host memory ran out");
+    const int count = (int)count_uses(call);
+    for (int k = 0; k < count; k++) uses[k] = use_of(call, k);
     gp_claim claim;
-    int status = gp_claim_begin(&claim, uses, list_uses(call, uses));
+    int status = gp_claim_begin(&claim, uses, count);
     if (status == 0)
         status = gp_claim_end(&claim, gp_perform_interruptibly(queue, task, spec, progress,
                                                                &call->updates, &call->postponed));

@@ -204,10 +204,9 @@ static PyMemberDef members[] = {
 };
 
 static PyMethodDef methods[] = {
-    {"reshape", gp_view_reshape, METH_VARARGS,
-     "reshape($self, *shape)\n--\n\nA view with another shape where NumPy has one, else a copy."},
-    {"ravel", gp_view_ravel, METH_NOARGS,
-     "ravel($self)\n--\n\nThe elements in C order: a view if they lie so, and else a copy."},
+    {"reshape", WITH_KEYWORDS(gp_view_reshape),
+     "reshape($self, *shape, order='C', copy=None)\n--\n\nThe same as gp.reshape."},
+    {"ravel", WITH_KEYWORDS(gp_view_ravel), "ravel($self, order='C')\n--\n\nThe same as gp.ravel."},
     {"transpose", gp_view_transpose, METH_VARARGS,
      "transpose($self, *axes)\n--\n\nA view with the dimensions permuted."},
     {"view", gp_view_as, METH_O,

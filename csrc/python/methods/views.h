@@ -8,8 +8,8 @@
 // A copy of a 0-d array, which stands for a scalar.
 PyObject *gp_copy_scalar(PyObject *self, gp_standing standing);
 
-PyObject *gp_view_reshape(PyObject *self, PyObject *args);
-PyObject *gp_view_ravel(PyObject *self, PyObject *unused);
+PyObject *gp_view_reshape(PyObject *self, PyObject *args, PyObject *keywords);
+PyObject *gp_view_ravel(PyObject *self, PyObject *args, PyObject *keywords);
 PyObject *gp_view_transpose(PyObject *self, PyObject *args);
 PyObject *gp_view_as(PyObject *self, PyObject *dtype);
 

@@ -1,8 +1,8 @@
-// searchsorted.
+// searchsorted and isin.
 #include "runtime/ops/search.h"
 #include "python/call/ordering.h"
 
-enum { TABLE, KEYS, RIGHT, DEVICE, ARGUMENTS };
+enum { TABLE, KEYS, OPTION, DEVICE, ARGUMENTS };
 
 // Uploading the table pays if there is a key for every so many of its elements.
 enum { MOST_ELEMENTS_FOR_A_KEY = 8 };
@@ -26,12 +26,12 @@ static int find_unit_change(const gp_call *call, gp_search_arguments *a) {
     return parsed ? 0 : -1;
 }
 
-static int run_searchsorted(gp_call *call, PyObject *const *args) {
-    gp_search_arguments a = {.right = args[RIGHT] == Py_True};
+static int run_search(gp_call *call, PyObject *const *args, gp_search_answer answer, bool right) {
+    gp_search_arguments a = {.answer = answer, .right = right};
     GP_CHECK(gp_call_open(call, args, 2, Py_None));
     gp_array_describe(&call->in[TABLE], &a.table);
     gp_array_describe(&call->in[KEYS], &a.keys);
-    if (a.table.ndim != 1)
+    if (answer == GP_PLACE && a.table.ndim != 1)
         return gp_raise_shape(PyExc_ValueError,
                               "searchsorted needs a 1-d array, but its shape is %R",
                               &call->in[TABLE]);
@@ -40,11 +40,24 @@ static int run_searchsorted(gp_call *call, PyObject *const *args) {
     GP_CHECK(gp_check_ordered(&call->in[TABLE]));
     const int64_t size = gp_tensor_size(&a.keys);
     const bool gpu_pays =
-        gp_gpu_pays(GP_SORTING, size) && size >= a.table.shape[0] / MOST_ELEMENTS_FOR_A_KEY;
+        gp_gpu_pays(GP_SORTING, size) && size >= gp_tensor_size(&a.table) / MOST_ELEMENTS_FOR_A_KEY;
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], gpu_pays));
-    return gp_call_run_ordering(call, args[DEVICE], gp_searchsorted, &a, NULL);
+    return gp_call_run_ordering(call, args[DEVICE], gp_search, &a, NULL);
+}
+
+// The option is whether the side is the right one.
+static int run_searchsorted(gp_call *call, PyObject *const *args) {
+    return run_search(call, args, GP_PLACE, args[OPTION] == Py_True);
+}
+
+// The option is `invert`.
+static int run_isin(gp_call *call, PyObject *const *args) {
+    call->keeps_0d = true;
+    return run_search(call, args, args[OPTION] == Py_True ? GP_IS_MISSING : GP_IS_THERE, false);
 }
 
 GP_OPERATION(searchsorted, run_searchsorted, ARGUMENTS)
+GP_OPERATION(isin, run_isin, ARGUMENTS)
 
-PyMethodDef gp_search_methods[] = {GP_FAST_METHOD("searchsorted", searchsorted), {0}};
+PyMethodDef gp_search_methods[] = {
+    GP_FAST_METHOD("searchsorted", searchsorted), GP_FAST_METHOD("isin", isin), {0}};

@@ -2,12 +2,13 @@
 #include "runtime/ops/unique.h"
 #include "python/call/ordering.h"
 
-enum { ARRAY, INDEX, INVERSE, COUNTS, DEVICE, ARGUMENTS };
+enum { ARRAY, INDEX, INVERSE, COUNTS, EQUAL_NAN, DEVICE, ARGUMENTS };
 
 static int run_unique(gp_call *call, PyObject *const *args) {
     gp_unique_arguments a = {.wants_index = args[INDEX] == Py_True,
                              .wants_inverse = args[INVERSE] == Py_True,
-                             .wants_counts = args[COUNTS] == Py_True};
+                             .wants_counts = args[COUNTS] == Py_True,
+                             .nans_differ = args[EQUAL_NAN] == Py_False};
     GP_CHECK(gp_call_open(call, args, 1, Py_None));
     GP_CHECK(gp_check_ordered(&call->in[ARRAY]));
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SORTING)));

@@ -1,5 +1,7 @@
 #include "runtime/ops/search.h"
 
+#include "runtime/ops/sort.h"
+
 // Whether every value of one dtype is also one of the other, as far as is quick to tell.
 static bool converts_exactly(gp_dtype from, gp_dtype to) {
     if (from == to || from == GP_TIME || to == GP_TIME) return from == to;
@@ -16,11 +18,25 @@ static gp_dtype widest_like(gp_dtype keys) {
     return gp_dtype_kind(keys) == 'f' ? GP_F64 : GP_I64;
 }
 
-gp_status gp_searchsorted(gp_run *run, const void *arguments) {
+static gp_status sort_table(gp_run *run, gp_tensor *table) {
+    const int slots[] = {[GP_VALUES] = GP_SCRATCH, [GP_POSITIONS] = GP_UNWANTED};
+    gp_tensor sorted[GP_LISTS];
+    gp_tensor_unbroadcast(table);
+    GP_TRY(gp_flatten_to_line(run, &run->queue, table));
+    GP_TRY(gp_sort_lines(run, table, gp_ordering_of(table->dtype, false), table->shape[0], slots,
+                         sorted));
+    *table = sorted[GP_VALUES];
+    return GP_OK;
+}
+
+gp_status gp_search(gp_run *run, const void *arguments) {
     const gp_search_arguments *a = arguments;
     gp_tensor table = a->table, keys = a->keys, places;
-    GP_TRY(gp_run_new(run, 0, GP_I64, keys.ndim, keys.shape, &places));
+    GP_TRY(gp_run_new(run, 0, a->answer == GP_PLACE ? GP_I64 : GP_BOOL, keys.ndim, keys.shape,
+                      &places));
     if (gp_tensor_size(&places) == 0) return GP_OK;
+    if (a->answer != GP_PLACE) GP_TRY(sort_table(run, &table));
+    const int64_t length = table.shape[0];
     gp_tensor_unbroadcast(&table);
     GP_TRY(gp_run_bring(run, &run->queue, &table));
     // One key from the host travels as a kernel's argument, so a table on the GPU needs no wait.
@@ -30,8 +46,9 @@ gp_status gp_searchsorted(gp_run *run, const void *arguments) {
     const gp_search_spec spec = {
         .ordering = gp_ordering_of(table.dtype, false),
         .table = table.data,
-        .length = a->table.shape[0],
+        .length = length,
         .step = table.shape[0] > 1 ? table.strides[0] / gp_dtype_size(table.dtype) : 0,
+        .answer = a->answer,
         .right = a->right,
         .foreign = foreign,
         .dtype = table.dtype,
@@ -46,6 +63,6 @@ gp_status gp_searchsorted(gp_run *run, const void *arguments) {
     job.spec = &spec;
     job.looks_up = true;
     gp_plan_input(&plan, &keys, keys.strides, spec.keys, &job.in[0]);
-    gp_plan_output(&plan, &places, GP_I64, &job.out);
+    gp_plan_output(&plan, &places, places.dtype, &job.out);
     return gp_run_job(run, &job);
 }

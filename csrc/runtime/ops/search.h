@@ -5,12 +5,13 @@
 #include "runtime/ops/run.h"
 
 typedef struct gp_search_arguments {
-    gp_tensor table, keys; // the table is 1-d
+    gp_tensor table, keys; // for GP_PLACE the table is 1-d and sorted, and else any array
+    gp_search_answer answer;
     bool right;
     bool changes_unit; // they are times in two units
     gp_unit_change unit;
 } gp_search_arguments;
 
-gp_status gp_searchsorted(gp_run *run, const void *arguments);
+gp_status gp_search(gp_run *run, const void *arguments);
 
 #endif

@@ -51,6 +51,21 @@ static gp_status deliver_inverse(gp_run *run, const gp_tensor *array, const gp_t
     return gp_deliver_lines(run, slot, last, &inverse);
 }
 
+// Finds the boundaries again, with the comparison for which a NaN differs from itself.
+static gp_status part_nans(gp_run *run, const gp_tensor *sorted, const gp_tensor *flags) {
+    if (sorted->shape[0] < 2) return GP_OK;
+    gp_tensor earlier = *sorted, later = *sorted, between = *flags;
+    const int64_t pairs = sorted->shape[0] - 1;
+    gp_tensor_slice(&earlier, 0, 0, pairs);
+    gp_tensor_slice(&later, 0, 1, pairs);
+    gp_tensor_slice(&between, 0, 1, pairs);
+    const gp_map_spec differ = {gp_testing_map(sorted->dtype),
+                                GP_LESS | GP_GREATER | GP_UNORDERED,
+                                {{.is_array = true}, {.is_array = true, .input = 1}}};
+    return gp_pass_map(run, &run->queue, &differ, 2, (const gp_tensor *[]){&earlier, &later},
+                       (gp_dtype[]){sorted->dtype, sorted->dtype}, &between);
+}
+
 gp_status gp_unique(gp_run *run, const void *arguments) {
     const gp_unique_arguments *a = arguments;
     gp_tensor line = a->array, sorted[GP_LISTS], flags;
@@ -62,6 +77,8 @@ gp_status gp_unique(gp_run *run, const void *arguments) {
     GP_TRY(
         gp_sort_lines(run, &line, gp_ordering_of(line.dtype, false), line.shape[0], slots, sorted));
     GP_TRY(gp_find_boundaries(run, values, 1, &flags));
+    if (a->nans_differ && (gp_dtype_is_inexact(line.dtype) || line.dtype == GP_TIME))
+        GP_TRY(part_nans(run, values, &flags));
 
     int slot = 0;
     int64_t count = GP_UNKNOWN_COUNT;

@@ -8,6 +8,7 @@
 typedef struct gp_unique_arguments {
     gp_tensor array;
     bool wants_index, wants_inverse, wants_counts;
+    bool nans_differ; // each NaN or NaT is a value of its own
 } gp_unique_arguments;
 
 // It waits once, for the number of distinct elements.

@@ -1,0 +1,74 @@
+"""Views and new arrays, in the same way for a NumPy array and a DeviceArray."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpuprim import _core
+from gpuprim._array._operands import native
+from gpuprim._core import DeviceArray
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+
+def operand(given: Any) -> Any:
+    """A NumPy array or a DeviceArray, which shares the memory of an array that is given."""
+    return _core.operand(given, None)[0]
+
+
+def viewed(function: Callable[..., Any], given: Any, *arguments: Any, **options: Any) -> Any:
+    """What a NumPy function that gives a view, or a list of views, gives for any array.
+
+    For a DeviceArray it works on the outline (see csrc/python/ops/view.c).
+    """
+    array = operand(given)
+    if type(array) is not DeviceArray:
+        return function(array, *arguments, **options)
+    if array._is_scalar:
+        array = array[...]  # a copy, since nothing is a view of a scalar
+    found = function(_core.outline(array), *arguments, **options)
+    if isinstance(found, list):
+        return [_core.view_in_outline(array, view) for view in found]
+    return array[()] if isinstance(found, np.generic) else _core.view_in_outline(array, found)
+
+
+def _is_dense(array: Any, axes: Sequence[int]) -> bool:
+    step = array.itemsize
+    for axis in reversed(axes):
+        if array.shape[axis] != 1 and array.strides[axis] != step:
+            return bool(array.size == 0)
+        step *= array.shape[axis]
+    return True
+
+
+def axes_in_order(array: Any, order: str | None) -> list[int]:
+    """The axes, outermost first, as NumPy's `order=` lays them out for this array."""
+    if order not in ("C", "F", "A", "K", None):
+        raise ValueError(f"order must be 'C', 'F', 'A' or 'K', not {order!r}")
+    axes = list(range(array.ndim))
+    if order in ("C", None) or (order != "F" and _is_dense(array, axes)):
+        return axes
+    if order == "F" or _is_dense(array, axes[::-1]):
+        return axes[::-1]
+    return axes if order == "A" else sorted(axes, key=lambda axis: -abs(array.strides[axis]))
+
+
+def home_of(*arrays: Any) -> str | None:
+    """The device of the first DeviceArray, where one with dimensions goes first, or None."""
+    resident = [array for array in arrays if type(array) is DeviceArray]
+    return min(resident, key=lambda array: array.ndim == 0).device if resident else None
+
+
+def empty_beside(arrays: Sequence[Any], shape: Sequence[int], device: str | None) -> Any:
+    """A result with the first array's dtype, on the host unless one of them is on a device.
+
+    Moving elements about on the host needs no engine, so `device` is only checked.
+    """
+    _core.choose_device(device, *arrays[:1])
+    dtype, home = native(arrays[0].dtype), home_of(*arrays)
+    if home is None:
+        return np.empty(shape, dtype)
+    return _core.empty_like(np.broadcast_to(np.empty((), dtype), shape), False, home)

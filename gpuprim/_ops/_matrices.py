@@ -1,0 +1,98 @@
+"""Diagonal and triangular matrices. They wait only to copy from the host."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpuprim import _core
+from gpuprim._array._layout import empty_beside, viewed
+from gpuprim._array._operands import Operands
+from gpuprim._ops._create import where, zeros
+from gpuprim._ops._views import diagonal
+
+if TYPE_CHECKING:
+    from gpuprim._core import DeviceArray
+    from gpuprim._types import ArrayLike, DType
+
+
+def _writable_diagonal(matrix: Any, k: int) -> Any:
+    """Of a matrix in C order."""
+    rows, columns = matrix.shape
+    length = max(min(rows + min(k, 0), columns - max(k, 0)), 0)
+    return matrix.ravel()[max(k, -k * columns) :: columns + 1][:length]
+
+
+def eye(
+    N: int,
+    M: int | None = None,
+    k: int = 0,
+    dtype: DType = float,
+    order: str = "C",
+    *,
+    device: str | None = None,
+) -> DeviceArray:
+    """An N by M DeviceArray with ones on diagonal `k` and zeros elsewhere, as `np.eye`.
+
+    >>> gp.eye(2, 3, k=1, dtype=int).tolist()
+    [[0, 1, 0], [0, 0, 1]]
+    """
+    k = operator.index(k)
+    result = zeros((N, N if M is None else M), dtype, order, device=device)
+    ones = _writable_diagonal(result.T, -k) if order == "F" else _writable_diagonal(result, k)
+    ones[...] = np.ones((), result.dtype)
+    return result
+
+
+def diag(v: ArrayLike, k: int = 0, *, device: str | None = None) -> Any:
+    """A matrix with the vector on diagonal `k`, or a view of that of a matrix, as `np.diag`.
+
+    >>> gp.diag([1, 2])
+    array([[1, 0],
+           [0, 2]])
+    """
+    k = operator.index(k)
+    with Operands(v) as (array,):
+        if array.ndim == 2:
+            return diagonal(array, k)
+        if array.ndim != 1:
+            raise ValueError(f"diag takes a vector or a matrix, not the shape {array.shape}")
+        result = empty_beside([array], [array.size + abs(k)] * 2, device)
+        result[...] = np.zeros((), result.dtype)
+        _writable_diagonal(result, k)[...] = array
+        return result
+
+
+def _triangle(given: Any, k: int, keeps_lower: bool, device: str | None) -> DeviceArray:
+    with Operands(given) as (array,):
+        if array.ndim == 0:
+            raise TypeError("a 0-d array has no triangle")
+        matrices = _core.to_device(array, device)
+        rows, columns = (matrices.shape[-1], *matrices.shape)[-2:]
+        # One flag for each diagonal, from the lowest. A row of the mask is a window on them.
+        flags = zeros(rows + columns, bool, device=matrices.device)
+        place = max(rows + operator.index(k) + keeps_lower, 0)
+        flags[slice(place) if keeps_lower else slice(place, None)] = True
+        mask = viewed(np.lib.stride_tricks.sliding_window_view, flags, columns)[:0:-1]
+        result: DeviceArray = where(mask, matrices, np.zeros((), matrices.dtype))
+        return result
+
+
+def tril(m: ArrayLike, k: int = 0, *, device: str | None = None) -> DeviceArray:
+    """A DeviceArray with zeros above diagonal `k` of each matrix, as `np.tril`.
+
+    >>> gp.tril([[1, 2], [3, 4]]).tolist()
+    [[1, 0], [3, 4]]
+    """
+    return _triangle(m, k, True, device)
+
+
+def triu(m: ArrayLike, k: int = 0, *, device: str | None = None) -> DeviceArray:
+    """A DeviceArray with zeros below diagonal `k` of each matrix, as `np.triu`.
+
+    >>> gp.triu([[1, 2], [3, 4]]).tolist()
+    [[1, 2], [0, 4]]
+    """
+    return _triangle(m, k, False, device)
