@@ -19,6 +19,7 @@ from benchmarks import (
     report,
     scale_rows,
     segment_rows,
+    shape_rows,
     simulator_rows,
     sort_rows,
 )
@@ -27,6 +28,7 @@ CPU_ROWS = host_rows.CPU_ROWS | simulator_rows.ROWS
 ROWS = host_rows.GPU_ROWS | CPU_ROWS | device_rows.ROWS | compact_rows.ROWS
 ROWS |= count_rows.ROWS | segment_rows.ROWS | sort_rows.ROWS | matmul_rows.ROWS
 ROWS |= attention_rows.ROWS | kernel_rows.ROWS | scale_rows.ROWS
+ROWS |= shape_rows.ROWS
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _SPELLINGS = {"amin": "min", "amax": "max", "around": "round", "asanyarray": "asarray"}
 _READING_LAYOUT = {"shape", "ndim", "size", "iscomplexobj", "isrealobj"}
 # These come here only through `like=`, whose device is then the default.
-_CREATING = {"arange", "asarray", "asanyarray", "empty", "eye", "full", "ones", "zeros"}
+_CREATING = {"arange", "array", "asarray", "asanyarray", "empty", "eye", "full", "ones", "zeros"}
 
 
 def refuse(name: str) -> TypeError:
@@ -29,6 +29,10 @@ def refuse(name: str) -> TypeError:
 
 def _where(condition: Any, *choices: Any) -> Any:
     return gpuprim.where(condition, *choices) if choices else gpuprim.nonzero(condition)
+
+
+def _array(obj: Any, dtype: Any = None, *, copy: bool | None = True, device: str) -> Any:
+    return gpuprim.asarray(obj, dtype, device=device, copy=copy)
 
 
 def _on_layouts(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -46,8 +50,8 @@ def _twin_of(function: Callable[..., Any]) -> Callable[..., Any]:
     if library == "numpy" and getattr(sys.modules[module], name, None) is function:
         if not path and name in _READING_LAYOUT:
             return functools.partial(_on_layouts, function)
-        if function is np.where:
-            return _where
+        if function in (np.where, np.array):
+            return _where if function is np.where else _array
         twin: Any = gpuprim
         for part in (*path, _SPELLINGS.get(name, name)):
             is_public = inspect.ismodule(twin) and part in twin.__all__

@@ -193,6 +193,7 @@ def test_like_names_the_device(engine):
         made = [
             np.ones(2, like=resident),
             np.asarray([1, 1], like=resident),
+            np.array([1, 1], like=resident),
             np.ones_like(resident),
         ]
-    assert [(array.device, array.tolist()) for array in made] == [(engine, [1, 1])] * 3
+    assert [(array.device, array.tolist()) for array in made] == [(engine, [1, 1])] * 4
