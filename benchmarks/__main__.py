@@ -16,6 +16,7 @@ from benchmarks import (
     host_rows,
     kernel_rows,
     matmul_rows,
+    random_rows,
     report,
     scale_rows,
     segment_rows,
@@ -24,10 +25,10 @@ from benchmarks import (
     sort_rows,
 )
 
-CPU_ROWS = host_rows.CPU_ROWS | simulator_rows.ROWS
+CPU_ROWS = host_rows.CPU_ROWS | simulator_rows.ROWS | random_rows.CPU_ROWS
 ROWS = host_rows.GPU_ROWS | CPU_ROWS | device_rows.ROWS | compact_rows.ROWS
 ROWS |= count_rows.ROWS | segment_rows.ROWS | sort_rows.ROWS | matmul_rows.ROWS
-ROWS |= attention_rows.ROWS | kernel_rows.ROWS | scale_rows.ROWS
+ROWS |= attention_rows.ROWS | kernel_rows.ROWS | scale_rows.ROWS | random_rows.GPU_ROWS
 ROWS |= shape_rows.ROWS
 
 

@@ -143,12 +143,13 @@ _HOMES = {
     "get_include": "_jit._nvrtc",
     "lib": None,
     "load_ipython_extension": "_jit._jupyter",
+    "random": None,
     "testing": None,
     "tune": "_timing",
 }
 
 if _typing.TYPE_CHECKING:
-    from gpuprim import codec, lib, testing
+    from gpuprim import codec, lib, random, testing
     from gpuprim._jit._custom import Operator
     from gpuprim._jit._elementwise import elementwise
     from gpuprim._jit._faults import KernelError
@@ -282,6 +283,7 @@ __all__ = [
     "pi",
     "pinned_empty",
     "prod",
+    "random",
     "ravel",
     "real",
     "reduce",

@@ -261,6 +261,17 @@ def run_length_encode(columns: tuple[Any, ...], device: str | None, /) -> tuple[
 def reduce_by_key(
     columns: tuple[Any, ...], values: ArrayLike, op: Operator, device: str | None, /
 ) -> tuple[Any, ...]: ...
+def draw(
+    generator: DeviceArray,
+    distribution: int,
+    dtype: np.dtype[Any],
+    size: Any,
+    out: Out,
+    first: float,
+    second: float,
+    /,
+) -> Any: ...
+def permutation(generator: DeviceArray, length: int, /) -> DeviceArray: ...
 def packbits(a: ArrayLike, axis: int | None, bitorder: str, device: str | None, /) -> Any: ...
 def unpackbits(
     a: ArrayLike, axis: int | None, bitorder: str, device: str | None, count: int | None, /

@@ -13,6 +13,7 @@
 #define GP_CORE_ENTRIES_H
 
 #include "core/errors.h"
+#include "core/random.h"
 #include "core/work.h"
 
 #define GP_ENTRIES(X)                                                                              \
@@ -35,6 +36,8 @@
     X(edges, gp_edge_list, TASK)                                                                   \
     X(mark, gp_marking, TASK)                                                                      \
     X(expand, gp_expansion, TASK)                                                                  \
+    X(draw, gp_draw, TASK)                                                                         \
+    X(integers, gp_draw, TASK_WITH_SCRATCH)                                                        \
     X(attention, gp_attention, TASK)                                                               \
     X(copy, gp_copy, TASK)                                                                         \
     X(upload_inline, gp_inline_upload, TASK)                                                       \

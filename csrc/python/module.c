@@ -32,6 +32,7 @@
     X(pack) \
     X(progress) \
     X(promotion) \
+    X(random) \
     X(recurrence) \
     X(reduce) \
     X(runs) \

@@ -22,6 +22,8 @@ FUNCTIONS = [
     and not name.endswith(("Error", "Array"))
 ]
 FUNCTIONS += ["testing.assert_matches", "lib.stride_tricks.sliding_window_view"]
+FUNCTIONS += ["random.default_rng"]
+FUNCTIONS += [f"random.Generator.{name}" for name in vars(gp.random.Generator) if name[0] != "_"]
 FUNCTIONS += [f"codec.{name}" for name in gp.codec.__all__]
 PAGES = [
     page
