@@ -2,21 +2,62 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpuprim import _core
 from gpuprim._array import _turns
+from gpuprim._array._operands import Operands
 from gpuprim._array_function import refuse
 from gpuprim._core import DeviceArray
-from gpuprim._ops import _count, _matmul, _reduce, _scan
+from gpuprim._ops import _count, _elementwise, _matmul, _reduce, _scan, _ufunc
 from gpuprim._ops._operators import UFUNCS
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from gpuprim._types import DType, Out
+
 _PRODUCTS: dict[str, Callable[..., Any]] = {"vecdot": _reduce.vecdot, "matmul": _matmul.matmul}
+_NAMES = {*_core.ufunc_names, "divmod"}
+_LOGICAL = {np.logical_and: "and", np.logical_or: "or", np.logical_xor: "xor"}
+_SKIPPING_NAN = {np.fmin: "nanmin", np.fmax: "nanmax"}
+
+
+def _call(name: str, inputs: tuple[Any, ...], outs: tuple[Any, ...], options: Any) -> Any:
+    if name == "divmod":
+        return _elementwise.divmod(inputs[0], inputs[1], outs, **options)
+    return _ufunc.apply(name, *inputs, out=outs[0], **options)
+
+
+def _fold_for(ufunc: np.ufunc, method: str) -> Callable[..., Any] | None:
+    """The ufunc's `reduce` or `accumulate`, if we have it."""
+    fold: Any = _reduce.reduce if method == "reduce" else _scan.scan
+    if ufunc in UFUNCS.values():
+        return functools.partial(fold, op=ufunc)
+    if ufunc in _LOGICAL:
+        return lambda a, dtype=None, **options: fold(
+            a, _LOGICAL[ufunc], dtype=_as_truth(dtype), **options
+        )
+    if ufunc not in _SKIPPING_NAN:
+        return None
+    name = _SKIPPING_NAN[ufunc]
+
+    def reduce(a: Any, dtype: DType = None, **options: Any) -> Any:
+        return getattr(_reduce, name)(a if dtype is None else a.astype(dtype), **options)
+
+    def accumulate(a: Any, axis: int, out: Out, dtype: DType = None) -> Any:
+        return _core.scan(name, a, axis, dtype, out, False, False, None, None)
+
+    return reduce if method == "reduce" else accumulate
+
+
+def _as_truth(dtype: DType) -> type[bool]:
+    if dtype is not None and np.dtype(dtype) != bool:
+        raise TypeError(f"a logical ufunc gives bools, not {np.dtype(dtype)}")
+    return bool
 
 
 def array_ufunc(
@@ -42,15 +83,13 @@ def array_ufunc(
         return _PRODUCTS[name](*inputs, out=outs[0], **kwargs)
     if method == "at" and ufunc is np.add:
         return _count.add_at(*inputs)
-    if method in ("reduce", "accumulate") and ufunc in UFUNCS.values():
-        function: Any = _reduce.reduce if method == "reduce" else _scan.scan
-        return function(*inputs, ufunc, out=outs[0], **{"axis": 0, **kwargs})
-    if method != "__call__" or name not in (*_core.ufunc_names, "divmod"):
+    if method in ("reduce", "accumulate") and (fold := _fold_for(ufunc, method)):
+        return fold(*inputs, out=outs[0], **{"axis": 0, **kwargs})
+    if method not in ("__call__", "outer") or name not in _NAMES:
         raise refuse(f"numpy.{name}" + ("" if method == "__call__" else f".{method}"))
-    if kwargs or (name == "divmod" and any(out is not None for out in outs)):
-        raise TypeError(f"numpy.{name} of a DeviceArray does not take {next(iter(kwargs), 'out')}=")
-    if name == "divmod":
-        return tuple(
-            _core.ufunc(part, None, None, *inputs) for part in ("floor_divide", "remainder")
-        )
-    return _core.ufunc(name, outs[0], None, *inputs)
+    if unknown := kwargs.keys() - {"where", "dtype"}:
+        raise TypeError(f"numpy.{name} of a DeviceArray does not take {min(unknown)}=")
+    if method == "outer":
+        with Operands(*inputs) as (a, b):
+            return _call(name, (a.reshape(a.shape + (1,) * b.ndim), b), outs, kwargs)
+    return _call(name, inputs, outs, kwargs)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _FUNCTIONS = [
     *("sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "any", "all", "dot"),
     *("cumsum", "cumprod", "nonzero", "take", "argsort", "searchsorted"),
-    *("squeeze", "swapaxes", "diagonal", "trace"),
+    *("squeeze", "swapaxes", "diagonal", "trace", "clip", "round"),
 ]
 
 
@@ -51,7 +51,7 @@ def _as_bytes(self: DeviceArray) -> bytes:
 
 def _rounded(self: DeviceArray, digits: int | None = None) -> Any:
     if self.ndim > 0:
-        raise TypeError("only a 0-d DeviceArray can be rounded by round(): see np.rint")
+        raise TypeError("only a 0-d DeviceArray can be rounded by round(): see its .round()")
     number: Any = self.to_numpy()[()]
     return round(number, digits)
 
@@ -96,6 +96,11 @@ def _fill(self: DeviceArray, value: Any) -> None:
     self[...] = value
 
 
+def _conjugate(self: DeviceArray) -> Any:
+    """The complex conjugate, or the array itself if it is not complex."""
+    return gpuprim.conjugate(self) if self.dtype.kind == "c" else self
+
+
 def _set_real(self: DeviceArray, value: Any) -> None:
     _views.real(self)[...] = value
 
@@ -124,6 +129,8 @@ def add_methods() -> None:
         "tolist": _tolist,
         "flatten": _flatten,
         "fill": _fill,
+        "conj": _conjugate,
+        "conjugate": _conjugate,
         "real": property(_views.real, _set_real, doc="A view of the real parts."),
         "imag": property(_views.imag, _set_imag, doc="A view of the imaginary parts."),
         "mT": property(_views.matrix_transpose, doc="A view with the last two axes swapped."),

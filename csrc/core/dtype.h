@@ -64,8 +64,14 @@ typedef struct __attribute__((aligned(16))) gp_c128 {
 #define GP_DTYPE_SIZE(tag, name, storage, ...) dtype == (tag) ? sizeof(storage):
 #define GP_DTYPE_KIND(tag, name, storage, wide, kind, ...) dtype == (tag) ? (kind):
 
-// GP_TIME is datetime64 or timedelta64 in any unit: moved and compared, never converted.
+// GP_TIME is datetime64 or timedelta64 in any unit. Only core/times.h converts it.
 typedef enum gp_dtype { GP_DTYPES(GP_DTYPE_TAG, ) GP_TIME } gp_dtype;
+
+// From the unit of one time to another's: a ratio. Between dates in months or years and those in
+// a unit of fixed length, the ratio is to or from days, and a tick of that side has so many months.
+typedef struct gp_unit_change {
+    int64_t months_in, numerator, denominator, months_out;
+} gp_unit_change;
 
 enum { GP_NUMBER_DTYPES = GP_TIME, GP_WIDEST_ELEMENT = 16, GP_MAX_DIMS = 64 };
 

@@ -23,6 +23,7 @@
     X(compact, gp_compact_spec, CHUNK_WITH_SCRATCH)                                                \
     X(cast, gp_cast_spec, CHUNK)                                                                   \
     X(map, gp_map_spec, CHUNK)                                                                     \
+    X(times, gp_times_spec, CHUNK)                                                                 \
     X(take, gp_take_spec, CHUNK)                                                                   \
     X(pack, gp_pack_spec, CHUNK)                                                                   \
     X(bitmap, gp_bitmap_spec, CHUNK)                                                               \

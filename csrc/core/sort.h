@@ -79,12 +79,6 @@ enum { GP_MOST_SORTED_TOGETHER = 1 << 25, GP_BATCH_TAG_BYTES = 3 * sizeof(uint32
 // A GPU sorts positions as 32-bit integers.
 #define GP_MOST_SORTED_POSITIONS ((int64_t)UINT32_MAX)
 
-// From the unit of one time to another's: a ratio. Between dates in months or years and those in
-// a unit of fixed length, the ratio is to or from days, and a tick of that side has so many months.
-typedef struct gp_unit_change {
-    int64_t months_in, numerator, denominator, months_out;
-} gp_unit_change;
-
 // What a search of a sorted table gives for each key.
 typedef enum gp_search_answer {
     GP_PLACE,      // the number of elements that come before it, as an int64

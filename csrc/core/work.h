@@ -85,6 +85,22 @@ typedef struct gp_map_spec {
     } operands[GP_MAX_INPUTS];
 } gp_map_spec;
 
+// Elementwise work on times in any units (times.h). The dtypes are GP_TIME, or those of numbers:
+// GP_I64, GP_U64, GP_F64 or GP_BOOL.
+typedef struct gp_times_spec {
+    int step;      // a gp_time_step
+    int relations; // for which a comparison is true
+    struct {
+        bool is_array;
+        int input; // of the chunk, for an array
+        uint64_t constant;
+        gp_dtype dtype;
+        gp_unit_change change; // to the unit in which the step works
+    } operands[GP_MAX_INPUTS];
+    gp_dtype result;
+    gp_unit_change result_change; // from that unit
+} gp_times_spec;
+
 // The maps of each family follow the order of gp_dtype, with times in place of the float8s.
 static inline gp_map gp_map_in_family(gp_map first, gp_dtype dtype) {
     return (gp_map)(first + (dtype == GP_TIME ? GP_BF16 + 1 : dtype));

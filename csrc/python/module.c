@@ -16,6 +16,7 @@
     X(cast) \
     X(codec) \
     X(compact) \
+    X(compose) \
     X(concat) \
     X(count) \
     X(device) \

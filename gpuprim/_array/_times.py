@@ -1,13 +1,18 @@
-"""Times: Python's and pandas' as NumPy's, and exact changes of unit."""
+"""Times: Python's and pandas' as NumPy's, exact changes of unit, and plans for arithmetic."""
 
 from __future__ import annotations
 
 import datetime
 import math
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+
+from gpuprim import _core
+
+if TYPE_CHECKING:
+    from gpuprim._array._promotion import Kind
 
 _NAT, _LAST = -(2**63), 2**63 - 1
 _MONTHS = {"Y": 12, "M": 1}
@@ -20,7 +25,7 @@ _ERA_MONTHS, _ERA_DAYS = 4800, 146097
 
 
 class UnitChange(NamedTuple):
-    """As gp_unit_change in csrc/core/sort.h."""
+    """As gp_unit_change in csrc/core/dtype.h."""
 
     months_in: int
     numerator: int
@@ -64,7 +69,7 @@ def unit_change(source: np.dtype[Any], target: np.dtype[Any]) -> UnitChange | No
 
 
 def _changed(ticks: int, change: UnitChange) -> tuple[int, bool]:
-    """Rounds down, and tells whether that lost anything. It is gp_in_table_unit for one time."""
+    """Rounds down, and tells whether that lost anything. It is gp_in_unit for one time."""
     if change.months_in:
         era, month = divmod(ticks * change.months_in, _ERA_MONTHS)
         ticks = era * _ERA_DAYS + int(np.datetime64(month, "M").astype("M8[D]").astype(np.int64))
@@ -105,3 +110,78 @@ def exactly(time: Any, dtype: np.dtype[Any]) -> Any:
     if has_fraction:
         raise ValueError(f"{time[()]!r} does not fit {dtype}: convert the array to a finer unit")
     return np.array(ticks).view(dtype)[()]
+
+
+# ---- Plans for the engines' work on times (see csrc/python/call/times.h) ----
+
+_NO_CHANGE = UnitChange(0, 1, 1, 0)
+_BOOL = np.dtype(bool)
+
+
+class Port(NamedTuple):
+    """The dtype in which an operand is read or the result is written, and its change of unit."""
+
+    dtype: np.dtype[Any]
+    change: UnitChange = _NO_CHANGE
+
+
+def _is_generic(dtype: np.dtype[Any]) -> bool:
+    return np.datetime_data(dtype)[0] == "generic"
+
+
+def _change(source: np.dtype[Any], target: np.dtype[Any]) -> UnitChange:
+    if source.kind != target.kind or (_is_generic(target) and not _is_generic(source)):
+        raise TypeError(f"a value of {source} does not convert to {target}")
+    change = unit_change(source, target) or _NO_CHANGE
+    if max(change) > _LAST:
+        raise OverflowError(f"the units of {source} and {target} are too far apart")
+    return change
+
+
+def _reading(given: Kind, wanted: np.dtype[Any]) -> Port:
+    """Numbers are read in 64 bits, and times in their own unit."""
+    dtype = np.dtype(given)
+    if dtype.kind in "mM":
+        return Port(dtype.newbyteorder("="), _change(dtype, wanted))
+    if dtype.kind == "c":
+        raise TypeError(f"a value of {dtype} does not convert to {wanted}")
+    return Port(np.dtype({"b": "i8", "i": "i8", "u": "u8"}.get(dtype.kind, "f8")))
+
+
+def _choosing(types: tuple[Kind, ...], dtype: np.dtype[Any]) -> tuple[Port, ...]:
+    return _reading(types[0], dtype), _reading(types[1], dtype), Port(_BOOL), Port(dtype)
+
+
+@lru_cache(maxsize=256)
+def plan_conversion(name: str, types: tuple[Kind, ...], target: np.dtype[Any]) -> tuple[Port, ...]:
+    target = target.newbyteorder("=")
+    if name == "where":
+        return _choosing(types, target)
+    return _reading(types[0], target), Port(target)
+
+
+@lru_cache(maxsize=256)
+def plan_function(
+    name: str, types: tuple[Kind, ...], out: np.dtype[Any] | None
+) -> tuple[Port, ...]:
+    if name in ("where", "clip"):
+        result = _core.common_dtype(*types[: 2 if name == "where" else 3])
+        loop = [result] * 3
+    else:
+        known = (np.dtype("f2") if np.dtype(kind).name == "bfloat16" else kind for kind in types)
+        try:
+            *loop, result = getattr(np, name).resolve_dtypes((*known, None))
+        except TypeError:
+            listed = " and ".join(getattr(kind, "__name__", str(kind)) for kind in types)
+            raise TypeError(f"'{name}' is not defined for {listed}") from None
+    ports = _choosing(types, result)[:3] if name == "where" else tuple(map(_reading, types, loop))
+    if out is None:
+        return *ports, Port(result)
+    if not np.can_cast(result, out, "same_kind"):
+        raise TypeError(
+            f"the result of '{name}' cannot be cast from {result} to {out} with the rule "
+            "'same_kind'"
+        )
+    if result.kind not in "mM":
+        return *ports, Port(result)
+    return *ports, Port(out.newbyteorder("="), _change(result, out))

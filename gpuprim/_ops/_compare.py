@@ -14,35 +14,6 @@ if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
 
 
-def allclose(
-    a: ArrayLike,
-    b: ArrayLike,
-    rtol: Any = 1e-5,
-    atol: Any = 1e-8,
-    equal_nan: bool = False,
-    *,
-    device: str | None = None,
-) -> bool:
-    """Whether `abs(a - b) <= atol + rtol * abs(b)` everywhere, as `np.allclose`. It waits.
-
-    >>> gp.allclose([1.0, 2.0], [1.0, 2.000001])
-    True
-    """
-
-    def apply(name: str, *inputs: Any) -> Any:
-        return _core.ufunc(name, None, device, *inputs)
-
-    y = apply("multiply", b, 1.0)
-    bound = apply("add", apply("multiply", apply("absolute", y), rtol), atol)
-    near = apply("less_equal", apply("absolute", apply("subtract", a, y)), bound)
-    close = apply(
-        "logical_or", apply("logical_and", near, apply("isfinite", y)), apply("equal", a, y)
-    )
-    if equal_nan:
-        close = apply("logical_or", close, _both_nan(a, y, device))
-    return bool(_reduce.all(close, device=device))
-
-
 def _both_nan(a: Any, b: Any, device: str | None) -> Any:
     gaps = (_core.ufunc("not_equal", None, device, x, x) for x in (a, b))
     return _core.ufunc("logical_and", None, device, *gaps)

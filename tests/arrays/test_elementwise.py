@@ -225,18 +225,7 @@ def numpy_dtype(ufunc, types, out):
         loop = ufunc.resolve_dtypes((*types, out))
     except TypeError:
         return None
-    takes_times = ufunc in [
-        *ORDERING,
-        np.equal,
-        np.not_equal,
-        np.isnan,
-        np.isfinite,
-        np.isinf,
-        np.isnat,
-    ]
-    if any(dtype.kind in "mM" for dtype in dtypes) and not (
-        takes_times and set(dtypes) == {loop[0]}
-    ):
+    if ufunc.__name__.startswith("logical") and any(dtype.kind in "mM" for dtype in dtypes):
         return None
     if loop[0] in FLOAT8 or (loop[0].kind == "c" and ufunc in ORDERING):
         return None
@@ -438,9 +427,9 @@ def test_a_thousand_steps_move_no_data():
         (lambda d: operator.iadd(d, np.ma.array([1, 2, 3], mask=[0, 1, 0])), TypeError, "mask"),
         (lambda d: d.astype(COMPLEX[0]) < 1, TypeError, "complex64"),
         (lambda d: d.astype(FLOAT8[0]) + d.astype(FLOAT8[0]), TypeError, "float8"),
-        (lambda d: d.view("m8[s]") + d.view("m8[s]"), TypeError, "timedelta64"),
-        (lambda d: d.view("m8[s]") < d.view("m8[D]"), TypeError, "does not convert"),
-        (lambda d: np.add(d, d, where=True), TypeError, "where"),
+        (lambda d: d.view("M8[s]") + d.view("M8[s]"), TypeError, "datetime64"),
+        (lambda d: d.view("m8[s]") < d.view("m8[M]"), TypeError, "not defined"),
+        (lambda d: np.add(d, d, order="F"), TypeError, "order"),
         (hash, TypeError, "unhashable"),
     ],
 )

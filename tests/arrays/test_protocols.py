@@ -61,12 +61,12 @@ def test_comparing():
     "call",
     [
         np.median,
-        np.sin,
+        np.spacing,
         np.linalg.norm,
         np.subtract.reduce,
         lambda a: np.linalg.trace(a),
         lambda a: np.einsum("ij->i", a),
-        lambda a: np.add.outer(a, a),
+        lambda a: np.add.reduceat(a, [0]),
         lambda a: np.add(VALUES, a, out=VALUES.copy()),
     ],
 )

@@ -114,6 +114,11 @@ CALLS = {
     "astype": lambda a: gp.astype(turned(a.x), "f2"),
     "astype into out": lambda a: gp.astype(a.keys, "f4", out=a.out),
     "where": lambda a: gp.where(a.mask, a.x, a.keys),
+    "a ufunc with where=": lambda a: gp.add(a.out, a.keys, out=a.out, where=a.mask),
+    "round": lambda a: gp.round(turned(a.x), 1),
+    "nan_to_num in place": lambda a: gp.nan_to_num(a.out.view("c8"), copy=False),
+    "allclose": lambda a: gp.allclose(a.x, a.keys),
+    "times in two units": lambda a: gp.add(a.x.view("M8[s]"), a.out.view("m8[ms]")),
     "packbits": lambda a: gp.packbits(turned(a.x.view("i4"))),
     "unpackbits": lambda a: gp.unpackbits(turned(a.keys[: a.keys.size // 2])),
     # Segments and runs

@@ -43,17 +43,20 @@ static int report(polling *w, long long done, long long total) {
     return close_reporter(finished);
 }
 
-static int check_and_report(polling *w, int64_t done, int64_t total) {
-    const bool has_postponed = *w->postponed != NULL;
-    if (PyErr_CheckSignals() == 0 && (has_postponed || report(w, done, total) == 0)) return 0;
-    if (!*w->updates) return -1;
-    if (has_postponed)
+int gp_postpone(PyObject **postponed) {
+    if (*postponed != NULL)
         return gp_raise_with_note(gp_take_exception(),
                                   "gpuprim was stopped twice while it updated an array in place. "
                                   "That array is now partly updated, and the old values of that "
                                   "part are lost.");
-    *w->postponed = gp_take_exception();
+    *postponed = gp_take_exception();
     return 0;
+}
+
+static int check_and_report(polling *w, int64_t done, int64_t total) {
+    if (PyErr_CheckSignals() == 0 && (*w->postponed != NULL || report(w, done, total) == 0))
+        return 0;
+    return *w->updates ? gp_postpone(w->postponed) : -1;
 }
 
 gp_status gp_poll(void *context, int64_t done, int64_t total) {

@@ -1,4 +1,4 @@
-// Broadcasting a call's arrays together, and running a map over them.
+// Broadcasting a call's arrays together, and running an elementwise primitive over them.
 #ifndef GP_PYTHON_CALL_BROADCAST_H
 #define GP_PYTHON_CALL_BROADCAST_H
 
@@ -15,8 +15,8 @@ int gp_broadcast_arrays(const gp_call *call, int count, bool assigns, gp_broadca
 // that is too large to keep on the GPU is left to stream.
 int gp_prepare_repeated(gp_call *call, int input, gp_dtype reads);
 
-// `reads` has the dtype in which the map takes each of the call's inputs, and the call's `descr` is
+// `reads` has the dtype in which the primitive takes each of the call's inputs, and the call's `descr` is
 // set. `assigns` is as above.
-int gp_broadcast_run(gp_call *call, const gp_map_spec *spec, const gp_dtype *reads, bool assigns);
+int gp_broadcast_run(gp_call *call, gp_primitive primitive, const void *spec, const gp_dtype *reads, bool assigns);
 
 #endif

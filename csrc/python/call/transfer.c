@@ -3,29 +3,60 @@
 #include "python/array/device_array.h"
 #include "python/base/devices.h"
 #include "python/call/call.h"
+#include "python/call/times.h"
 #include "runtime/settings.h"
 
-// Converts the call's input to its `descr`, on its queue.
-static int convert(gp_call *call, bool in_c_order) {
-    const gp_array *from = &call->in[0];
-    const int ndim = PyArray_NDIM(from->view);
+// Fills in the operands of a job that takes the call's input, as `from`, to its `descr`.
+static int start_conversion(gp_call *call, const gp_tensor *from, gp_dtype reads, bool in_c_order,
+                            gp_job *job) {
     gp_dtype dtype;
     GP_CHECK(gp_dtype_of(call->descr, &dtype));
-    GP_CHECK(gp_check_conversion(PyArray_DESCR(from->view), call->descr));
-    if (!gp_dtype_is_inexact(dtype)) GP_CHECK(gp_refuse_nulls(from));
+    if (!gp_dtype_is_inexact(dtype) && dtype != GP_TIME) GP_CHECK(gp_refuse_nulls(&call->in[0]));
     if (call->out.object != NULL && call->out.dtype != dtype)
         return GP_RAISE(PyExc_TypeError, "out has dtype %S, but the result has dtype %S",
                         PyArray_DESCR(call->out.view), call->descr);
     gp_plan plan;
-    gp_plan_start(&plan, ndim, PyArray_DIMS(from->view),
-                  in_c_order ? NULL : PyArray_STRIDES(from->view), gp_all_axes(ndim), GP_SAME);
+    gp_plan_start(&plan, from->ndim, from->shape, in_c_order ? NULL : from->strides,
+                  gp_all_axes(from->ndim), GP_SAME);
+    gp_call_start_job(call, job);
+    gp_plan_input(&plan, from, from->strides, reads, &job->in[0]);
+    return gp_call_set_output(call, &plan, dtype, job);
+}
+
+static int convert_to_time(gp_call *call, const gp_tensor *from, bool in_c_order) {
+    gp_times_plan plan = {.spec.operands[0].is_array = true};
+    PyObject *type = (PyObject *)PyArray_DESCR(call->in[0].view);
+    const int status = gp_plan_time_conversion(&type, 1, call->descr, &plan);
+    gp_times_plan_release(&plan);
+    GP_CHECK(status);
     gp_job job;
-    gp_call_start_job(call, &job);
-    gp_plan_input(&plan, GP_TENSOR(from), PyArray_STRIDES(from->view), from->dtype, &job.in[0]);
-    GP_CHECK(gp_call_set_output(call, &plan, dtype, &job));
+    GP_CHECK(start_conversion(call, from, plan.spec.operands[0].dtype, in_c_order, &job));
+    job.primitive = job.queue.engine->times;
+    job.spec = &plan.spec;
+    return gp_call_run(call, &job);
+}
+
+// Converts the call's input to its `descr`, on its queue.
+static int convert(gp_call *call, bool in_c_order) {
+    gp_tensor from;
+    gp_array_describe(&call->in[0], &from);
+    PyArray_Descr *source = PyArray_DESCR(call->in[0].view);
+    if (gp_converts_to_time(source, call->descr)) return convert_to_time(call, &from, in_c_order);
+    if (from.dtype == GP_TIME && !PyDataType_ISDATETIME(call->descr))
+        from.dtype = GP_I64; // as a number, a time is its ticks
+    else
+        GP_CHECK(gp_check_conversion(source, call->descr));
+    gp_job job;
+    GP_CHECK(start_conversion(call, &from, from.dtype, in_c_order, &job));
     gp_cast_spec spec;
     gp_job_make_cast(&job, &spec);
     return gp_call_run(call, &job);
+}
+
+// "M8" and "m8" name no unit, and so leave a time in its own.
+static bool keeps_unit(PyArray_Descr *from, PyArray_Descr *to) {
+    if (!PyDataType_ISDATETIME(to) || from->type_num != to->type_num) return false;
+    return ((PyArray_DatetimeDTypeMetaData *)PyDataType_C_METADATA(to))->meta.base == NPY_FR_GENERIC;
 }
 
 static int run_astype(gp_call *call, PyObject *dtype, bool copy, PyObject *device) {
@@ -34,6 +65,11 @@ static int run_astype(gp_call *call, PyObject *dtype, bool copy, PyObject *devic
     if (call->descr == NULL) return -1;
     GP_CHECK(gp_call_choose_device(call, device, false));
     const gp_array *from = &call->in[0];
+    if (keeps_unit(PyArray_DESCR(from->view), call->descr)) {
+        Py_DECREF((PyObject *)call->descr);
+        call->descr = gp_native_descr(PyArray_DESCR(from->view));
+        if (call->descr == NULL) return -1;
+    }
     if (copy || call->out.object != NULL || gp_array_has_nulls(from) ||
         !PyArray_EquivTypes(PyArray_DESCR(from->view), call->descr))
         return convert(call, false);

@@ -2,12 +2,14 @@
 
 #include "python/base/devices.h"
 #include "python/call/broadcast.h"
+#include "python/call/times.h"
 
 // A map's *operands* are arrays, which are the call's inputs, or constants in its spec.
 typedef struct mapping {
     int count;
     bool compacts; // it is the test of a select_if
     PyObject *const *given;
+    PyArray_Descr *asked; // borrowed: the result's dtype, or NULL to find it by promotion
     PyArray_Descr *descrs[GP_MAX_INPUTS]; // borrowed; in which the map takes each operand
     gp_map_spec spec;
     gp_dtype reads[GP_MAX_INPUTS]; // the same, for each input of the call
@@ -26,14 +28,20 @@ static int open_operands(gp_call *call, mapping *m, PyObject *out, PyObject *dev
         call, device, m->compacts && count > 0 && gp_call_suits_gpu(call, GP_COMPACTING));
 }
 
-static int find_loop(const gp_call *call, const mapping *m, gp_ufunc ufunc, gp_loop *loop) {
-    PyObject *types[GP_MAX_INPUTS] = {NULL};
+// Each array's descriptor, or the type of a weak scalar.
+static void list_types(const gp_call *call, const mapping *m, PyObject **types) {
     for (int k = 0; k < m->count; k++)
         types[k] = m->spec.operands[k].is_array
                        ? (PyObject *)PyArray_DESCR(call->in[m->spec.operands[k].input].view)
                        : (PyObject *)Py_TYPE(m->given[k]);
-    PyArray_Descr *out = call->out.object == NULL ? NULL : PyArray_DESCR(call->out.view);
-    return gp_find_loop(ufunc, types, out, loop);
+}
+
+static PyArray_Descr *descr_of_out(const gp_call *call) {
+    return call->out.object == NULL ? NULL : PyArray_DESCR(call->out.view);
+}
+
+static bool is_host_scalar(const gp_array *array) {
+    return array->place == GP_HOST && PyArray_NDIM(array->view) == 0;
 }
 
 // Puts a time into another unit. That rounds it down, and `relation` then tells how the time
@@ -95,7 +103,7 @@ static int extract_constants(gp_call *call, mapping *m) {
     for (int k = 0; k < m->count; k++) {
         if (!m->spec.operands[k].is_array) continue;
         gp_array *in = &call->in[m->spec.operands[k].input];
-        if (in->place == GP_HOST && PyArray_NDIM(in->view) == 0 && !(m->compacts && k == 0)) {
+        if (is_host_scalar(in) && !(m->compacts && k == 0)) {
             GP_CHECK(pack_constant(in, m, k));
             GP_CHECK(gp_array_release(in));
             m->spec.operands[k].is_array = false;
@@ -160,15 +168,15 @@ static int keep_dtype(const gp_call *call, mapping *m) {
 }
 
 // Times are compared with a single one in their own unit, which spares converting the array.
-static void keep_unit(const gp_call *call, mapping *m) {
-    if (m->spec.map != GP_MAP_test_time || call->input_count != 2) return;
-    for (int k = m->compacts; k < 2; k++) {
+// Gives their descriptor if the inputs are such a pair.
+static PyArray_Descr *unit_to_keep(const gp_call *call, const mapping *m) {
+    for (int k = 1; k >= m->compacts && call->input_count == 2; k--) {
         const gp_array *single = &call->in[k], *times = &call->in[1 - k];
-        if (single->place == GP_HOST && PyArray_NDIM(single->view) == 0 &&
-            PyArray_TYPE(single->view) == PyArray_TYPE(times->view) &&
+        if (is_host_scalar(single) && PyArray_TYPE(single->view) == PyArray_TYPE(times->view) &&
             PyArray_ISNOTSWAPPED(times->view))
-            m->descrs[0] = m->descrs[1] = PyArray_DESCR(times->view);
+            return PyArray_DESCR(times->view);
     }
+    return NULL;
 }
 
 // Exponents on a GPU are checked by the kernel, which leaves their elements as they are.
@@ -193,7 +201,8 @@ static int bind_operands(gp_call *call, mapping *m, gp_ufunc ufunc, const gp_loo
     m->spec.map = loop->map;
     m->spec.step = loop->step;
     call->descr = (PyArray_Descr *)Py_NewRef((PyObject *)loop->result);
-    keep_unit(call, m);
+    PyArray_Descr *unit = loop->map == GP_MAP_test_time ? unit_to_keep(call, m) : NULL;
+    if (unit != NULL) m->descrs[0] = m->descrs[1] = unit;
     if (pack_weak_scalars(m) < 0) {
         if (!loop->compares || call->input_count == 0 || !PyDataType_ISINTEGER(m->descrs[0]) ||
             !PyErr_ExceptionMatches(PyExc_OverflowError))
@@ -211,21 +220,79 @@ static int bind_operands(gp_call *call, mapping *m, gp_ufunc ufunc, const gp_loo
     return 0;
 }
 
-static int open_ufunc(gp_call *call, mapping *m, gp_ufunc ufunc, PyObject *out, PyObject *device) {
-    GP_CHECK(open_operands(call, m, out, device));
+static int choose_loop(gp_call *call, mapping *m, gp_ufunc ufunc) {
+    PyObject *types[GP_MAX_INPUTS] = {NULL};
+    list_types(call, m, types);
     gp_loop loop = {0};
-    const int status =
-        find_loop(call, m, ufunc, &loop) < 0 ? -1 : bind_operands(call, m, ufunc, &loop);
+    const int status = gp_find_loop(ufunc, types, m->asked, descr_of_out(call), &loop) < 0
+                           ? -1
+                           : bind_operands(call, m, ufunc, &loop);
     gp_loop_release(&loop);
     return status;
 }
 
-PyObject *gp_apply_ufunc(gp_ufunc ufunc, PyObject *const *inputs, PyObject *out, PyObject *device) {
+// ---- Times. A map orders and moves those of one unit, and the `times` entry does the rest. ----
+
+static bool needs_times_entry(const gp_call *call, const mapping *m, gp_ufunc ufunc) {
+    const int values =
+        call->input_count - (ufunc == GP_UFUNC_where && m->spec.operands[2].is_array);
+    PyArray_Descr *unit = NULL;
+    for (int k = 0; k < values; k++)
+        if (call->in[k].dtype == GP_TIME) unit = PyArray_DESCR(call->in[k].view);
+    if (unit == NULL || m->asked != NULL) return false;
+    if (!gp_ufunc_maps_times(ufunc)) return true;
+    if (gp_ufunc_compares(ufunc) && unit_to_keep(call, m) != NULL) return false;
+    bool converts = call->out.dtype == GP_TIME && gp_converts_to_time(unit, descr_of_out(call));
+    for (int k = 0; k < values; k++)
+        converts |= gp_converts_to_time(PyArray_DESCR(call->in[k].view), unit);
+    return converts;
+}
+
+static int run_times_plan(gp_call *call, mapping *m, gp_times_plan *plan, bool assigns) {
+    memcpy(m->descrs, plan->reads, sizeof m->descrs);
+    call->descr = (PyArray_Descr *)Py_NewRef((PyObject *)plan->result);
+    GP_CHECK(pack_weak_scalars(m));
+    GP_CHECK(extract_constants(call, m));
+    for (int k = 0; k < m->count; k++) {
+        plan->spec.operands[k].is_array = m->spec.operands[k].is_array;
+        plan->spec.operands[k].input = m->spec.operands[k].input;
+        memcpy(&plan->spec.operands[k].constant, &m->spec.operands[k].constant,
+               gp_dtype_size(plan->spec.operands[k].dtype));
+    }
+    return gp_broadcast_run(call, call->queue.engine->times, &plan->spec, m->reads, assigns);
+}
+
+// `name` is the function's, or NULL for an assignment.
+static int run_on_times(gp_call *call, mapping *m, const char *name) {
+    PyObject *types[GP_MAX_INPUTS] = {NULL};
+    list_types(call, m, types);
+    gp_times_plan plan = {0};
+    int status = name == NULL
+                     ? gp_plan_time_conversion(types, m->count, descr_of_out(call), &plan)
+                     : gp_plan_time_function(name, types, m->count, descr_of_out(call), &plan);
+    if (status == 0) status = run_times_plan(call, m, &plan, name == NULL);
+    gp_times_plan_release(&plan);
+    return status;
+}
+
+// ---- The calls ----
+
+static int run_ufunc(gp_call *call, mapping *m, gp_ufunc ufunc, PyObject *out, PyObject *device) {
+    GP_CHECK(open_operands(call, m, out, device));
+    if (needs_times_entry(call, m, ufunc)) return run_on_times(call, m, gp_ufunc_name(ufunc));
+    GP_CHECK(choose_loop(call, m, ufunc));
+    return gp_broadcast_run(call, call->queue.engine->map, &m->spec, m->reads, false);
+}
+
+static PyObject *apply_as(PyArray_Descr *asked, gp_ufunc ufunc, PyObject *const *inputs,
+                          PyObject *out, PyObject *device) {
     gp_call call = {.keeps_0d = ufunc == GP_UFUNC_where};
-    mapping m = {.count = gp_ufunc_inputs(ufunc), .given = inputs};
-    const int status = open_ufunc(&call, &m, ufunc, out, device);
-    return gp_call_close(&call,
-                         status < 0 ? status : gp_broadcast_run(&call, &m.spec, m.reads, false));
+    mapping m = {.count = gp_ufunc_inputs(ufunc), .given = inputs, .asked = asked};
+    return gp_call_close(&call, run_ufunc(&call, &m, ufunc, out, device));
+}
+
+PyObject *gp_apply_ufunc(gp_ufunc ufunc, PyObject *const *inputs, PyObject *out, PyObject *device) {
+    return apply_as(NULL, ufunc, inputs, out, device);
 }
 
 int gp_open_comparison(gp_call *call, PyObject *name, PyObject *const *inputs, PyObject *device,
@@ -233,7 +300,8 @@ int gp_open_comparison(gp_call *call, PyObject *name, PyObject *const *inputs, P
     gp_ufunc ufunc;
     GP_CHECK(gp_ufunc_named(name, &ufunc));
     mapping m = {.count = 2, .compacts = true, .given = inputs};
-    GP_CHECK(open_ufunc(call, &m, ufunc, Py_None, device));
+    GP_CHECK(open_operands(call, &m, Py_None, device));
+    GP_CHECK(choose_loop(call, &m, ufunc));
     *spec = m.spec;
     memcpy(reads, m.reads, sizeof m.reads);
     return 0;
@@ -243,13 +311,17 @@ int gp_open_comparison(gp_call *call, PyObject *name, PyObject *const *inputs, P
 static int run_assignment(gp_call *call, PyObject *target, PyObject *const *operands, int count) {
     mapping m = {.count = count, .given = operands, .spec = gp_filling(GP_BOOL, (gp_value){{0}})};
     GP_CHECK(open_operands(call, &m, target, Py_None));
+    const gp_array *value = &call->in[0];
+    if (m.spec.operands[0].is_array && !is_host_scalar(value) &&
+        gp_converts_to_time(PyArray_DESCR(value->view), descr_of_out(call)))
+        return run_on_times(call, &m, NULL);
     m.spec.map = gp_choice_of(call->out.dtype);
     m.descrs[0] = m.descrs[1] = PyArray_DESCR(call->out.view);
     if (count > 2) m.descrs[2] = PyArray_DESCR(call->in[call->input_count - 1].view);
     call->descr = (PyArray_Descr *)Py_NewRef((PyObject *)m.descrs[0]);
     GP_CHECK(pack_weak_scalars(&m));
     GP_CHECK(extract_constants(call, &m));
-    return gp_broadcast_run(call, &m.spec, m.reads, true);
+    return gp_broadcast_run(call, call->queue.engine->map, &m.spec, m.reads, true);
 }
 
 int gp_assign(PyObject *target, PyObject *value) {
@@ -263,14 +335,29 @@ int gp_assign_where(PyObject *target, PyObject *value, PyObject *mask) {
     return gp_discard(gp_call_close(&call, run_assignment(&call, target, operands, 3)));
 }
 
-// ufunc(name, out, device, *inputs)
-static PyObject *ufunc(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+static PyObject *apply_by_name(PyArray_Descr *asked, PyObject *const *args, Py_ssize_t count) {
     enum { NAME, OUT, DEVICE, INPUTS };
     gp_ufunc found = GP_UFUNC_add;
     if ((count > 0 && gp_ufunc_named(args[NAME], &found) < 0) ||
         gp_expect_arguments(count, INPUTS + gp_ufunc_inputs(found)) < 0)
         return NULL;
-    return gp_apply_ufunc(found, &args[INPUTS], args[OUT], args[DEVICE]);
+    return apply_as(asked, found, &args[INPUTS], args[OUT], args[DEVICE]);
 }
 
-PyMethodDef gp_map_methods[] = {GP_FAST_METHOD("ufunc", ufunc), {0}};
+// ufunc(name, out, device, *inputs)
+static PyObject *ufunc(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    return apply_by_name(NULL, args, count);
+}
+
+// The same, after a first argument that is the result's dtype or None.
+static PyObject *ufunc_as(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    if (count == 0 || args[0] == Py_None) return apply_by_name(NULL, args + 1, count - 1);
+    gp_dtype dtype;
+    PyArray_Descr *asked = gp_descr_from(args[0], &dtype);
+    PyObject *result = asked == NULL ? NULL : apply_by_name(asked, args + 1, count - 1);
+    Py_XDECREF((PyObject *)asked);
+    return result;
+}
+
+PyMethodDef gp_map_methods[] = {
+    GP_FAST_METHOD("ufunc", ufunc), GP_FAST_METHOD("ufunc_as", ufunc_as), {0}};

@@ -24,7 +24,16 @@ int gp_ufunc_named(PyObject *name, gp_ufunc *ufunc) {
     return 0;
 }
 
+const char *gp_ufunc_name(gp_ufunc ufunc) { return ufuncs[ufunc].name; }
+
 int gp_ufunc_inputs(gp_ufunc ufunc) { return ufuncs[ufunc].inputs; }
+
+bool gp_ufunc_compares(gp_ufunc ufunc) { return ufuncs[ufunc].rule == GP_COMPARING; }
+
+bool gp_ufunc_maps_times(gp_ufunc ufunc) {
+    if (ufunc == GP_UFUNC_where || ufunc == GP_UFUNC_clip || gp_ufunc_compares(ufunc)) return true;
+    return gp_step_gives(ufuncs[ufunc].step, GP_TIMES) != GP_GIVES_NOTHING;
+}
 
 // ---- Promotion ----
 //
@@ -200,22 +209,23 @@ static void compare_mixed_signs(PyObject *const *types, gp_loop *loop) {
 }
 
 // NumPy's "same_kind" rule. ml_dtypes has its own idea of that, so bfloat16 is asked as float16.
-static int check_out(const ufunc_row *row, PyArray_Descr *result, PyArray_Descr *out) {
-    if (out == NULL || out == result) return 0;
+static int check_cast(const char *role, gp_ufunc ufunc, PyArray_Descr *source,
+                      PyArray_Descr *target) {
+    if (target == NULL || target == source) return 0;
     gp_dtype from, to;
-    GP_CHECK(gp_dtype_of(result, &from));
-    GP_CHECK(gp_dtype_of(out, &to));
+    GP_CHECK(gp_dtype_of(source, &from));
+    GP_CHECK(gp_dtype_of(target, &to));
     PyArray_Descr *half = gp_descr_of(GP_F16);
-    const bool fits = PyArray_CanCastTypeTo(from == GP_BF16 ? half : result,
-                                            to == GP_BF16 ? half : out, NPY_SAME_KIND_CASTING);
+    const bool fits = PyArray_CanCastTypeTo(from == GP_BF16 ? half : source,
+                                            to == GP_BF16 ? half : target, NPY_SAME_KIND_CASTING);
     Py_DECREF((PyObject *)half);
     if (fits) return 0;
     return GP_RAISE(PyExc_TypeError,
-                    "the result of '%s' cannot be cast from %S to %S with the rule 'same_kind'",
-                    row->name, result, out);
+                    "%s of '%s' cannot be cast from %S to %S with the rule 'same_kind'", role,
+                    ufuncs[ufunc].name, source, target);
 }
 
-int gp_find_loop(gp_ufunc ufunc, PyObject *const *types, PyArray_Descr *out, gp_loop *loop) {
+static int promote(gp_ufunc ufunc, PyObject *const *types, gp_loop *loop) {
     const ufunc_row *row = &ufuncs[ufunc];
     const int promoted = row->inputs - (ufunc == GP_UFUNC_where); // which ends with its condition
     operands all;
@@ -243,7 +253,44 @@ int gp_find_loop(gp_ufunc ufunc, PyObject *const *types, PyArray_Descr *out, gp_
     loop->result = gives == GP_GIVES_SAME   ? (PyArray_Descr *)Py_NewRef((PyObject *)descr)
                    : gives == GP_GIVES_BOOL ? gp_descr_of(GP_BOOL)
                                             : gp_descr_of(dtype == GP_C64 ? GP_F32 : GP_F64);
-    return check_out(row, loop->result, out);
+    return 0;
+}
+
+// A weak scalar can be cast to any dtype of its own kind or a higher one.
+static int check_operand(gp_ufunc ufunc, PyObject *type, PyArray_Descr *target) {
+    const bool is_weak = !PyArray_DescrCheck(type);
+    PyArray_Descr *source = !is_weak ? (PyArray_Descr *)Py_NewRef(type)
+                                     : gp_descr_of(type == (PyObject *)&PyLong_Type    ? GP_U8
+                                                   : type == (PyObject *)&PyFloat_Type ? GP_F64
+                                                                                       : GP_C128);
+    const int status = check_cast("an operand", ufunc, source, target);
+    Py_DECREF((PyObject *)source);
+    return status;
+}
+
+static bool is_as_asked(const gp_loop *loop, PyArray_Descr *asked) {
+    return PyArray_CanCastTypeTo(loop->result, asked, NPY_EQUIV_CASTING);
+}
+
+// The usual loop if that gives the dtype, and else the one whose operands have it too.
+static int promote_to(PyArray_Descr *asked, gp_ufunc ufunc, PyObject *const *types, gp_loop *loop) {
+    const int status = promote(ufunc, types, loop);
+    if (status == 0 && is_as_asked(loop, asked)) return 0;
+    if (status < 0 && !PyErr_ExceptionMatches(PyExc_TypeError)) return -1;
+    PyErr_Clear();
+    gp_loop_release(loop);
+    PyObject *const alike[] = {(PyObject *)asked, (PyObject *)asked, (PyObject *)asked};
+    GP_CHECK(promote(ufunc, alike, loop));
+    if (!is_as_asked(loop, asked))
+        return GP_RAISE(PyExc_TypeError, "'%s' cannot give %S", ufuncs[ufunc].name, asked);
+    for (int k = 0; k < ufuncs[ufunc].inputs; k++) GP_CHECK(check_operand(ufunc, types[k], asked));
+    return 0;
+}
+
+int gp_find_loop(gp_ufunc ufunc, PyObject *const *types, PyArray_Descr *asked, PyArray_Descr *out,
+                 gp_loop *loop) {
+    GP_CHECK(asked == NULL ? promote(ufunc, types, loop) : promote_to(asked, ufunc, types, loop));
+    return check_cast("the result", ufunc, loop->result, out);
 }
 
 void gp_loop_release(gp_loop *loop) {

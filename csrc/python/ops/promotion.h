@@ -14,7 +14,12 @@ typedef enum gp_ufunc {
 } gp_ufunc;
 
 int gp_ufunc_named(PyObject *name, gp_ufunc *ufunc);
+const char *gp_ufunc_name(gp_ufunc ufunc);
 int gp_ufunc_inputs(gp_ufunc ufunc);
+bool gp_ufunc_compares(gp_ufunc ufunc);
+
+// Whether it has a map for times, if they are of one unit.
+bool gp_ufunc_maps_times(gp_ufunc ufunc);
 
 // Python's numbers are *weak*: they take their dtype from the other operands.
 static inline bool gp_is_weak_scalar(PyObject *object) {
@@ -29,9 +34,11 @@ typedef struct gp_loop {
     PyArray_Descr *operands[GP_MAX_INPUTS], *result;
 } gp_loop;
 
-// Each of `types` is an array's descriptor, or the type of a weak scalar. `out` may be NULL. Raises
-// TypeError if the ufunc is not defined for them, or `out` cannot hold its result.
-int gp_find_loop(gp_ufunc ufunc, PyObject *const *types, PyArray_Descr *out, gp_loop *loop);
+// Each of `types` is an array's descriptor, or the type of a weak scalar. `asked` is a `dtype=`; it
+// and `out` may be NULL. Raises TypeError if the ufunc is not defined for them, or `out` cannot
+// hold its result.
+int gp_find_loop(gp_ufunc ufunc, PyObject *const *types, PyArray_Descr *asked, PyArray_Descr *out,
+                 gp_loop *loop);
 
 void gp_loop_release(gp_loop *loop);
 

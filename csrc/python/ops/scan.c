@@ -6,7 +6,8 @@ enum { NAME, ARRAY, AXIS, DTYPE, OUT, EXCLUSIVE, REVERSE, INITIAL, DEVICE, ARGUM
 static int run_scan(gp_call *call, PyObject *const *args) {
     gp_request request = {.scans = true};
     GP_CHECK(gp_parse_operation(call, args[NAME], &request.operation));
-    if (request.operation > GP_CUSTOM)
+    if (request.operation > GP_CUSTOM && request.operation != GP_NANMIN &&
+        request.operation != GP_NANMAX)
         return GP_RAISE(PyExc_ValueError, "%R does not scan", args[NAME]);
     const int exclusive = PyObject_IsTrue(args[EXCLUSIVE]);
     GP_CHECK(exclusive);
