@@ -62,7 +62,7 @@ from gpuprim._memory import pinned_empty, release_memory
 from gpuprim._ops._asarray import asarray
 from gpuprim._ops._attention import paged_attention, write_kv_cache
 from gpuprim._ops._cast import astype
-from gpuprim._ops._compact import compress, flatnonzero, nonzero, select_if
+from gpuprim._ops._compact import argwhere, compress, flatnonzero, nonzero, select_if
 from gpuprim._ops._compare import array_equal
 from gpuprim._ops._concat import append, column_stack, concat, concatenate, hstack, stack, vstack
 from gpuprim._ops._count import add_at, bincount
@@ -116,7 +116,7 @@ from gpuprim._ops._segment import segmented_reduce, segmented_scan
 from gpuprim._ops._sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from gpuprim._ops._sort import argsort, lexsort, sort
 from gpuprim._ops._split import array_split, split, unstack
-from gpuprim._ops._take import take, take_along_axis
+from gpuprim._ops._take import ix_, put, put_along_axis, repeat, take, take_along_axis
 from gpuprim._ops._tensordot import outer, tensordot, trace
 from gpuprim._ops._topk import topk
 from gpuprim._ops._ufuncs import (
@@ -312,6 +312,7 @@ __all__ = [
     "argmax",
     "argmin",
     "argsort",
+    "argwhere",
     "around",
     "array_equal",
     "array_split",
@@ -419,6 +420,7 @@ __all__ = [
     "isnat",
     "isneginf",
     "isposinf",
+    "ix_",
     "left_shift",
     "less",
     "less_equal",
@@ -470,6 +472,8 @@ __all__ = [
     "pow",
     "power",
     "prod",
+    "put",
+    "put_along_axis",
     "rad2deg",
     "radians",
     "random",
@@ -480,6 +484,7 @@ __all__ = [
     "reduce_by_key",
     "release_memory",
     "remainder",
+    "repeat",
     "reshape",
     "result_type",
     "right_shift",

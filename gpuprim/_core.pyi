@@ -273,8 +273,22 @@ def take(
     a: ArrayLike, indices: ArrayLike, axis: int | None, mode: int, out: Out, device: str | None, /
 ) -> Any: ...
 def take_along_axis(
-    a: ArrayLike, indices: ArrayLike, axis: int | None, device: str | None, /
+    a: ArrayLike, indices: ArrayLike, axis: int | None, mode: int, out: Out, device: str | None, /
 ) -> Any: ...
+def put(
+    a: ArrayLike, indices: ArrayLike, axis: None, mode: int, v: ArrayLike, device: str | None, /
+) -> Any: ...
+def put_along_axis(
+    a: ArrayLike,
+    indices: ArrayLike,
+    axis: int | None,
+    mode: int,
+    v: ArrayLike,
+    device: str | None,
+    /,
+) -> Any: ...
+def repeat(a: ArrayLike, repeats: ArrayLike, axis: int | None, device: str | None, /) -> Any: ...
+def argwhere(a: ArrayLike, device: str | None, /) -> Any: ...
 def run_length_encode(columns: tuple[Any, ...], device: str | None, /) -> tuple[Any, ...]: ...
 def reduce_by_key(
     columns: tuple[Any, ...], values: ArrayLike, op: Operator, device: str | None, /

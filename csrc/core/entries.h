@@ -16,6 +16,8 @@
 #include "core/random.h"
 #include "core/work.h"
 
+struct gp_indexed_copy; // in core/take.h
+
 #define GP_ENTRIES(X)                                                                              \
     X(reduce, gp_fold_spec, CHUNK_WITH_SCRATCH)                                                    \
     X(scan, gp_fold_spec, CHUNK_WITH_SCRATCH)                                                      \
@@ -24,7 +26,6 @@
     X(cast, gp_cast_spec, CHUNK)                                                                   \
     X(map, gp_map_spec, CHUNK)                                                                     \
     X(times, gp_times_spec, CHUNK)                                                                 \
-    X(take, gp_take_spec, CHUNK)                                                                   \
     X(pack, gp_pack_spec, CHUNK)                                                                   \
     X(bitmap, gp_bitmap_spec, CHUNK)                                                               \
     X(count, gp_count_spec, CHUNK)                                                                 \
@@ -40,11 +41,14 @@
     X(draw, gp_draw, TASK)                                                                         \
     X(integers, gp_draw, TASK_WITH_SCRATCH)                                                        \
     X(attention, gp_attention, TASK)                                                               \
+    X(take, struct gp_indexed_copy, TASK)                                                          \
+    X(put, struct gp_indexed_copy, TASK)                                                           \
     X(copy, gp_copy, TASK)                                                                         \
     X(upload_inline, gp_inline_upload, TASK)                                                       \
     X(matmul, gp_product, TASK_WITH_LIBRARY)
 
 // Only a GPU needs these. The CPU's table has NULL for them.
-#define GP_GPU_ENTRIES(X) X(require, gp_requirement, TASK) X(concat, gp_band, TASK)
+#define GP_GPU_ENTRIES(X)                                                                          \
+    X(require, gp_requirement, TASK) X(concat, gp_band, TASK) X(claim, struct gp_indexed_copy, TASK)
 
 #endif

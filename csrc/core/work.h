@@ -142,13 +142,6 @@ typedef struct gp_compact_spec {
     float drain;
 } gp_compact_spec;
 
-// The inputs are int64 indices, and for each of them the start of the line that it indexes.
-typedef struct gp_take_spec {
-    int size; // of an element
-    gp_index_mode mode;
-    int64_t length, stride; // of such a line
-} gp_take_spec;
-
 // packbits or unpackbits. `little` is NumPy's bitorder.
 typedef struct gp_pack_spec {
     bool unpacks, little;

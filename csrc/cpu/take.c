@@ -1,38 +1,166 @@
-// Gathering elements by index.
+// Gathering and scattering by index (core/take.h). The addresses of a block of positions are worked
+// out first, so that the loop which moves the elements has many cache misses in flight.
 #include <string.h>
 
-#include "cpu/strips.h"
+#include "core/take.h"
+#include "cpu/internal.h"
 
-#define TAKE_EACH(bytes)                                                                           \
-    for (int64_t k = 0; take.size == (bytes) && k < count; k++) {                                  \
-        const int64_t index = *(const int64_t *)(indices + k * steps[0]);                          \
-        memcpy(out + k * steps[2],                                                                 \
-               lines + k * steps[1] +                                                              \
-                   gp_resolve_index(index, take.length, take.mode) * take.stride,                  \
-               bytes);                                                                             \
-    }
+enum { BLOCK = GP_BLOCK_BYTES / sizeof(int64_t) };
 
-static void take_strip(const void *spec, const gp_chunk *chunk, const gp_strip *strip) {
-    const gp_take_spec take = *(const gp_take_spec *)spec;
-    const char *indices = gp_strip_at(strip, &chunk->in[0]);
-    const char *lines = gp_strip_at(strip, &chunk->in[1]);
-    char *out = gp_strip_at(strip, &chunk->out);
-    const int64_t count = strip->count;
-    const int64_t steps[] = {chunk->in[0].stride[strip->axis], chunk->in[1].stride[strip->axis],
-                             chunk->out.stride[strip->axis]};
-    if (steps[0] == 0) {
-        lines += gp_resolve_index(*(const int64_t *)indices, take.length, take.mode) * take.stride;
-        gp_cpu_move(out, steps[2], lines, steps[1], count, take.size);
-        return;
+// A place in a walk. It advances by *runs* of positions along the innermost dimension.
+typedef struct cursor {
+    const gp_walk *walk;
+    int64_t offset, stride;
+    int64_t place[GP_WALK_DIMS];
+} cursor;
+
+static void start_at(cursor *c, const gp_walk *walk, int64_t position) {
+    c->walk = walk;
+    c->offset = 0;
+    c->stride = walk->dims[walk->ndim - 1].stride;
+    position += walk->first;
+    for (int dim = walk->ndim - 1; dim >= 0; position /= walk->dims[dim--].size) {
+        c->place[dim] = position % walk->dims[dim].size;
+        c->offset += c->place[dim] * walk->dims[dim].stride;
     }
-    TAKE_EACH(1)
-    TAKE_EACH(2)
-    TAKE_EACH(4)
-    TAKE_EACH(8)
-    TAKE_EACH(16)
 }
 
-gp_status gp_cpu_take(const gp_take_spec *spec, const gp_chunk *chunk) {
-    gp_visit_strips(spec, chunk, chunk->extent, spec->size, take_strip);
+// Gives the length of the next run, up to `most`, and the offset at which it starts.
+GP_INLINE int64_t next_run(cursor *c, int64_t most, int64_t *offset) {
+    const gp_walk_dim *dims = c->walk->dims;
+    int dim = c->walk->ndim - 1;
+    const int64_t count = gp_min(most, dims[dim].size - c->place[dim]);
+    *offset = c->offset;
+    for (int64_t steps = count;; steps = 1, dim--) {
+        c->place[dim] += steps;
+        c->offset += steps * dims[dim].stride;
+        if (c->place[dim] < dims[dim].size || dim == 0) return count;
+        c->offset -= dims[dim].size * dims[dim].stride;
+        c->place[dim] = 0;
+    }
+}
+
+// ---- The addresses of a block ----
+
+GP_VECTORISED static void list_offsets(cursor *c, int64_t count, int64_t *offsets) {
+    const int64_t stride = c->stride;
+    for (int64_t k = 0, at = 0; k < count;)
+        for (const int64_t end = k + next_run(c, count - k, &at); k < end; k++, at += stride)
+            offsets[k] = at;
+}
+
+#define LOAD_AS(tag, type)                                                                         \
+    if (dtype == (tag) && stride == sizeof(type))                                                  \
+        for (int64_t k = 0; k < run; k++) values[k] = (int64_t)((const type *)from)[k];            \
+    else if (dtype == (tag))                                                                       \
+        for (int64_t k = 0; k < run; k++) values[k] = (int64_t) * (const type *)(from + k * stride);
+
+GP_VECTORISED static void load_indices(cursor *c, gp_dtype dtype, int64_t count,
+                                       int64_t *restrict values) {
+    const int64_t stride = c->stride;
+    for (int64_t run = 0, at = 0; count > 0; count -= run, values += run) {
+        run = next_run(c, count, &at);
+        const char *from = c->walk->data + at;
+        GP_INDEX_DTYPES(LOAD_AS) // NOLINT(bugprone-signed-char-misuse,cert-str34-c)
+    }
+}
+
+// Whether all the values are inside their axes, once the negative ones count from the end.
+GP_VECTORISED static bool count_from_end(int64_t from_end, int64_t length, int64_t count,
+                                         int64_t *values) {
+    int64_t outside = 0; // in its sign
+    for (int64_t k = 0; k < count; k++) {
+        values[k] += values[k] < 0 ? from_end : 0;
+        outside |= values[k] | (int64_t)((uint64_t)(length - 1) - (uint64_t)values[k]);
+    }
+    return outside >= 0;
+}
+
+GP_VECTORISED static void add_index(const gp_indexed_copy *copy, const gp_index_walk *index,
+                                    int64_t count, int64_t *restrict values,
+                                    int64_t *restrict offsets) {
+    if (!count_from_end(gp_from_end(copy, index), index->length, count, values)) {
+        if (copy->bad != NULL) __atomic_store_n(copy->bad, 1, __ATOMIC_RELAXED);
+        for (int64_t k = 0; k < count; k++)
+            if ((uint64_t)values[k] >= (uint64_t)index->length)
+                values[k] = gp_bring_inside(copy->mode, index, values[k]);
+    }
+    if (copy->size == 0) return;
+    for (int axis = index->end_axis - 1; axis > index->first_axis; axis--)
+        for (int64_t k = 0; k < count; k++) {
+            offsets[k] += values[k] % copy->axes[axis].size * copy->axes[axis].stride;
+            values[k] /= copy->axes[axis].size;
+        }
+    const int64_t stride = copy->axes[index->first_axis].stride;
+    for (int64_t k = 0; k < count; k++) offsets[k] += values[k] * stride;
+}
+
+// ---- Moving ----
+
+// Each task takes a batch of positions, and of a long row only one slice.
+typedef struct sharing {
+    const gp_indexed_copy *copy;
+    bool puts;
+    int64_t batch, slices;
+} sharing;
+
+GP_INLINE void move_sized(bool puts, char *array, const int64_t *offsets, char *list,
+                          int64_t stride, int64_t count, int64_t size) {
+    if (puts)
+        for (int64_t k = 0; k < count; k++) memcpy(array + offsets[k], list + k * stride, size);
+    else
+        for (int64_t k = 0; k < count; k++) memcpy(list + k * stride, array + offsets[k], size);
+}
+
+static void move_block(const sharing *s, cursor *listed, int64_t skipped, const int64_t *offsets,
+                       int64_t count) {
+    const int64_t size = gp_min(s->copy->size - skipped, GP_TASK_BYTES);
+    char *array = s->copy->starts.data + skipped;
+    for (int64_t run = 0, at = 0; count > 0; count -= run, offsets += run) {
+        run = next_run(listed, count, &at);
+        char *list = listed->walk->data + at + skipped;
+        switch (size) {
+        case 1: move_sized(s->puts, array, offsets, list, listed->stride, run, 1); break;
+        case 2: move_sized(s->puts, array, offsets, list, listed->stride, run, 2); break;
+        case 4: move_sized(s->puts, array, offsets, list, listed->stride, run, 4); break;
+        case 8: move_sized(s->puts, array, offsets, list, listed->stride, run, 8); break;
+        case 16: move_sized(s->puts, array, offsets, list, listed->stride, run, 16); break;
+        default: move_sized(s->puts, array, offsets, list, listed->stride, run, size);
+        }
+    }
+}
+
+static void copy_batch(void *context, int64_t task) {
+    const sharing *s = context;
+    const gp_indexed_copy *copy = s->copy;
+    const int64_t first = task / s->slices * s->batch;
+    cursor starts, listed, indices[GP_MOST_INDICES];
+    start_at(&starts, &copy->starts, first);
+    start_at(&listed, &copy->listed, first);
+    for (int k = 0; k < copy->index_count; k++)
+        start_at(&indices[k], &copy->indices[k].walk, first);
+    for (int64_t left = gp_min(s->batch, copy->count - first); left > 0; left -= BLOCK) {
+        const int64_t count = gp_min(left, BLOCK);
+        int64_t offsets[BLOCK], values[BLOCK];
+        if (copy->size > 0) list_offsets(&starts, count, offsets);
+        for (int k = 0; k < copy->index_count; k++) {
+            load_indices(&indices[k], copy->indices[k].dtype, count, values);
+            add_index(copy, &copy->indices[k], count, values, offsets);
+        }
+        if (copy->size > 0)
+            move_block(s, &listed, task % s->slices * GP_TASK_BYTES, offsets, count);
+    }
+}
+
+static gp_status share_out(const gp_indexed_copy *copy, bool puts) {
+    sharing s = {copy, puts, gp_ceil_div(GP_TASK_BYTES, gp_max(copy->size, sizeof(int64_t))),
+                 gp_max(gp_ceil_div(copy->size, GP_TASK_BYTES), 1)};
+    // Where an address may come twice, one thread writes in order, so that the last wins.
+    if (puts && !copy->distinct) s.batch = copy->count;
+    gp_parallel_for(gp_ceil_div(copy->count, s.batch) * s.slices, copy_batch, &s);
     return GP_OK;
 }
+
+gp_status gp_cpu_take(const gp_indexed_copy *spec) { return share_out(spec, false); }
+
+gp_status gp_cpu_put(const gp_indexed_copy *spec) { return share_out(spec, true); }

@@ -36,6 +36,7 @@
     X(random) \
     X(recurrence) \
     X(reduce) \
+    X(repeat) \
     X(runs) \
     X(scan) \
     X(search) \

@@ -1,5 +1,6 @@
 #include "runtime/tensor.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,6 +34,16 @@ bool gp_tensor_is_dense(const gp_tensor *t) {
     for (int dim = t->ndim - 1; dim >= 0; stride *= t->shape[dim--])
         if (t->shape[dim] > 1 && t->strides[dim] != stride) return false;
     return gp_tensor_is_plain(t);
+}
+
+const char *gp_shape_text(int ndim, const int64_t *shape, char text[GP_SHAPE_TEXT]) {
+    int used = snprintf(text, GP_SHAPE_TEXT, "(");
+    for (int dim = 0; dim < ndim && used < GP_SHAPE_TEXT; dim++)
+        used += snprintf(text + used, GP_SHAPE_TEXT - used, dim == 0 ? "%lld" : ", %lld",
+                         (long long)shape[dim]);
+    if (used < GP_SHAPE_TEXT)
+        (void)snprintf(text + used, GP_SHAPE_TEXT - used, ndim == 1 ? ",)" : ")");
+    return text;
 }
 
 // ---- Views ----

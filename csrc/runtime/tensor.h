@@ -31,6 +31,11 @@ int64_t gp_tensor_size(const gp_tensor *t);
 bool gp_tensor_is_plain(const gp_tensor *t);
 bool gp_tensor_is_dense(const gp_tensor *t);
 
+enum { GP_SHAPE_TEXT = 100 };
+
+// A shape as Python prints it, but cut short if it is long.
+const char *gp_shape_text(int ndim, const int64_t *shape, char text[GP_SHAPE_TEXT]);
+
 // ---- Views ----
 
 // t[..., first : first + count], t[..., index] and t[..., None], at dimension `dim`. A new

@@ -42,6 +42,18 @@ def nonzero(a: ArrayLike, *, device: str | None = None) -> tuple[Any, ...]:
     return indices
 
 
+def argwhere(a: ArrayLike, *, device: str | None = None) -> Any:
+    """A row of indices for each non-zero element, as `np.argwhere`. It waits for their number.
+
+    Its bits are the same everywhere.
+
+    >>> gp.argwhere([[0, 3], [4, 0]])
+    array([[0, 1],
+           [1, 0]])
+    """
+    return _core.argwhere(a, device).T
+
+
 def compress(
     condition: ArrayLike, a: ArrayLike, axis: int | None = None, *, device: str | None = None
 ) -> Any:

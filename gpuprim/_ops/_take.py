@@ -1,8 +1,10 @@
-"""Gathering by index."""
+"""Gathering and scattering by index."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from gpuprim import _core
 
@@ -10,6 +12,12 @@ if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, Out
 
 _MODES = ("raise", "clip", "wrap")
+
+
+def _number_of(mode: str) -> int:
+    if mode not in _MODES:
+        raise ValueError(f"mode must be one of {_MODES}, not {mode!r}")
+    return _MODES.index(mode)
 
 
 def take(
@@ -29,20 +37,98 @@ def take(
     >>> gp.take([10, 20, 30], [2, -3])
     array([30, 10])
     """
-    if mode not in _MODES:
-        raise ValueError(f"mode must be one of {_MODES}, not {mode!r}")
-    return _core.take(a, indices, axis, _MODES.index(mode), out, device)
+    return _core.take(a, indices, axis, _number_of(mode), out, device)
 
 
 def take_along_axis(
-    arr: ArrayLike, indices: ArrayLike, axis: int | None = -1, *, device: str | None = None
+    arr: ArrayLike,
+    indices: ArrayLike,
+    axis: int | None = -1,
+    *,
+    mode: str = "raise",
+    device: str | None = None,
 ) -> Any:
     """From each line along an axis, the elements at that line's indices, as `np.take_along_axis`.
 
-    It waits to check indices that are on a GPU. Its bits are the same everywhere.
+    `mode` is as in `take`: only "raise" waits to check indices that are on a GPU.
+    Its bits are the same everywhere.
 
     >>> gp.take_along_axis([[10, 20], [30, 40]], [[1], [0]])
     array([[20],
            [30]])
     """
-    return _core.take_along_axis(arr, indices, axis, device)
+    return _core.take_along_axis(arr, indices, axis, _number_of(mode), None, device)
+
+
+def put(
+    a: ArrayLike, ind: ArrayLike, v: ArrayLike, mode: str = "raise", *, device: str | None = None
+) -> None:
+    """Writes `v`, repeated as often as needed, at the flat indices `ind` of `a`, as `np.put`.
+
+    Of repeated indices the last wins, and a bad one leaves `a` unchanged. `mode` is as in `take`:
+    only "raise" waits to check indices that are on a GPU. Its bits are the same everywhere.
+
+    >>> a = np.zeros(4, int)
+    >>> gp.put(a, [0, -1, 0], [7, 8, 9])
+    >>> a
+    array([9, 0, 0, 8])
+    """
+    _core.put(a, ind, None, _number_of(mode), v, device)
+
+
+def put_along_axis(
+    arr: ArrayLike,
+    indices: ArrayLike,
+    values: ArrayLike,
+    axis: int | None,
+    *,
+    mode: str = "raise",
+    device: str | None = None,
+) -> None:
+    """Writes values into each line along an axis at that line's indices, as `np.put_along_axis`.
+
+    Of repeated indices the last wins, and a bad one leaves `arr` unchanged. `mode` is as in `take`:
+    only "raise" waits to check indices that are on a GPU. Its bits are the same everywhere.
+
+    >>> a = np.zeros((2, 3), int)
+    >>> gp.put_along_axis(a, [[2], [0]], 1, axis=1)
+    >>> a
+    array([[0, 0, 1],
+           [1, 0, 0]])
+    """
+    _core.put_along_axis(arr, indices, axis, _number_of(mode), values, device)
+
+
+def repeat(
+    a: ArrayLike, repeats: ArrayLike, axis: int | None = None, *, device: str | None = None
+) -> Any:
+    """Each element, or each slice along an axis, as often as `repeats` says, as `np.repeat`.
+
+    It waits for repeats that are on a GPU. Its bits are the same everywhere.
+
+    >>> gp.repeat([10, 20, 30], [2, 0, 1])
+    array([10, 10, 30])
+    """
+    return _core.repeat(a, repeats, axis, device)
+
+
+def ix_(*sequences: ArrayLike) -> tuple[Any, ...]:
+    """Indices that select every combination of the 1-d sequences' entries, as `np.ix_`.
+
+    Each stays where it is. A mask becomes its positions, which waits for one on a GPU.
+
+    >>> gp.arange(9).reshape(3, 3)[gp.ix_([0, 2], [False, True, True])].to_numpy()
+    array([[1, 2],
+           [7, 8]])
+    """
+    mesh = []
+    for axis, given in enumerate(sequences):
+        line = _core.operand(given, None)[0]
+        if line.ndim != 1:
+            raise ValueError(f"ix_ takes 1-d sequences, but one has shape {line.shape}")
+        if line.dtype == bool:
+            (line,) = line.nonzero()
+        elif line.size == 0 and not hasattr(given, "dtype"):
+            line = line.astype(np.intp)
+        mesh.append(line.reshape([line.size if k == axis else 1 for k in range(len(sequences))]))
+    return tuple(mesh)

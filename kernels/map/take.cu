@@ -1,42 +1,247 @@
-// Gathering elements by index.
-#include "../common/elementwise_tile.cuh"
+// Gathering and scattering by index (core/take.h).
+//
+// A position's bytes are cut into the widest *units* that every address is aligned for, and
+// neighbouring threads take neighbouring units. So rows move in coalesced accesses of 16 bytes, and
+// a misaligned element in parts.
+#include "../common/launch.cuh"
+#include "core/take.h"
 
 namespace gp {
 namespace {
 
-using TakeTile = ElementwiseTile<1, 8>;
+constexpr int kThreads = 256;
+constexpr int kItems = 4;
 
-struct TakeArgs {
-    Elements elements;
-    Route indices, lines, out;
-    gp_take_spec spec;
+// ---- From positions to addresses ----
+
+// Division by a multiplication and a shift, which is exact below 2^31.
+void invert(gp_walk_dim &dim) {
+    dim.inverse = uint32_t(gp_ceil_div(int64_t(1) << (31 + gp_ceil_log2(dim.size)), dim.size));
+}
+
+void invert(gp_walk &walk) {
+    for (int dim = 1; dim < walk.ndim; dim++) invert(walk.dims[dim]);
+}
+
+void invert(gp_indexed_copy &copy) {
+    invert(copy.starts), invert(copy.listed), invert(copy.beaten);
+    for (int k = 0; k < copy.index_count; k++) invert(copy.indices[k].walk);
+}
+
+// Divides `rest` by the dimension's size, and gives the remainder.
+__device__ __forceinline__ unsigned divide(unsigned &rest, const gp_walk_dim &dim) {
+    const unsigned whole = rest;
+    rest = __umulhi(2 * whole, dim.inverse) >> (32 - __clz(int(dim.size - 1)));
+    return whole - rest * dim.size;
+}
+
+template <int N>
+__device__ __forceinline__ void add_offsets(const gp_walk &walk, const unsigned (&positions)[N],
+                                            int64_t (&offsets)[N]) {
+    unsigned rest[N];
+#pragma unroll
+    for (int k = 0; k < N; k++) rest[k] = walk.first + positions[k];
+#pragma unroll 1
+    for (int dim = walk.ndim - 1; dim > 0; dim--) {
+        const gp_walk_dim step = walk.dims[dim];
+#pragma unroll
+        for (int k = 0; k < N; k++) offsets[k] += divide(rest[k], step) * step.stride;
+    }
+#pragma unroll
+    for (int k = 0; k < N; k++) offsets[k] += rest[k] * walk.dims[0].stride;
+}
+
+// Replaces offsets in a walk with the integers that are there.
+template <class T, int N>
+__device__ __forceinline__ void load_as(const gp_walk &walk, int64_t (&values)[N]) {
+#pragma unroll
+    for (int k = 0; k < N; k++)
+        values[k] = int64_t(*reinterpret_cast<const T *>(walk.data + values[k]));
+}
+
+template <int N>
+__device__ __forceinline__ void add_index(const gp_indexed_copy &copy, const gp_index_walk &index,
+                                          const unsigned (&positions)[N], int64_t (&offsets)[N]) {
+    int64_t values[N] = {};
+    add_offsets(index.walk, positions, values);
+    switch (index.dtype) {
+#define GP_LOAD_AS(dtype, type)                                                                    \
+    case dtype: load_as<type>(index.walk, values); break;
+        GP_INDEX_DTYPES(GP_LOAD_AS)
+    default: break;
+    }
+    const int64_t from_end = gp_from_end(&copy, &index);
+#pragma unroll
+    for (int k = 0; k < N; k++) {
+        values[k] += values[k] < 0 ? from_end : 0;
+        if (uint64_t(values[k]) < uint64_t(index.length)) continue;
+        if (copy.bad != nullptr) *copy.bad = 1;
+        values[k] = gp_bring_inside(copy.mode, &index, values[k]);
+    }
+#pragma unroll 1
+    for (int axis = index.end_axis - 1; axis > index.first_axis; axis--) {
+        const auto [size, stride] = copy.axes[axis];
+#pragma unroll
+        for (int k = 0; k < N; k++) {
+            const int64_t rest = int64_t(uint64_t(values[k]) / uint64_t(size));
+            offsets[k] += (values[k] - rest * size) * stride;
+            values[k] = rest;
+        }
+    }
+#pragma unroll
+    for (int k = 0; k < N; k++) offsets[k] += values[k] * copy.axes[index.first_axis].stride;
+}
+
+// Adds the offsets of the positions in the indexed array.
+template <int N>
+__device__ __forceinline__ void locate(const gp_indexed_copy &copy, const unsigned (&positions)[N],
+                                       int64_t (&offsets)[N]) {
+    add_offsets(copy.starts, positions, offsets);
+#pragma unroll 1
+    for (int k = 0; k < copy.index_count; k++) add_index(copy, copy.indices[k], positions, offsets);
+}
+
+// ---- take and put ----
+
+struct MoveArgs {
+    unsigned units;
+    gp_walk_dim row; // the units of one position
+    bool puts;
+    gp_indexed_copy copy;
 };
 
 template <int Bytes>
-__global__ void __launch_bounds__(kElementwiseThreads)
-    take_tiles(const __grid_constant__ TakeArgs args) {
-    const TakeTile tile(args.elements);
-    int64_t indices[TakeTile::kItems];
-    Unit<Bytes> items[TakeTile::kItems];
-    tile.load(args.indices, indices);
-    tile.walk(args.lines, [&](int k, const char *line, int64_t) {
-        const int64_t index = gp_resolve_index(indices[k], args.spec.length, args.spec.mode);
-        items[k] = *reinterpret_cast<const Unit<Bytes> *>(line + index * args.spec.stride);
-    });
-    tile.store(args.out, items);
+__global__ void __launch_bounds__(kThreads, blocks_that_fit(5, kThreads))
+    move_units(const __grid_constant__ MoveArgs args) {
+    const gp_indexed_copy &copy = args.copy;
+    const unsigned first = blockIdx.x * kThreads * kItems + threadIdx.x;
+    // An item past the end loads the last unit, and stores nothing.
+    const auto unit = [&](int k) { return min(first + k * kThreads, args.units - 1); };
+    unsigned positions[kItems];
+    int64_t in_array[kItems] = {};
+#pragma unroll
+    for (int k = 0; k < kItems; k++) {
+        positions[k] = unit(k);
+        divide(positions[k], args.row);
+    }
+    locate(copy, positions, in_array);
+    if (copy.size == 0) return;
+
+    int64_t in_list[kItems] = {}, beaten[kItems] = {};
+    add_offsets(copy.listed, positions, in_list);
+    if (copy.beaten.data != nullptr) {
+        add_offsets(copy.beaten, positions, beaten);
+        load_as<uint8_t>(copy.beaten, beaten);
+    }
+    Unit<Bytes> items[kItems];
+    char *targets[kItems];
+#pragma unroll
+    for (int k = 0; k < kItems; k++) {
+        const unsigned within = (unit(k) - positions[k] * args.row.size) * Bytes;
+        char *selected = copy.starts.data + in_array[k] + within;
+        char *listed = copy.listed.data + in_list[k] + within;
+        items[k] = *reinterpret_cast<const Unit<Bytes> *>(args.puts ? listed : selected);
+        targets[k] = args.puts ? selected : listed;
+    }
+#pragma unroll
+    for (int k = 0; k < kItems; k++)
+        if (first + k * kThreads < args.units && beaten[k] == 0)
+            *reinterpret_cast<Unit<Bytes> *>(targets[k]) = items[k];
+}
+
+// These two join all that an address is a sum of, so that the lowest set bit is its alignment.
+uint64_t address_bits(const gp_walk &walk) {
+    uint64_t bits = uintptr_t(walk.data);
+    for (int dim = 0; dim < walk.ndim; dim++) bits |= walk.dims[dim].stride;
+    return bits;
+}
+
+uint64_t array_address_bits(const gp_indexed_copy &copy) {
+    uint64_t bits = address_bits(copy.starts);
+    for (int axis = 0; axis < copy.axis_count; axis++) bits |= copy.axes[axis].stride;
+    return bits;
+}
+
+cudaError_t move(const gp_indexed_copy &copy, bool puts, cudaStream_t stream) {
+    void (*const kernels[])(MoveArgs) = {move_units<1>, move_units<2>, move_units<4>, move_units<8>,
+                                         move_units<16>};
+    const int width = gp_lowest_bit(int64_t(array_address_bits(copy) | address_bits(copy.listed) |
+                                            copy.size | GP_WIDEST_ELEMENT));
+    const unsigned row = unsigned(gp_max(copy.size >> width, 1));
+    MoveArgs args{unsigned(copy.count) * row, {0, row, 0}, puts, copy};
+    invert(args.row), invert(args.copy);
+    return launch(kernels[width], gp_ceil_div(args.units, kThreads * kItems), kThreads, 0, stream,
+                  args);
+}
+
+// ---- claim: which positions of a put lose to a later one ----
+//
+// Each position enters a hash table under its offset in the array. A slot holds the offset above
+// the position, so atomicMax keeps the latest position, and tells its caller which of two was
+// beaten. In any order of arrival, all but the latest are beaten once. The largest table takes
+// 16 MiB, so it stays in the L2 cache of an H100 however large the array is.
+
+using Slot = unsigned long long;
+
+// Offsets may be negative, and a slot of 0 is empty. This leaves room for arrays of 8 TiB.
+constexpr int64_t kOffsetBias = int64_t(1) << (63 - GP_CLAIM_BITS);
+// Offsets within this many steps of each other hash together, which coalesces runs of indices.
+constexpr int kNeighbours = 16;
+
+struct ClaimArgs {
+    Slot *table;
+    int table_bits;
+    int step_bits; // all offsets are multiples of 2^step_bits
+    gp_indexed_copy copy;
+};
+
+__global__ void __launch_bounds__(kThreads) claim_offsets(const __grid_constant__ ClaimArgs args) {
+    const gp_indexed_copy &copy = args.copy;
+    const unsigned number = blockIdx.x * kThreads + threadIdx.x;
+    if (number >= copy.count) return;
+    // Later positions go first, so that most repeats learn from a plain load that they have lost.
+    const unsigned position[] = {unsigned(copy.count) - 1 - number};
+    int64_t offset[] = {kOffsetBias};
+    locate(copy, position, offset);
+    const Slot mine = Slot(offset[0]) << GP_CLAIM_BITS | position[0];
+
+    // Double hashing. An odd stride visits every slot of the table.
+    constexpr Slot kGoldenRatio = 0x9e3779b97f4a7c15;
+    const Slot steps = Slot(offset[0]) >> args.step_bits;
+    Slot hash = steps / kNeighbours * kGoldenRatio;
+    hash = (hash ^ hash >> 32) * kGoldenRatio;
+    const unsigned mask = (1U << args.table_bits) - 1, stride = unsigned(hash >> 16) | 1;
+    for (unsigned at = unsigned(hash >> 40) + steps % kNeighbours;; at += stride) {
+        Slot *slot = args.table + (at & mask);
+        Slot held = *static_cast<volatile Slot *>(slot);
+        if (held == 0) held = atomicCAS(slot, Slot(0), mine);
+        if (held == 0) return;
+        if ((held ^ mine) >> GP_CLAIM_BITS != 0) continue;
+        if (held < mine) held = atomicMax(slot, mine);
+        copy.beaten.data[min(held, mine) % (1U << GP_CLAIM_BITS)] = 1;
+        return;
+    }
 }
 
 } // namespace
 } // namespace gp
 
-cudaError_t gp_kernel_take(const gp_take_spec *spec, const gp_chunk *chunk, cudaStream_t stream) {
+cudaError_t gp_kernel_take(const gp_indexed_copy *copy, cudaStream_t stream) {
+    return gp::move(*copy, false, stream);
+}
+
+cudaError_t gp_kernel_put(const gp_indexed_copy *copy, cudaStream_t stream) {
+    return gp::move(*copy, true, stream);
+}
+
+cudaError_t gp_kernel_claim(const gp_indexed_copy *copy, cudaStream_t stream) {
     using namespace gp;
-    void (*const kernels[])(TakeArgs) = {take_tiles<1>, take_tiles<2>, take_tiles<4>, take_tiles<8>,
-                                         take_tiles<16>};
-    const Elements all(chunk->extent);
-    const TakeArgs args{all, all.route(chunk->in[0], sizeof(int64_t)),
-                        all.route(chunk->in[1], spec->size), all.route(chunk->out, spec->size),
-                        *spec};
-    return launch(kernels[log2_of(spec->size)], gp_ceil_div(args.elements.count, TakeTile::kTile),
-                  kElementwiseThreads, 0, stream, args);
+    char *block = copy->beaten.data;
+    ClaimArgs args{reinterpret_cast<Slot *>(block + gp_claim_table_start(copy->count)),
+                   gp_claim_table_bits(copy->count),
+                   gp_lowest_bit(int64_t(array_address_bits(*copy)) | kOffsetBias), *copy};
+    invert(args.copy);
+    if (cudaError_t error = cudaMemsetAsync(block, 0, gp_claim_bytes(copy->count), stream))
+        return error;
+    return launch(claim_offsets, gp_ceil_div(copy->count, kThreads), kThreads, 0, stream, args);
 }

@@ -47,7 +47,7 @@ def test_assignment_converts_as_numpy_does():
         ((0, 0), 0, IndexError, "too many"),
         (1.0, 0, IndexError, "float"),
         ("a", 0, IndexError, "str"),
-        ([0, 1], 0, NotImplementedError, "mask"),
+        ([0, 3], 0, IndexError, "out of bounds"),
         ([True, False, True], 300, OverflowError, "300"),
         (0, 300, OverflowError, "300"),
         (..., [1, 2, 300], OverflowError, "300"),

@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 import pytest
 from samples import BFLOAT16, FLOAT8, LAYOUTS, NUMBERS, ORDERED, TIMES, sample, with_nans
-from support import assert_same_bits, check, device_view, run_everywhere
+from support import assert_same_bits, check, device_view, run_everywhere, simulated
 
 import gpuprim as gp
 
@@ -245,3 +245,9 @@ def test_complex_numbers_are_selected_in_pieces(return_index):
     assert_same_bits(found[0] if return_index else found, values[values != 1j])
     if return_index:
         assert_same_bits(found[1], np.flatnonzero(values != 1j))
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3), simulated((40,)), (7, 1, 300)], ids=str)
+def test_argwhere(shape):
+    for values in (np.asarray(sample(shape, "f4") > 1).T, np.zeros(shape, "c8"), np.ones(shape)):
+        assert_same_bits(run_everywhere(gp.argwhere, values), np.argwhere(values))

@@ -152,6 +152,28 @@ def test_take_along_axis(shape, index_shape, axis):
     check("take_along_axis", sample(shape, "i2"), indices(index_shape, 5), axis=axis)
 
 
+def test_modes_along_an_axis():
+    values, places = sample((30, 7), "f4"), indices((30, 11), 20, "i1")
+    for mode, inside in [("clip", places.clip(0, 6)), ("wrap", places % 7)]:
+        result = run_everywhere(gp.take_along_axis, values, places, mode=mode)
+        assert_same_bits(result, np.take_along_axis(values, inside, -1))
+
+
+def test_a_few_elements_of_a_large_host_array_upload_nothing():
+    before = gp.stats()["bytes_to_device"]
+    assert gp.take(np.arange(2**20), [5, -1]).tolist() == [5, 2**20 - 1]
+    assert gp.stats()["bytes_to_device"] == before
+
+
+@pytest.mark.parametrize("move", [np.asarray, gp.to_device])
+def test_ix(move):
+    lines = [np.array([2, 0]), np.array([True, False, True]), np.zeros(0, "u1")]
+    for got, wanted in zip(gp.ix_(*map(move, lines), []), np.ix_(*lines, []), strict=True):
+        assert_same_bits(got, wanted)
+    with pytest.raises(ValueError, match="1-d"):
+        gp.ix_(move([[0]]))
+
+
 @pytest.mark.parametrize("move", [np.array, gp.to_device])
 def test_out_and_bad_indices(move):
     values = move(np.arange(5.0))
@@ -182,7 +204,7 @@ def test_out_and_bad_indices(move):
         (lambda: gp.ones(3)[[3]], IndexError, "out of bounds"),
         (lambda: gp.ones(3)[[0.5]], IndexError, "float64"),
         (lambda: gp.ones(3)[[True, False]], IndexError, "mask"),
-        (lambda: gp.ones((3, 3))[[0], [0]], NotImplementedError, "one array"),
+        (lambda: gp.take_along_axis([1], [0], mode="fold"), ValueError, "mode"),
     ],
 )
 def test_errors(call, error, message):

@@ -24,6 +24,8 @@ CALLS = {
     "unique": lambda x, k: gp.unique(k, True, True, True),
     "searchsorted": lambda x, k: gp.searchsorted(x, x),
     "take": lambda x, k: gp.take(x, k),
+    "put": lambda x, k: gp.put(x, k, 1),
+    "repeat": lambda x, k: gp.repeat(x, k),
     "compress": lambda x, k: gp.compress(k, x),
     "nonzero": lambda x, k: gp.nonzero(k.reshape(2, -1)),
     "select_if": lambda x, k: gp.select_if(x, ">", 0.5),
@@ -70,6 +72,7 @@ def test_operators_and_indexing_run_no_python(engine):
     def work(x, k):
         x[x > 0.5] = x[k][0] * 2 + k.size
         k[0] = k[-1]
+        x[k] += x.reshape(6, -1)[k, k]
         return x[k < 3]
 
     assert frames_of(work, gp.to_device(VALUES), gp.to_device(KEYS)) == ([], [])

@@ -137,6 +137,7 @@ CALLS = {
     # Compaction
     "flatnonzero": lambda a: gp.flatnonzero(turned(a.mask)),
     "nonzero": lambda a: gp.nonzero(rows(a.mask[: a.mask.size // 4], 4)),
+    "argwhere": lambda a: gp.argwhere(rows(a.mask[: a.mask.size // 4], 4)),
     "select_if": lambda a: gp.select_if(a.x, ">", 200, return_index=True),
     "select_if of complex": lambda a: gp.select_if(a.x.view("c8"), "==", 7 + 7j),
     "compress": lambda a: gp.compress(a.x, turned(a.x)),
@@ -158,6 +159,11 @@ CALLS = {
     "searchsorted": lambda a: gp.searchsorted(np.arange(9), turned(a.x)),
     "take": lambda a: gp.take(a.x[:256], turned(a.keys), out=turned(a.out)),
     "take_along_axis": lambda a: gp.take_along_axis(rows(a.x[:512], 2), a.keys[None], 1),
+    "put": lambda a: gp.put(a.out[:256], turned(a.keys), turned(a.mask)),
+    "put_along_axis": lambda a: gp.put_along_axis(
+        a.out[:256].view("u2"), a.keys, a.x, 0, mode="wrap"
+    ),
+    "repeat": lambda a: gp.repeat(a.x, a.mask),
     # Codecs
     "threshold": lambda a: round_trip(gp.codec.threshold_encode, copied(a)),
     "bitmap": lambda a: round_trip(gp.codec.bitmap_encode, turned(copied(a))),

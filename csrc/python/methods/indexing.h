@@ -1,5 +1,5 @@
 // Indexing a DeviceArray, and assignment through an index. Basic indices give a view exactly where
-// NumPy's would. Among them may be one array, of integers or of bools.
+// NumPy's would. Among them may be arrays, of integers or of bools.
 #ifndef GP_PYTHON_METHODS_INDEXING_H
 #define GP_PYTHON_METHODS_INDEXING_H
 

@@ -1,4 +1,4 @@
-// compress, nonzero, flatnonzero and select_if.
+// compress, nonzero, flatnonzero, argwhere and select_if.
 #include "runtime/ops/compact.h"
 #include "python/call/algorithm.h"
 #include "python/ops/map.h"
@@ -20,6 +20,17 @@ static int run_nonzero(gp_call *call, PyObject *const *args) {
     GP_CHECK(choose_device(call, args[DEVICE]));
     call->returns_tuple = !a.is_flat;
     return gp_call_run_algorithm(call, gp_nonzero, &a);
+}
+
+// ---- argwhere(array, device) ----
+
+static int run_argwhere(gp_call *call, PyObject *const *args) {
+    enum { ARRAY, DEVICE };
+    GP_CHECK(gp_call_open(call, args, 1, Py_None));
+    GP_CHECK(gp_refuse_nulls(&call->in[ARRAY]));
+    GP_CHECK(gp_check_has_truth(&call->in[ARRAY]));
+    GP_CHECK(choose_device(call, args[DEVICE]));
+    return gp_call_run_algorithm(call, gp_argwhere, GP_TENSOR(&call->in[ARRAY]));
 }
 
 // ---- compress(array, condition, axis, device) ----
@@ -55,11 +66,13 @@ static int run_select_if(gp_call *call, PyObject *const *args) {
 }
 
 GP_OPERATION(nonzero, run_nonzero, 3)
+GP_OPERATION(argwhere, run_argwhere, 2)
 GP_OPERATION(compress, run_compress, 4)
 GP_OPERATION(select_if, run_select_if, 5)
 
 PyMethodDef gp_compact_methods[] = {
     GP_FAST_METHOD("nonzero", nonzero),
+    GP_FAST_METHOD("argwhere", argwhere),
     GP_FAST_METHOD("compress", compress),
     GP_FAST_METHOD("select_if", select_if),
     {0},

@@ -1,92 +1,123 @@
-// take and take_along_axis.
+// take, take_along_axis, put and put_along_axis.
 #include "runtime/ops/take.h"
+#include "python/base/errors.h"
 #include "python/call/algorithm.h"
-#include "runtime/broadcast.h"
+#include "python/ops/assignment.h"
+#include "runtime/ops/put.h"
 
-// The arguments that the two have in common.
-enum { SOURCE, INDICES, AXIS };
+// The arguments of all four. OTHER is a take's `out`, or a put's values.
+enum { ARRAY, INDICES, AXIS, MODE, OTHER, DEVICE, ARGUMENTS };
 
-// These two give `out` the result's shape. In take, the dimensions of the indices replace the axis.
-static int replace_axis(gp_take_arguments *a) {
-    const int others = a->flattens ? 0 : a->source.ndim - 1;
-    if (others + a->indices.ndim > GP_MAX_DIMS)
-        return GP_RAISE(PyExc_ValueError, "the result would have %d dimensions, and the most is %d",
-                        others + a->indices.ndim, GP_MAX_DIMS);
-    a->out = a->indices;
-    for (int dim = 0; dim <= others; dim++)
-        if (dim != a->axis)
-            gp_tensor_insert(&a->out, dim < a->axis ? dim : a->out.ndim, a->source.shape[dim]);
-    return 0;
+typedef struct request {
+    gp_selection selection;
+    gp_index index;
+    gp_tensor other;
+    bool has_other;
+} request;
+
+// `along` is whether the function is one of the two *_along_axis.
+static int select_by(const gp_array *array, const gp_array *indices, PyObject *const *args,
+                     bool along, request *r) {
+    const gp_index_mode mode = (gp_index_mode)PyLong_AsLong(args[MODE]);
+    if (PyErr_Occurred()) return -1;
+    if (along && indices->dtype == GP_BOOL)
+        return GP_RAISE(PyExc_IndexError, "indices must be integers, not bool");
+    GP_CHECK(gp_check_integers(indices, args[INDICES], along ? PyExc_IndexError : PyExc_TypeError,
+                               "indices"));
+    const bool flattens = args[AXIS] == Py_None || (PyArray_NDIM(array->view) == 0 && !along);
+    const int ndim = flattens ? 1 : PyArray_NDIM(array->view);
+    int axis = 0;
+    if (args[AXIS] != Py_None) GP_CHECK(gp_parse_axis(args[AXIS], ndim, &axis));
+    const npy_intp size = PyArray_SIZE(array->view);
+    if (along && PyArray_NDIM(indices->view) != ndim)
+        return gp_raise_shapes(PyExc_ValueError, "the shapes %R and %R differ in rank", ndim,
+                               flattens ? &size : PyArray_DIMS(array->view),
+                               PyArray_NDIM(indices->view), PyArray_DIMS(indices->view));
+    gp_selection_start(&r->selection, GP_TENSOR(array), GP_TENSOR(indices),
+                       flattens ? GP_FLATTENED : axis, mode, &r->index);
+    r->selection.along = along && !flattens;
+    return gp_check_status(gp_selection_find_shape(&r->selection));
 }
 
-// In take_along_axis, the two broadcast in all but the axis.
-static int pair_lines(gp_take_arguments *a) {
-    const gp_tensor *source = &a->source, *indices = &a->indices;
-    const npy_intp size = gp_tensor_size(source);
-    if (indices->ndim != (a->flattens ? 1 : source->ndim))
-        return gp_raise_shapes(PyExc_ValueError, "the shapes %R and %R differ in rank",
-                               a->flattens ? 1 : source->ndim, a->flattens ? &size : source->shape,
-                               indices->ndim, indices->shape);
-    a->out = *indices;
-    if (a->flattens) return 0;
-    gp_tensor lines = *source;
-    lines.shape[a->axis] = 1;
-    gp_broadcast all;
-    gp_broadcast_start(&all, indices->ndim);
-    if (!gp_broadcast_add(&all, indices, NULL) || !gp_broadcast_add(&all, &lines, NULL))
-        return gp_raise_shapes(PyExc_IndexError, "the shapes %R and %R do not fit", source->ndim,
-                               source->shape, indices->ndim, indices->shape);
-    memcpy(a->out.shape, all.shape, all.ndim * sizeof *all.shape);
-    return 0;
+// ---- take and take_along_axis ----
+
+static gp_status take_request(gp_run *run, const void *arguments) {
+    const request *r = arguments;
+    gp_selection selection = r->selection;
+    return gp_take_selection(run, &selection, r->has_other ? &r->other : NULL);
 }
 
 // The gather writes straight into `out`, unless that shares memory with an input.
-static int choose_target(gp_call *call, gp_take_arguments *a) {
-    call->descr = gp_native_descr(PyArray_DESCR(call->in[SOURCE].view));
+static int choose_target(gp_call *call, request *r) {
+    call->descr = gp_native_descr(PyArray_DESCR(call->in[ARRAY].view));
     if (call->descr == NULL) return -1;
+    r->has_other = false;
     if (call->out.object == NULL) return 0;
     GP_CHECK(gp_call_check_out_kind(call));
-    GP_CHECK(gp_call_check_out_shape(call, a->out.ndim, a->out.shape));
+    GP_CHECK(gp_call_check_out_shape(call, r->selection.ndim, r->selection.shape));
     GP_CHECK(gp_check_conversion(call->descr, PyArray_DESCR(call->out.view)));
-    a->has_out = !gp_arrays_overlap(&call->out, &call->in[SOURCE]) &&
-                 !gp_arrays_overlap(&call->out, &call->in[INDICES]);
-    if (a->has_out) gp_array_describe(&call->out, &a->out);
+    r->has_other = !gp_arrays_overlap(&call->out, &call->in[ARRAY]) &&
+                   !gp_arrays_overlap(&call->out, &call->in[INDICES]);
+    gp_array_describe(&call->out, &r->other);
     return 0;
 }
 
-static int run_gather(gp_call *call, PyObject *const *args, bool along, gp_index_mode mode,
-                      PyObject *out, PyObject *device) {
-    gp_take_arguments a = {.along = along, .mode = mode};
-    GP_CHECK(gp_call_open(call, args, 2, out));
-    gp_array_describe(&call->in[SOURCE], &a.source);
-    gp_array_describe(&call->in[INDICES], &a.indices);
-    if (along && a.indices.dtype == GP_BOOL)
-        return GP_RAISE(PyExc_IndexError, "indices must be integers, not bool");
-    GP_CHECK(gp_check_integers(&call->in[INDICES], args[INDICES],
-                               along ? PyExc_IndexError : PyExc_TypeError, "indices"));
-    a.flattens = args[AXIS] == Py_None || (a.source.ndim == 0 && !along);
-    if (args[AXIS] != Py_None)
-        GP_CHECK(gp_parse_axis(args[AXIS], a.flattens ? 1 : a.source.ndim, &a.axis));
-    GP_CHECK(along ? pair_lines(&a) : replace_axis(&a));
-    GP_CHECK(gp_call_choose_device(call, device, false));
-    GP_CHECK(choose_target(call, &a));
-    GP_CHECK(gp_call_run_algorithm(call, gp_take, &a));
+static int run_gather(gp_call *call, PyObject *const *args, bool along) {
+    request r;
+    GP_CHECK(gp_call_open(call, args, 2, args[OTHER]));
+    GP_CHECK(select_by(&call->in[ARRAY], &call->in[INDICES], args, along, &r));
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE], false));
+    GP_CHECK(choose_target(call, &r));
+    GP_CHECK(gp_call_run_algorithm(call, take_request, &r));
     return gp_call_deliver(call);
 }
 
-static int run_take(gp_call *call, PyObject *const *args) {
-    enum { MODE = AXIS + 1, OUT, DEVICE };
-    const gp_index_mode mode = (gp_index_mode)PyLong_AsLong(args[MODE]);
-    return PyErr_Occurred() ? -1 : run_gather(call, args, false, mode, args[OUT], args[DEVICE]);
+// ---- put and put_along_axis ----
+
+static gp_status put_broadcast(gp_run *run, const void *arguments) {
+    const request *r = arguments;
+    return gp_put_selection(run, &r->selection, &r->other);
 }
 
-static int run_take_along_axis(gp_call *call, PyObject *const *args) {
-    enum { DEVICE = AXIS + 1 };
-    return run_gather(call, args, true, GP_FROM_END, Py_None, args[DEVICE]);
+static gp_status put_cyclic(gp_run *run, const void *arguments) {
+    const request *r = arguments;
+    return gp_put_cyclically(run, &r->selection, &r->other);
 }
 
-GP_OPERATION(take, run_take, 6)
-GP_OPERATION(take_along_axis, run_take_along_axis, 4)
+static int run_scatter(gp_call *call, PyObject *const *args, bool along) {
+    request r;
+    GP_CHECK(gp_call_open(call, &args[INDICES], 1, Py_None));
+    GP_CHECK(gp_array_to_write(args[ARRAY], along ? "arr" : "a", &call->out));
+    GP_CHECK(gp_join_places(&call->place, call->out.place));
+    call->given_out = args[ARRAY];
+    GP_CHECK(select_by(&call->out, &call->in[0], args, along, &r));
+    GP_CHECK(gp_call_set_apart(call, &call->in[0], &r.index.values));
+    GP_CHECK(gp_call_add_values(call, args[OTHER], &r.other));
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE], false));
+    return gp_call_run_algorithm(call, along ? put_broadcast : put_cyclic, &r);
+}
+
+static int run_take(gp_call *call, PyObject *const *args) { return run_gather(call, args, false); }
+
+static int run_take_along(gp_call *call, PyObject *const *args) {
+    return run_gather(call, args, true);
+}
+
+static int run_put(gp_call *call, PyObject *const *args) { return run_scatter(call, args, false); }
+
+static int run_put_along(gp_call *call, PyObject *const *args) {
+    return run_scatter(call, args, true);
+}
+
+GP_OPERATION(take, run_take, ARGUMENTS)
+GP_OPERATION(take_along_axis, run_take_along, ARGUMENTS)
+GP_OPERATION(put, run_put, ARGUMENTS)
+GP_OPERATION(put_along_axis, run_put_along, ARGUMENTS)
 
 PyMethodDef gp_take_methods[] = {
-    GP_FAST_METHOD("take", take), GP_FAST_METHOD("take_along_axis", take_along_axis), {0}};
+    GP_FAST_METHOD("take", take),
+    GP_FAST_METHOD("take_along_axis", take_along_axis),
+    GP_FAST_METHOD("put", put),
+    GP_FAST_METHOD("put_along_axis", put_along_axis),
+    {0},
+};

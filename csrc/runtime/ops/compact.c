@@ -246,6 +246,13 @@ gp_status gp_compress(gp_run *run, const gp_queue *queue, const gp_tensor *mask,
 
 // ---- The public calls ----
 
+// Splits flat positions into the indices along a last axis, and the positions among the others.
+static gp_status peel_axis(gp_run *run, int64_t length, const gp_tensor *positions,
+                           const gp_tensor *indices) {
+    GP_TRY(gp_pass_compute_with(run, GP_DO_REMAINDER, positions, length, indices));
+    return gp_pass_compute_with(run, GP_DO_FLOOR_DIVIDE, positions, length, positions);
+}
+
 gp_status gp_nonzero(gp_run *run, const void *arguments) {
     const gp_nonzero_arguments *a = arguments;
     gp_compaction c;
@@ -255,8 +262,26 @@ gp_status gp_nonzero(gp_run *run, const void *arguments) {
     for (int dim = a->array.ndim - 1; dim > 0 && !a->is_flat; dim--) {
         gp_tensor indices;
         GP_TRY(gp_run_new(run, dim, GP_I64, 1, rest->shape, &indices));
-        GP_TRY(gp_pass_compute_with(run, GP_DO_REMAINDER, rest, a->array.shape[dim], &indices));
-        GP_TRY(gp_pass_compute_with(run, GP_DO_FLOOR_DIVIDE, rest, a->array.shape[dim], rest));
+        GP_TRY(peel_axis(run, a->array.shape[dim], rest, &indices));
+    }
+    return GP_OK;
+}
+
+gp_status gp_argwhere(gp_run *run, const void *arguments) {
+    const gp_tensor *array = arguments;
+    gp_compaction c;
+    gp_compaction_start(&c, array, NULL, GP_UNWANTED, GP_GIVEN);
+    GP_TRY(gp_count_nonzero(run, array, &c.count));
+    gp_tensor rows, *rest = &c.lists[GP_POSITIONS];
+    GP_TRY(gp_run_new(run, 0, GP_I64, 2, (int64_t[]){array->ndim, c.count}, &rows));
+    if (gp_tensor_size(&rows) == 0) return GP_OK;
+    *rest = rows;
+    gp_tensor_index(rest, 0, 0);
+    GP_TRY(gp_compact(run, &run->queue, &c));
+    for (int dim = array->ndim - 1; dim > 0; dim--) {
+        gp_tensor indices = rows;
+        gp_tensor_index(&indices, 0, dim);
+        GP_TRY(peel_axis(run, array->shape[dim], rest, &indices));
     }
     return GP_OK;
 }

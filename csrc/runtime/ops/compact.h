@@ -48,7 +48,7 @@ gp_status gp_compress(gp_run *run, const gp_queue *queue, const gp_tensor *mask,
                       const gp_tensor *array, int axis, int slot, int64_t *count,
                       gp_tensor *result);
 
-// ---- The algorithms of nonzero and flatnonzero, of compress, and of select_if ----
+// ---- The algorithms of nonzero, flatnonzero and argwhere, of compress, and of select_if ----
 
 typedef struct gp_nonzero_arguments {
     gp_tensor array;
@@ -56,6 +56,9 @@ typedef struct gp_nonzero_arguments {
 } gp_nonzero_arguments;
 
 gp_status gp_nonzero(gp_run *run, const void *arguments);
+
+// The argument is a tensor. The result has a row for each of its axes, so it is NumPy's transposed.
+gp_status gp_argwhere(gp_run *run, const void *arguments);
 
 typedef struct gp_compress_arguments {
     gp_tensor array, mask;

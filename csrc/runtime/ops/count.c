@@ -1,7 +1,6 @@
 #include "runtime/ops/count.h"
 
 #include <float.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "runtime/binning.h"
@@ -287,18 +286,6 @@ static gp_status check_indices(gp_run *run, const gp_tensor *indices, int64_t le
     return largest < (uint64_t)length ? GP_OK : gp_check_indices(run, indices, length, 0);
 }
 
-enum { SHAPE_TEXT = 100 };
-
-// As Python prints it, but cut short if it is long.
-static const char *shape_text(int ndim, const int64_t *shape, char text[SHAPE_TEXT]) {
-    int used = snprintf(text, SHAPE_TEXT, "(");
-    for (int dim = 0; dim < ndim && used < SHAPE_TEXT; dim++)
-        used += snprintf(text + used, SHAPE_TEXT - used, dim == 0 ? "%lld" : ", %lld",
-                         (long long)shape[dim]);
-    if (used < SHAPE_TEXT) (void)snprintf(text + used, SHAPE_TEXT - used, ndim == 1 ? ",)" : ")");
-    return text;
-}
-
 // Gives the values as many dimensions as target[indices] has.
 static gp_status align_values(const gp_tensor *target, const gp_tensor *indices,
                               gp_tensor *values) {
@@ -310,11 +297,11 @@ static gp_status align_values(const gp_tensor *target, const gp_tensor *indices,
     bool fits = values->ndim <= ndim;
     for (int dim = 0; fits && dim < values->ndim; dim++)
         fits = values->shape[dim] == 1 || values->shape[dim] == shape[ndim - values->ndim + dim];
-    char given[SHAPE_TEXT], wanted[SHAPE_TEXT];
+    char given[GP_SHAPE_TEXT], wanted[GP_SHAPE_TEXT];
     if (!fits)
         return gp_fail(GP_BAD_VALUE, "values of shape %s do not broadcast to %s",
-                       shape_text(values->ndim, values->shape, given),
-                       shape_text(ndim, shape, wanted));
+                       gp_shape_text(values->ndim, values->shape, given),
+                       gp_shape_text(ndim, shape, wanted));
     while (values->ndim < ndim) gp_tensor_insert(values, 0, 1);
     return GP_OK;
 }

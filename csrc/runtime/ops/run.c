@@ -136,7 +136,7 @@ static gp_status replace_with_copy(gp_run *run, const gp_queue *queue, gp_dtype 
     return GP_OK;
 }
 
-static gp_status bring_as(gp_run *run, const gp_queue *queue, gp_dtype dtype, gp_tensor *tensor) {
+gp_status gp_run_bring_as(gp_run *run, const gp_queue *queue, gp_dtype dtype, gp_tensor *tensor) {
     if (tensor->on_host == is_host(queue) && tensor->dtype == dtype && gp_tensor_is_plain(tensor))
         return GP_OK;
     int order[GP_MAX_DIMS];
@@ -145,7 +145,7 @@ static gp_status bring_as(gp_run *run, const gp_queue *queue, gp_dtype dtype, gp
 }
 
 gp_status gp_run_bring(gp_run *run, const gp_queue *queue, gp_tensor *tensor) {
-    return bring_as(run, queue, tensor->dtype, tensor);
+    return gp_run_bring_as(run, queue, tensor->dtype, tensor);
 }
 
 gp_status gp_run_bring_dense(gp_run *run, const gp_queue *queue, gp_tensor *tensor) {
@@ -160,7 +160,7 @@ gp_status gp_run_prepare_repeated(gp_run *run, const gp_queue *queue, gp_dtype r
     if (tensor->on_host && !gp_may_keep_on_gpu(gp_tensor_size(tensor))) return GP_OK;
     if (tensor->on_host && tensor->ndim == 0 && !is_host(queue))
         GP_TRY(gp_run_upload_inline(run, tensor));
-    return bring_as(run, queue, reads, tensor);
+    return gp_run_bring_as(run, queue, reads, tensor);
 }
 
 gp_status gp_run_read(gp_run *run, const gp_tensor *from, void *to) {

@@ -82,8 +82,10 @@ gp_status gp_run_free_since(gp_run *run, const struct gp_block_of_scratch *mark)
 gp_status gp_run_job(gp_run *run, gp_job *job);
 
 // Replace a tensor with a copy in scratch, unless the queue's engine can use it where it is.
-// The first leaves its dimensions in their order in memory, and the second makes it dense.
+// The first leaves its dimensions in their order in memory, the second also converts it, and the
+// third makes it dense.
 gp_status gp_run_bring(gp_run *run, const gp_queue *queue, gp_tensor *tensor);
+gp_status gp_run_bring_as(gp_run *run, const gp_queue *queue, gp_dtype dtype, gp_tensor *tensor);
 gp_status gp_run_bring_dense(gp_run *run, const gp_queue *queue, gp_tensor *tensor);
 
 // The pipeline would upload or convert each repeat of an input that is about to be broadcast, so

@@ -12,6 +12,10 @@ typedef struct gp_search_arguments {
     gp_unit_change unit;
 } gp_search_arguments;
 
+// `places` has the shape of the keys and the dtype of the answer, and may be the keys.
+gp_status gp_search_into(gp_run *run, const gp_queue *queue, const gp_search_arguments *a,
+                         const gp_tensor *places);
+
 gp_status gp_search(gp_run *run, const void *arguments);
 
 #endif

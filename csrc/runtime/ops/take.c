@@ -1,107 +1,145 @@
-// The job's inputs are the indices, and the start of the line that each of them indexes. An engine
-// must see those starts where they lie, so they need one stride in each of the job's three axes.
 #include "runtime/ops/take.h"
 
 #include <string.h>
 
+#include "runtime/ops/indexed.h"
 #include "runtime/ops/passes.h"
 
-// With this many elements for each index, translating the indices is cheaper than a flat copy.
-enum { SPARSE = 16, LEAST_SPARSE_SIZE = 1 << 16 };
+// A large host array is not worth uploading for a result that is this many times smaller.
+enum { SPARSE = 16, LEAST_SPARSE_SIZE = 1 << 17 };
 
-typedef struct gather {
-    gp_tensor source, indices;
-    int axis;
-    bool along;
-    gp_tensor starts;          // of the lines, in the result's shape
-    int order[GP_MAX_DIMS];    // the result's dimensions, by falling stride in the source
-    int job_axis[GP_MAX_DIMS]; // for each of the result's dimensions
-} gather;
+static bool is_host(const gp_queue *queue) { return queue->engine->transport == NULL; }
 
-// The dimensions along which the source repeats become GP_LENGTH. Its others must merge into two
-// runs of even stride, which a C-ordered source's do: those before the axis, and those after.
-static bool assign_job_axes(gather *g, const gp_tensor *out) {
-    g->starts = g->source;
-    gp_tensor_index(&g->starts, g->axis, 0);
-    while (g->starts.ndim < out->ndim) gp_tensor_insert(&g->starts, g->axis, 1);
-    gp_tensor_broadcast(&g->starts, out->ndim, out->shape);
-    const int64_t *strides = g->starts.strides;
-    gp_memory_order(out->ndim, strides, g->order);
-    for (int dim = 0; dim < out->ndim; dim++) g->job_axis[dim] = GP_LENGTH;
-    int runs = 0;
-    int count = 0;
-    for (; count < out->ndim && strides[g->order[count]] != 0; count++) {
-        const int dim = g->order[count];
-        runs += count == 0 || strides[g->order[count - 1]] != strides[dim] * out->shape[dim];
-        g->job_axis[dim] = runs == 1 ? GP_OUTER : GP_INNER;
-    }
-    // A single run keeps its side of the axis, so that the result is written in order.
-    for (int k = 0; runs == 1 && g->order[0] >= g->axis && k < count; k++)
-        g->job_axis[g->order[k]] = GP_INNER;
-    return runs <= 2;
+// ---- Gathering ----
+
+static gp_status take_in_place(gp_run *run, const gp_queue *queue, gp_indexed *piece) {
+    gp_indexed_join_rows(piece);
+    gp_indexed_finish(piece);
+    return queue->engine->take(queue, &piece->copy);
 }
 
-static void fill_operand(const gather *g, const gp_tensor *tensor, gp_operand *operand) {
-    gp_start_operand(tensor, operand);
-    for (int axis = 0; axis < GP_RANK; axis++)
-        for (const int *dim = g->order; dim < g->order + tensor->ndim; dim++)
-            if (g->job_axis[*dim] == axis)
-                gp_operand_append(operand, axis, tensor->shape[*dim], tensor->strides[*dim]);
+static gp_walk dense_walk(char *data, int64_t count, int64_t size) {
+    return (gp_walk){data, .ndim = 1, .dims = {{size, (uint32_t)count, 0}}};
 }
 
-static gp_status run_gather(gp_run *run, const gp_queue *queue, gather *g, gp_index_mode mode,
-                            const gp_tensor *out) {
-    if (gp_tensor_size(out) == 0) return GP_OK;
-    gp_take_spec spec = {gp_dtype_size(g->source.dtype), mode, g->source.shape[g->axis], 0};
-    if (spec.length == 0) return gp_fail(GP_BAD_INDEX, "nothing can be taken from an empty axis");
-    if (g->indices.dtype == GP_U64) {
-        spec.mode = mode == GP_WRAP ? GP_WRAP_UNSIGNED : GP_CLIP_UNSIGNED;
-        g->indices.dtype = GP_I64;
-    }
-    const struct gp_block_of_scratch *mark = run->scratch;
-    gp_tensor_unbroadcast(&g->source);
-    GP_TRY(gp_run_bring(run, queue, &g->source));
-    if (!assign_job_axes(g, out)) {
-        GP_TRY(gp_run_bring_dense(run, queue, &g->source));
-        assign_job_axes(g, out);
-    }
-    if (g->source.shape[g->axis] > 1) spec.stride = g->source.strides[g->axis];
-    gp_tensor_unbroadcast(&g->indices);
-    // A scalar travels as a kernel argument, so that nothing waits.
-    if (gp_tensor_size(&g->indices) < gp_tensor_size(out) ||
-        (g->indices.ndim == 0 && !out->on_host))
-        GP_TRY(gp_run_prepare_repeated(run, queue, GP_I64, &g->indices));
-    for (int dim = g->axis + 1; !g->along && dim < g->source.ndim; dim++)
-        gp_tensor_insert(&g->indices, g->indices.ndim, 1);
-    gp_tensor_broadcast(&g->indices, out->ndim, out->shape);
+// A chunk is a range of the piece's positions. Its output is their part of the list, and its input,
+// if it has one, their part of the first index.
+static gp_status take_chunk(const gp_queue *queue, const void *spec, const gp_chunk *chunk) {
+    gp_indexed_copy copy = *(const gp_indexed_copy *)spec;
+    copy.count = chunk->extent[GP_LENGTH];
+    copy.starts.first = (uint32_t)chunk->position;
+    for (int k = 0; k < copy.index_count; k++) copy.indices[k].walk.first = copy.starts.first;
+    copy.listed = dense_walk(chunk->out.data, copy.count, copy.size);
+    if (chunk->in[0].data != NULL)
+        copy.indices->walk =
+            dense_walk(chunk->in[0].data, copy.count, gp_dtype_size(copy.indices->dtype));
+    return queue->engine->take(queue, &copy);
+}
 
+static gp_status take_streaming(gp_run *run, const gp_queue *queue, gp_indexed *piece) {
+    const gp_tensor *index = &piece->tensors[GP_FIRST_INDEX], *out = &piece->tensors[GP_LISTED];
+    gp_indexed_finish(piece);
     gp_job job;
-    gp_job_start(&job, queue, 2);
-    job.primitive = queue->engine->take;
-    job.spec = &spec;
-    fill_operand(g, &g->indices, &job.in[0]);
-    fill_operand(g, &g->starts, &job.in[1]);
-    fill_operand(g, out, &job.out);
-    job.in[0].engine_dtype = GP_I64;
-    job.out.engine_dtype = g->source.dtype;
-    GP_TRY(gp_run_job(run, &job));
+    gp_job_start(&job, queue, !gp_indexed_is_ready(queue, piece, GP_FIRST_INDEX));
+    job.primitive = take_chunk;
+    job.spec = &piece->copy;
+    job.needs_dense = job.looks_up = true;
+    gp_group_operand(index, out->shape, 0, out->ndim, &job.in[0]);
+    gp_group_operand(out, out->shape, 0, out->ndim, &job.out);
+    job.in[0].engine_dtype = piece->copy.indices->dtype;
+    job.out.engine_dtype = gp_indexed_dtype(piece, GP_LISTED);
+    return gp_run_job(run, &job);
+}
+
+// The pipeline would upload or convert each repeat of a broadcast index, and it waits.
+static bool streams_index(const gp_indexed *x) {
+    const gp_tensor *index = &x->tensors[GP_FIRST_INDEX];
+    const int64_t count = gp_indexed_distinct(x, GP_FIRST_INDEX);
+    if (count < gp_tensor_size(index)) return index->on_host && !gp_may_keep_on_gpu(count);
+    return x->tensors[GP_LISTED].on_host ||
+           count > GP_MOST_INLINE_BYTES / gp_dtype_size(index->dtype);
+}
+
+static gp_status bring_source(gp_run *run, const gp_queue *queue, gp_tensor *source) {
+    if (source->on_host == is_host(queue) && !source->swapped) return GP_OK;
+    const gp_tensor whole = *source;
+    gp_tensor_unbroadcast(source);
+    GP_TRY(gp_run_bring(run, queue, source));
+    gp_tensor_broadcast(source, whole.ndim, whole.shape);
+    return GP_OK;
+}
+
+// `bad` is as in core/take.h.
+static gp_status gather(gp_run *run, const gp_queue *queue, gp_selection *s, const gp_tensor *out,
+                        int *bad) {
+    if (gp_tensor_size(out) == 0) return GP_OK;
+    const struct gp_block_of_scratch *mark = run->scratch;
+    GP_TRY(bring_source(run, queue, &s->array));
+    gp_indexed x;
+    GP_TRY(gp_indexed_start(run, s, out, &x));
+    x.copy.bad = bad;
+    for (int k = GP_FIRST_INDEX + streams_index(&x); k < x.count; k++)
+        GP_TRY(gp_indexed_bring(run, queue, &x, k));
+    const bool streams = !gp_indexed_is_ready(queue, &x, GP_FIRST_INDEX) ||
+                         !gp_indexed_is_ready(queue, &x, GP_LISTED);
+    const int64_t most = is_host(queue) && !streams ? gp_indexed_chunk(&x) : INT64_MAX;
+    GP_TRY(gp_indexed_each_piece(run, queue, &x, most, streams ? take_streaming : take_in_place));
     return gp_run_free_since(run, mark);
+}
+
+static gp_status gather_by_one(gp_run *run, const gp_queue *queue, const gp_tensor *source,
+                               const gp_tensor *indices, int axis, gp_index_mode mode, bool along,
+                               const gp_tensor *out) {
+    gp_selection s;
+    gp_index index;
+    gp_selection_start(&s, source, indices, axis, mode, &index);
+    s.along = along;
+    GP_TRY(gp_selection_find_shape(&s));
+    return gather(run, queue, &s, out, NULL);
 }
 
 gp_status gp_gather(gp_run *run, const gp_queue *queue, const gp_tensor *source,
                     const gp_tensor *indices, int axis, gp_index_mode mode, const gp_tensor *out) {
-    gather g = {.source = *source, .indices = *indices, .axis = axis};
-    return run_gather(run, queue, &g, mode, out);
+    return gather_by_one(run, queue, source, indices, axis, mode, false, out);
 }
 
 gp_status gp_gather_along(gp_run *run, const gp_queue *queue, const gp_tensor *source,
                           const gp_tensor *indices, int axis, const gp_tensor *out) {
-    gather g = {.source = *source, .indices = *indices, .axis = axis, .along = true};
-    return run_gather(run, queue, &g, GP_FROM_END, out);
+    return gather_by_one(run, queue, source, indices, axis, GP_FROM_END, true, out);
 }
 
-gp_status gp_check_indices(gp_run *run, const gp_tensor *indices, int64_t length, int axis) {
-    if (gp_tensor_size(indices) == 0) return GP_OK;
+// ---- Checking ----
+
+// A flag that the engine sets at a bad index. A GPU's is in mapped host memory, so reading it costs
+// one wait and no copy.
+typedef struct alarm {
+    gp_link *link;
+    int *flag, rang;
+} alarm;
+
+static gp_status set_alarm(const gp_queue *queue, alarm *a) {
+    *a = (alarm){.flag = &a->rang};
+    if (is_host(queue)) return GP_OK;
+    GP_TRY(gp_check_may_wait(queue));
+    GP_TRY(queue->engine->transport->open(queue, sizeof(int), &a->link));
+    *(int *)a->link->staging = 0;
+    a->flag = (int *)a->link->mapped_staging;
+    return GP_OK;
+}
+
+// Waits for the work, and passes on its status. Work that failed may still have kernels queued.
+static gp_status read_alarm(const gp_queue *queue, alarm *a, gp_status status) {
+    if (a->link == NULL) return status;
+    const gp_transport *transport = queue->engine->transport;
+    if (status == GP_OK) status = transport->download(a->link, queue, 0, NULL, NULL, 0);
+    status = status == GP_OK ? transport->wait(a->link, 0)
+                             : gp_first_failure(status, transport->drain(a->link, queue));
+    a->rang = *(const int *)a->link->staging;
+    return gp_first_failure(status, transport->close(a->link));
+}
+
+// The slower check, which names the largest or the smallest index.
+static gp_status check_extremes(gp_run *run, const gp_tensor *indices, int64_t length, int axis) {
     const bool is_signed = gp_dtype_kind(indices->dtype) == 'i';
     static const gp_operation ends[] = {GP_MAX, GP_MIN};
     gp_value found[2];
@@ -119,61 +157,92 @@ gp_status gp_check_indices(gp_run *run, const gp_tensor *indices, int64_t length
     return GP_OK;
 }
 
-// Turns places in the source's C order into places among its distinct elements, in memory order.
-// The source becomes a view of those.
-static gp_status translate(gp_run *run, gp_index_mode mode, gp_tensor *source, gp_tensor *places) {
-    const gp_tensor whole = *source;
+// One pass of a copy that moves nothing, from an array that is not there.
+gp_status gp_check_indices(gp_run *run, const gp_tensor *indices, int64_t length, int axis) {
+    if (gp_tensor_size(indices) == 0) return GP_OK;
+    if (length == 0 || indices->dtype == GP_BOOL || !gp_tensor_is_plain(indices))
+        return check_extremes(run, indices, length, axis);
+    gp_selection s;
+    gp_index index;
+    gp_selection_start(&s, &(gp_tensor){.ndim = 1, .shape = {length}}, indices, 0, GP_FROM_END,
+                       &index);
     int order[GP_MAX_DIMS];
-    int64_t steps[GP_MAX_DIMS];
-    gp_tensor_unbroadcast(source);
-    gp_memory_order(source->ndim, source->strides, order);
-    for (int64_t k = source->ndim - 1, size = 1; k >= 0; size *= source->shape[order[k--]])
-        steps[order[k]] = source->shape[order[k]] > 1 ? size : 0;
-    gp_tensor_permute(source, order);
+    gp_memory_order(indices->ndim, indices->strides, order);
+    gp_tensor_permute(&index.values, order);
+    gp_tensor_unbroadcast(&index.values);
+    GP_TRY(gp_selection_find_shape(&s));
+    gp_tensor nowhere;
+    gp_selection_starts(&s, &nowhere);
+    gp_indexed x;
+    GP_TRY(gp_indexed_start(run, &s, &nowhere, &x));
 
-    gp_tensor_unbroadcast(places);
-    const gp_dtype wide = places->dtype == GP_U64 ? GP_U64 : GP_I64;
-    const int slot = gp_scratch_near(places);
-    gp_tensor rest, index;
-    GP_TRY(gp_run_new(run, slot, wide, places->ndim, places->shape, &rest));
-    GP_TRY(gp_run_copy(run, places, &rest));
-    GP_TRY(gp_run_new(run, slot, wide, rest.ndim, rest.shape, &index));
-    GP_TRY(gp_run_new(run, slot, wide, rest.ndim, rest.shape, places));
-    GP_TRY(gp_pass_fill(run, (gp_value){{0}}, places));
-    if (mode == GP_CLIP) {
-        GP_TRY(gp_pass_compute_with(run, GP_DO_MAX, &rest, 0, &rest));
-        GP_TRY(gp_pass_compute_with(run, GP_DO_MIN, &rest, gp_tensor_size(&whole) - 1, &rest));
-    }
-    for (int dim = whole.ndim - 1; dim >= 0; dim--) {
-        GP_TRY(gp_pass_compute_with(run, GP_DO_REMAINDER, &rest, whole.shape[dim], &index));
-        GP_TRY(gp_pass_compute_with(run, GP_DO_MULTIPLY, &index, steps[dim], &index));
-        GP_TRY(gp_pass_compute(run, GP_DO_ADD, places, &index, places));
-        GP_TRY(gp_pass_compute_with(run, GP_DO_FLOOR_DIVIDE, &rest, whole.shape[dim], &rest));
-    }
+    const gp_queue *queue = gp_queue_near(run, indices);
+    alarm a;
+    GP_TRY(set_alarm(queue, &a));
+    x.copy.size = 0;
+    x.copy.bad = a.flag;
+    const int64_t most = is_host(queue) ? gp_indexed_chunk(&x) : INT64_MAX;
+    GP_TRY(read_alarm(queue, &a, gp_indexed_each_piece(run, queue, &x, most, take_in_place)));
+    return a.rang ? check_extremes(run, indices, length, axis) : GP_OK;
+}
+
+// As in NumPy, indices that broadcast to nothing cannot be bad.
+static bool needs_check(const gp_selection *s) {
+    const int first = s->along ? 0 : s->place;
+    for (int dim = first; dim < first + s->index_ndim; dim++)
+        if (s->shape[dim] == 0) return false;
+    bool has_unknown = false;
+    for (int k = 0; k < s->count; k++) has_unknown |= !s->indices[k].is_known_good;
+    return has_unknown && s->mode == GP_FROM_END;
+}
+
+gp_status gp_check_selection(gp_run *run, const gp_selection *s) {
+    if (!needs_check(s)) return GP_OK;
+    for (const gp_index *index = s->indices; index < s->indices + s->count; index++)
+        if (!index->is_known_good)
+            GP_TRY(gp_check_indices(run, &index->values, gp_index_length(s, index),
+                                    index->named_axis));
     return GP_OK;
 }
 
-static gp_status flatten(gp_run *run, gp_index_mode mode, gp_tensor *source, gp_tensor *places) {
-    if (gp_tensor_flatten(source)) return GP_OK;
-    const int64_t size = gp_tensor_size(source);
-    if (size >= LEAST_SPARSE_SIZE && size / SPARSE >= gp_tensor_size(places))
-        GP_TRY(translate(run, mode, source, places));
-    if (gp_tensor_flatten(source)) return GP_OK;
-    GP_TRY(gp_run_bring_dense(run, &run->queue, source));
-    gp_tensor_flatten(source);
-    return GP_OK;
+// ---- The public calls ----
+
+static int64_t selected_size(const gp_selection *s) {
+    gp_tensor starts;
+    gp_selection_starts(s, &starts);
+    return gp_tensor_size(&starts);
 }
 
-gp_status gp_take(gp_run *run, const void *arguments) {
-    const gp_take_arguments *a = arguments;
-    gather g = {.source = a->source, .indices = a->indices, .axis = a->axis, .along = a->along};
-    if (a->mode == GP_FROM_END)
-        GP_TRY(gp_check_indices(run, &g.indices,
-                                a->flattens ? gp_tensor_size(&g.source) : g.source.shape[g.axis],
-                                g.axis));
-    gp_tensor out = a->out;
-    if (!a->has_out) GP_TRY(gp_run_new_like(run, 0, &a->source, out.ndim, out.shape, &out));
-    if (a->flattens && gp_tensor_size(&out) > 0)
-        GP_TRY(flatten(run, a->mode, &g.source, &g.indices));
-    return run_gather(run, &run->queue, &g, a->mode, &out);
+static const gp_queue *choose_queue(const gp_run *run, const gp_selection *s) {
+    const int64_t size = gp_tensor_size(&s->array);
+    const bool is_sparse = size >= LEAST_SPARSE_SIZE && size / SPARSE >= selected_size(s);
+    return run->on_host && is_sparse ? gp_queue_near(run, &s->array) : &run->queue;
+}
+
+// The gather can check the indices as it reads them, which saves a pass. But a GPU need not be
+// waited for if they are all on the host, and a broadcast index is quicker to check once than to
+// make a result for, which may be too large to exist.
+static bool checks_on_the_way(const gp_queue *queue, const gp_selection *s) {
+    if (!needs_check(s) || s->count > GP_MOST_INDICES || gp_tensor_size(&s->array) == 0)
+        return false;
+    bool is_on_engine = false;
+    for (const gp_index *index = s->indices; index < s->indices + s->count; index++) {
+        for (int dim = 0; dim < index->values.ndim; dim++)
+            if (index->values.strides[dim] == 0 && index->values.shape[dim] > 1) return false;
+        is_on_engine |= !index->is_known_good && index->values.on_host == is_host(queue);
+    }
+    return is_on_engine;
+}
+
+gp_status gp_take_selection(gp_run *run, gp_selection *s, const gp_tensor *out) {
+    const gp_queue *queue = choose_queue(run, s);
+    const bool checks_later = out == NULL && checks_on_the_way(queue, s);
+    if (!checks_later) GP_TRY(gp_check_selection(run, s));
+    gp_tensor result;
+    if (out == NULL) GP_TRY(gp_run_new_like(run, 0, &s->array, s->ndim, s->shape, &result));
+    if (!checks_later) return gather(run, queue, s, out == NULL ? &result : out, NULL);
+    alarm a;
+    GP_TRY(set_alarm(queue, &a));
+    GP_TRY(read_alarm(queue, &a, gather(run, queue, s, &result, a.flag)));
+    return a.rang ? gp_check_selection(run, s) : GP_OK;
 }

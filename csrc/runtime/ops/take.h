@@ -1,8 +1,10 @@
-// Gathering by index. Any element may be wanted at any time, so the source cannot be streamed.
+// Gathering by index, and checking indices. Any element may be wanted at any time, so the source
+// cannot be streamed. It is read in place, in any layout, if the engine has it.
 #ifndef GP_RUNTIME_OPS_TAKE_H
 #define GP_RUNTIME_OPS_TAKE_H
 
 #include "runtime/ops/run.h"
+#include "runtime/ops/selection.h"
 
 // These two check nothing: an index outside the axis reads one of its ends. `out` overlaps neither
 // input, and the indices may be any integers.
@@ -15,18 +17,15 @@ gp_status gp_gather(gp_run *run, const gp_queue *queue, const gp_tensor *source,
 gp_status gp_gather_along(gp_run *run, const gp_queue *queue, const gp_tensor *source,
                           const gp_tensor *indices, int axis, const gp_tensor *out);
 
-// Waits, and fails unless every index is in [-length, length). `axis` is for the message.
+// Fails unless every index is in [-length, length), which waits for any that are on a GPU. `axis`
+// is for the message.
 gp_status gp_check_indices(gp_run *run, const gp_tensor *indices, int64_t length, int axis);
 
-// take and take_along_axis. GP_FROM_END checks the indices first.
-typedef struct gp_take_arguments {
-    gp_tensor source, indices, out;
-    bool has_out;         // or else `out` has only the shape of a result that is to be made
-    bool flattens, along; // the source is read in C order as one axis; it is take_along_axis
-    int axis;
-    gp_index_mode mode;
-} gp_take_arguments;
+// The same for a selection whose shape is known, if its mode is GP_FROM_END.
+gp_status gp_check_selection(gp_run *run, const gp_selection *s);
 
-gp_status gp_take(gp_run *run, const void *arguments);
+// Checks such a selection, and copies it to `out`, or to a new result if that is NULL. A bad index
+// leaves `out` as it was.
+gp_status gp_take_selection(gp_run *run, gp_selection *s, const gp_tensor *out);
 
 #endif

@@ -1,4 +1,4 @@
-#include "python/methods/assignment.h"
+#include "python/ops/assignment.h"
 
 #include <math.h>
 
@@ -85,16 +85,77 @@ static PyObject *checkable(PyObject *value, PyArrayObject *target) {
     return is_real && PyArray_ISINTEGER(target) ? PyNumber_Long(value) : Py_NewRef(value);
 }
 
+// Whether it is a scalar on a device, bound for integers that may not hold it.
+static bool may_not_fit(PyObject *value, PyArrayObject *target) {
+    return gp_is_device_array(value) && gp_standing_of(value) != GP_ARRAY &&
+           PyArray_ISINTEGER(target) &&
+           !PyArray_CanCastTypeTo(PyArray_DESCR(gp_view_in(value)), PyArray_DESCR(target),
+                                  NPY_SAFE_CASTING);
+}
+
+// The same for any value. It waits for a scalar on a GPU that may not fit.
+static PyObject *checkable_on_host(PyObject *value, PyArrayObject *target) {
+    if (!may_not_fit(value, target)) return checkable(value, target);
+    PyObject *copy = gp_copy_to(value, GP_HOST, true, Py_None);
+    PyObject *scalar = copy == NULL ? NULL : PyArray_Return((PyArrayObject *)copy);
+    PyObject *number = scalar == NULL ? NULL : checkable(scalar, target);
+    Py_XDECREF(scalar);
+    return number;
+}
+
 int gp_assign_checked(PyObject *target, PyObject *value, PyObject *mask) {
     PyArrayObject *to = gp_view_in(target);
-    const bool may_not_fit = gp_is_device_array(value) && gp_standing_of(value) != GP_ARRAY &&
-                             PyArray_ISINTEGER(to) &&
-                             !PyArray_CanCastTypeTo(PyArray_DESCR(gp_view_in(value)),
-                                                    PyArray_DESCR(to), NPY_SAFE_CASTING);
-    if (!may_not_fit) return assign_new(target, checkable(value, to), mask);
-    if (gp_device_of(value) != GP_CPU) return assign_on_gpu(target, value, mask);
-    PyObject *scalar = PyArray_ToScalar(PyArray_DATA(gp_view_in(value)), gp_view_in(value));
-    const int status = scalar == NULL ? -1 : assign_new(target, checkable(scalar, to), mask);
-    Py_XDECREF(scalar);
-    return status;
+    if (may_not_fit(value, to) && gp_device_of(value) != GP_CPU)
+        return assign_on_gpu(target, value, mask);
+    return assign_new(target, checkable_on_host(value, to), mask);
+}
+
+// ---- The values of a put ----
+
+// Replaces `values` with a new array of the target's dtype, to which `value` is assigned.
+static int stage(PyObject *value, PyArrayObject *target, gp_array *values) {
+    const bool is_array = values->object != NULL;
+    PyArray_Descr *descr = gp_native_descr(PyArray_DESCR(target));
+    if (descr == NULL) return -1;
+    gp_array staged = {0};
+    int status = gp_array_new(is_array && values->place >= 0 ? values->place : GP_CPU, descr,
+                              is_array ? PyArray_NDIM(values->view) : 0,
+                              is_array ? PyArray_DIMS(values->view) : NULL, NULL, &staged);
+    Py_DECREF((PyObject *)descr);
+    if (status == 0) status = gp_assign(staged.object, value);
+    if (status == 0) status = gp_array_replace(values, Py_NewRef(staged.object));
+    return gp_array_release(&staged) | status;
+}
+
+// Scalars and times follow the rules of plain assignment. Arrays of numbers are left to the put,
+// which converts them piece by piece.
+static int add_values(gp_call *call, PyObject *value, gp_array *values) {
+    PyArrayObject *target = call->out.view;
+    if (gp_is_weak_scalar(value)) return stage(value, target, values);
+    GP_CHECK(gp_array_from_input(value, values));
+    GP_CHECK(gp_join_places(&call->place, values->place));
+    if (!gp_dtype_is_inexact(call->out.dtype)) GP_CHECK(gp_refuse_nulls(values));
+    if (PyArray_CanCastTypeTo(PyArray_DESCR(values->view), PyArray_DESCR(target),
+                              NPY_EQUIV_CASTING))
+        return 0;
+    if (values->dtype == GP_TIME || call->out.dtype == GP_TIME ||
+        (values->place == GP_HOST && PyArray_NDIM(values->view) == 0))
+        return stage(values->object, target, values);
+    return gp_check_conversion(PyArray_DESCR(values->view), PyArray_DESCR(target));
+}
+
+int gp_call_add_values(gp_call *call, PyObject *value, gp_tensor *tensor) {
+    gp_array *values = &call->in[call->input_count++];
+    PyObject *read = checkable_on_host(value, call->out.view);
+    const int status = read == NULL ? -1 : add_values(call, read, values);
+    Py_XDECREF(read);
+    GP_CHECK(status);
+    return gp_call_set_apart(call, values, tensor);
+}
+
+int gp_call_set_apart(const gp_call *call, gp_array *input, gp_tensor *tensor) {
+    if (gp_arrays_overlap(input, &call->out))
+        GP_CHECK(gp_array_replace(input, gp_copy_to(input->object, input->place, true, Py_None)));
+    gp_array_describe(input, tensor);
+    return 0;
 }
