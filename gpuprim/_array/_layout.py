@@ -62,6 +62,14 @@ def home_of(*arrays: Any) -> str | None:
     return min(resident, key=lambda array: array.ndim == 0).device if resident else None
 
 
+def on_one_device(a: Any, b: Any) -> tuple[Any, Any]:
+    """If the two are on different devices, one is copied to the other's, which is a GPU."""
+    if type(a) is not DeviceArray or type(b) is not DeviceArray:
+        return a, b
+    home = b.device if a.device == "cpu" else a.device
+    return _core.to_device(a, home), _core.to_device(b, home)
+
+
 def empty_beside(arrays: Sequence[Any], shape: Sequence[int], device: str | None) -> Any:
     """A result with the first array's dtype, on the host unless one of them is on a device.
 

@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuprim import _core
+from gpuprim._array._formulas import converted, holds_everywhere, step
+from gpuprim._array._layout import on_one_device
 from gpuprim._array._operands import Operands
-from gpuprim._ops import _reduce
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
 
 
-def _both_nan(a: Any, b: Any, device: str | None) -> Any:
-    gaps = (_core.ufunc("not_equal", None, device, x, x) for x in (a, b))
-    return _core.ufunc("logical_and", None, device, *gaps)
+def _comparable(array: Any) -> Any:
+    return converted(array, np.dtype(np.float32)) if "float8" in array.dtype.name else array
 
 
 def array_equal(
@@ -24,15 +23,23 @@ def array_equal(
 ) -> bool:
     """Whether two arrays have the same shape and elements, as `np.array_equal`. It waits.
 
+    They may be on two devices.
+
     >>> gp.array_equal([1, 2], [1.0, 2.0]), gp.array_equal([1, 1], 1)
     (True, False)
     """
+
+    def same(x: Any, y: Any) -> Any:
+        x, y = _comparable(x), _comparable(y)
+        equal = step("equal", x, y)
+        if not equal_nan:
+            return equal
+        gaps = step("not_equal", x, x), step("not_equal", y, y)
+        return step("logical_or", equal, step("logical_and", *gaps))
+
     if any(x is None or isinstance(x, str) for x in (a1, a2)):
         return bool(np.shape(a1) == np.shape(a2) and a1 == a2)
-    with Operands(a1, a2) as (a, b):
-        if a.shape != b.shape:
+    with Operands(a1) as (a,), Operands(a2) as (b,):
+        if a.shape != b.shape or (a.dtype.kind == "M") != (b.dtype.kind == "M"):
             return False
-        same = _core.ufunc("equal", None, device, a, b)
-        if equal_nan:
-            same = _core.ufunc("logical_or", None, device, same, _both_nan(a, b, device))
-        return bool(_reduce.all(same, device=device))
+        return holds_everywhere(same, *on_one_device(a, b), device=device)

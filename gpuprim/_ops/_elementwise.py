@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuprim import _core, _dtypes
 from gpuprim._array._formulas import check_out, converted, evaluate, holds_everywhere, is_weak, step
+from gpuprim._array._layout import on_one_device
 from gpuprim._array._operands import Operands, kind_of, native, writable
 from gpuprim._ops._ufunc import apply
 
@@ -247,7 +248,7 @@ def allclose(
     >>> gp.allclose([1.0, 2.0], [1.0, 2.000001])
     True
     """
-    return holds_everywhere(_closeness(equal_nan), a, b, rtol, atol, device=device)
+    return holds_everywhere(_closeness(equal_nan), *on_one_device(a, b), rtol, atol, device=device)
 
 
 def _equals_infinity(x: ArrayLike, infinity: float, out: Out, device: str | None) -> Any:

@@ -97,6 +97,11 @@ class TestTwoDevices:
         values[0] = two
         assert values.tolist() == [2, 1, 2, 3]
 
+    def test_whole_arrays_are_compared_across_devices(self, here, there):
+        values, others = gp.arange(4, device=here), gp.arange(4.0, device=there)
+        for same in (np.array_equal, np.allclose):
+            assert (same(values, others), same(values, others[::-1])) == (True, False)
+
     def test_nothing_else_is_moved(self, here, there):
         values, two = gp.arange(4, device=here), gp.asarray(2, device=there)
         with pytest.raises(ValueError, match="both"):

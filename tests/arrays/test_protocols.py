@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from samples import FLOAT8, NUMBERS, TIMES, sample
+from samples import FLOAT8, NUMBERS, TIMES, sample, with_nans
 from support import DATA, assert_same_bits
 
 import gpuprim as gp
@@ -44,6 +44,18 @@ def test_twins_run_on_the_device(name, engine):
 )
 def test_other_spellings(call):
     assert_same_bits(call(gp.to_device(VALUES)).to_numpy(), call(VALUES))
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", ["f4", "c8", FLOAT8[0], TIMES[0]], ids=str)
+def test_only_the_verdict_of_a_comparison_is_downloaded(dtype):
+    values = with_nans(sample(1000, dtype))
+    resident = gp.to_device(values)
+    before = gp.stats()["bytes_to_host"]
+    assert np.array_equal(resident, values, equal_nan=True)
+    assert not np.array_equal(resident, resident)
+    assert not any(np.array_equal(resident, other) for other in (np.zeros(1000), None, "text"))
+    assert gp.stats()["bytes_to_host"] - before < 32
 
 
 def test_comparing():

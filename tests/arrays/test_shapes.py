@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import twins
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from samples import BFLOAT16, FLOAT8, TIMES, sample
 from support import assert_same_bits
@@ -92,8 +92,9 @@ COPIES = {
 @given(host=arrays(), data=st.data())
 def test_copies(name, host, data):
     arguments = [data.draw(strategy) for strategy in COPIES[name]]
-    if name == "tile" and host.size == 0 and arguments == [-1]:
-        return  # NumPy takes that as a size to work out
+    # NumPy takes that count as a size to work out, and trips over no axes of a 0-d array.
+    assume((name, host.size, arguments) != ("tile", 0, [-1]))
+    assume((name, host.ndim, arguments[-1]) != ("roll", 0, ()))
     pairs, (resident,) = check_twin(lambda xp, a: getattr(xp, name)(a, *arguments), host)
     assert name == "diag" or not any(_core.aliasing(ours, resident) for _, ours in pairs)
 
