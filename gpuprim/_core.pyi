@@ -169,6 +169,8 @@ class DeviceArray:
     cumprod = _scan.cumprod
     nonzero = _compact.nonzero
     take = _take.take
+    put = _take.put
+    repeat = _take.repeat
     argsort = _sort.argsort
     searchsorted = _search.searchsorted
     squeeze = _views.squeeze

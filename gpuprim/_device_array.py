@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # These methods are the public functions of the same names.
 _FUNCTIONS = [
     *("sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "any", "all", "dot"),
-    *("cumsum", "cumprod", "nonzero", "take", "argsort", "searchsorted"),
+    *("cumsum", "cumprod", "nonzero", "take", "put", "repeat", "argsort", "searchsorted"),
     *("squeeze", "swapaxes", "diagonal", "trace", "clip", "round"),
 ]
 

@@ -213,6 +213,12 @@ def test_times_may_be_given_as_text():
     assert_same_bits(ours, np.array(["2020-01-02", "NaT", "1970-01-02"], "M8[s]"))
 
 
+def test_times_change_their_unit():
+    ours, days = gp.to_device(np.zeros(3, "M8[s]")), np.array([1, 2], "M8[D]")
+    ours[[0, 1]], ours[[2]] = gp.to_device(days), days[:1]
+    assert_same_bits(ours, days[[0, 1, 0]].astype("M8[s]"))
+
+
 def test_a_read_only_view_refuses():
     view = gp.broadcast_to(gp.arange(3), (2, 3))
     for index in ([0], view > 0, ([0], [1]), True):
@@ -292,3 +298,14 @@ def test_a_few_indices_take_little_memory_and_a_view_is_not_copied():
             assert view[rows].to_numpy().sum() == 8 * len(view)
             gp.put(view, rows, [4, 5, 6])
             assert gp.take(view, rows).to_numpy().tolist() == [6, 5, 6]
+
+
+@pytest.mark.gpu
+@pytest.mark.simulated
+def test_only_a_scalar_may_be_on_another_device():
+    target, elsewhere = gp.zeros(3, int, device="cuda"), gp.arange(2, device="cpu")
+    target[[0, 1]] = elsewhere[1]
+    gp.put(target, elsewhere[1], 5)
+    assert target[elsewhere[1] > 0].tolist() == [[1, 5, 0]]
+    with pytest.raises(ValueError, match="both"):
+        target[elsewhere] = 0

@@ -66,7 +66,8 @@ def test_flat_and_overlapping(move):
 
 def test_numpy_reaches_them():
     target = gp.zeros((2, 2), int)
-    np.put(target, [3, 0], [1, 2])
+    np.put(target, [3], [1, 9])
+    target.put(0, 2)
     np.put_along_axis(target, np.array([[1], [0]]), 5, 1)
     assert target.to_numpy().tolist() == [[2, 5], [5, 1]]
 

@@ -44,8 +44,7 @@ static int move_scalars(gp_call *call, int second) {
     return 0;
 }
 
-// Takes account of the place of an array that has just been added.
-static int join(gp_call *call, int place) {
+int gp_call_join(gp_call *call, int place) {
     if (call->place == GP_HOST) call->place = place;
     return place == GP_HOST || place == call->place ? 0 : move_scalars(call, place);
 }
@@ -57,19 +56,19 @@ int gp_call_open(gp_call *call, PyObject *const *inputs, int count, PyObject *ou
     for (int k = 0; k < count; k++) {
         call->input_count = k + 1;
         GP_CHECK(gp_array_from_input(inputs[k], &call->in[k]));
-        GP_CHECK(join(call, call->in[k].place));
+        GP_CHECK(gp_call_join(call, call->in[k].place));
     }
     if (out == Py_None) return 0;
     call->given_out = out;
     GP_CHECK(gp_array_to_write(out, "out", &call->out));
-    return join(call, call->out.place);
+    return gp_call_join(call, call->out.place);
 }
 
 int gp_call_add_changed(gp_call *call, PyObject *object, const char *role) {
     gp_array *array = &call->in[call->input_count++];
     call->changed_count++;
     GP_CHECK(gp_array_to_write(object, role, array));
-    return join(call, array->place);
+    return gp_call_join(call, array->place);
 }
 
 int gp_call_add_columns(gp_call *call, PyObject *sequence) {
@@ -83,7 +82,7 @@ int gp_call_add_columns(gp_call *call, PyObject *sequence) {
         const int status = item == NULL ? -1 : gp_array_from_input(item, column);
         Py_XDECREF(item);
         GP_CHECK(status);
-        GP_CHECK(join(call, column->place));
+        GP_CHECK(gp_call_join(call, column->place));
     }
     return 0;
 }

@@ -42,6 +42,10 @@ typedef struct gp_call {
 
 int gp_call_open(gp_call *call, PyObject *const *inputs, int count, PyObject *out);
 
+// Takes account of the place of an array that has just been added to the call. If that is a second
+// device, inputs with no dimensions are moved, and any other array raises ValueError.
+int gp_call_join(gp_call *call, int place);
+
 // Adds an input that is changed in place, after all the others. `role` names it in errors.
 int gp_call_add_changed(gp_call *call, PyObject *object, const char *role);
 

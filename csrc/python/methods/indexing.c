@@ -110,7 +110,7 @@ static int read_keys(gp_call *call, parsed_index *index) {
         if (index->kinds[k] != KEY) continue;
         gp_array *key = &call->columns[call->column_count++];
         GP_CHECK(read_key(index->parts[k], key));
-        GP_CHECK(gp_join_places(&call->place, key->place));
+        GP_CHECK(gp_call_join(call, key->place));
         index->spans[k] = key->dtype == GP_BOOL ? PyArray_NDIM(key->view) : 1;
     }
     return 0;
@@ -152,13 +152,11 @@ static int place_keys(const gp_call *call, const parsed_index *index, gp_selecti
                     kept + made, GP_MAX_DIMS);
 }
 
-// Opens a call whose `view` is the basic view. The caller passes s->indices to PyMem_Free.
-static int open_selection(gp_call *call, PyObject *self, parsed_index *index, gp_array *view,
-                          gp_selection *s) {
-    GP_CHECK(gp_call_open(call, NULL, 0, Py_None));
-    call->place = gp_device_of(self);
+// Replaces `view`, which is the call's one array so far, with the basic view. The caller passes
+// s->indices to PyMem_Free.
+static int open_selection(gp_call *call, parsed_index *index, gp_array *view, gp_selection *s) {
     GP_CHECK(read_keys(call, index));
-    GP_CHECK(gp_array_take(basic_view(self, index), view));
+    GP_CHECK(gp_array_replace(view, basic_view(view->object, index)));
     gp_array_describe(view, &s->array);
     s->indices = PyMem_Malloc(index->key_count * sizeof *s->indices);
     if (s->indices == NULL) return GP_RAISE(gp_out_of_memory_error, "host memory ran out");
@@ -169,8 +167,8 @@ static int open_selection(gp_call *call, PyObject *self, parsed_index *index, gp
 // ---- d[index] ----
 
 static int get_items(gp_call *call, PyObject *self, parsed_index *index, gp_selection *s) {
-    GP_CHECK(open_selection(call, self, index, &call->in[0], s));
-    call->input_count = 1;
+    GP_CHECK(gp_call_open(call, &self, 1, Py_None));
+    GP_CHECK(open_selection(call, index, &call->in[0], s));
     return gp_call_run_algorithm(call, gp_get_items, &(gp_subscript_arguments){.selection = s});
 }
 
@@ -235,8 +233,8 @@ static int assign_where(const gp_call *call, const gp_selection *s, PyObject *va
 
 static int set_items(gp_call *call, PyObject *self, parsed_index *index, PyObject *value,
                      gp_selection *s) {
-    GP_CHECK(open_selection(call, self, index, &call->out, s));
-    call->given_out = self;
+    GP_CHECK(gp_call_open(call, NULL, 0, self));
+    GP_CHECK(open_selection(call, index, &call->out, s));
     if (suits_one_pass(s, value)) return assign_where(call, s, value);
     gp_subscript_arguments a = {.selection = s};
     GP_CHECK(gp_call_add_values(call, value, &a.values));

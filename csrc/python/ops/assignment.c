@@ -133,7 +133,7 @@ static int add_values(gp_call *call, PyObject *value, gp_array *values) {
     PyArrayObject *target = call->out.view;
     if (gp_is_weak_scalar(value)) return stage(value, target, values);
     GP_CHECK(gp_array_from_input(value, values));
-    GP_CHECK(gp_join_places(&call->place, values->place));
+    GP_CHECK(gp_call_join(call, values->place));
     if (!gp_dtype_is_inexact(call->out.dtype)) GP_CHECK(gp_refuse_nulls(values));
     if (PyArray_CanCastTypeTo(PyArray_DESCR(values->view), PyArray_DESCR(target),
                               NPY_EQUIV_CASTING))

@@ -88,7 +88,7 @@ static int run_scatter(gp_call *call, PyObject *const *args, bool along) {
     request r;
     GP_CHECK(gp_call_open(call, &args[INDICES], 1, Py_None));
     GP_CHECK(gp_array_to_write(args[ARRAY], along ? "arr" : "a", &call->out));
-    GP_CHECK(gp_join_places(&call->place, call->out.place));
+    GP_CHECK(gp_call_join(call, call->out.place));
     call->given_out = args[ARRAY];
     GP_CHECK(select_by(&call->out, &call->in[0], args, along, &r));
     GP_CHECK(gp_call_set_apart(call, &call->in[0], &r.index.values));
