@@ -39,7 +39,7 @@ GP_INLINE bool gp_is_far_out(gp_c128 z) { return fabs(z.re) > 0x1p500 || fabs(z.
 
 // z / |z|
 GP_OUTLINE gp_c128 gp_complex_sign(gp_c128 z) {
-    if (isinf(z.re) != isinf(z.im))
+    if (!isinf(z.re) != !isinf(z.im))
         return isinf(z.re) ? gp_make_c128(copysign(1.0, z.re), 0)
                            : gp_make_c128(0, copysign(1.0, z.im));
     if (z.re == 0 && z.im == 0) return gp_make_c128(0, 0);

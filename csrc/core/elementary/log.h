@@ -64,10 +64,12 @@ GP_INLINE T N(log10)(T x) {
         N(twofold_of)((T)0.3010299956639812, BY_WIDTH(-1.4320989e-08, -2.8037281277851704e-18)));
 }
 
-// What rounding takes from 1 + x comes back through the derivative.
+// What rounding takes from 1 + x comes back through the derivative. That need only be rough:
+// negating a float's bits estimates its reciprocal, and one step of Newton's method improves it.
 GP_INLINE T N(log1p)(T x) {
-    const T sum = 1 + x, lost = x - (sum - 1);
-    const T usual = N(log_of_split)(N(split_normal)(sum), lost / sum);
+    const T sum = 1 + x, lost = x - (sum - 1), rough = OF_BITS(2 * BITS(1) - BITS(sum));
+    const T correction = lost == 0 ? 0 : lost * rough * N(fma)(-sum, rough, 2);
+    const T usual = N(log_of_split)(N(split_normal)(sum), correction);
     return N(is_tiny)(x) ? x : N(log_or_limit)(sum, usual);
 }
 
