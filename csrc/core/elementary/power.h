@@ -4,11 +4,11 @@
 
 #include "core/elementary/log.h"
 
-// x^y for an x that is not negative. It may be NaN where that is 1.
+// x^y for a positive, finite x.
 GP_INLINE float gp_positive_power_f32(float x, float y) {
     const gp_split_f64 parts = gp_split_normal_f64(x);
-    const double usual = fma(parts.f, gp_rough_log2_polynomial_f64(parts.f), parts.k);
-    const double exponent = gp_keep_within_f64(y * gp_log_or_limit_f64(x, usual), -200, 200);
+    const double log2 = fma(parts.f, gp_rough_log2_polynomial_f64(parts.f), parts.k);
+    const double exponent = gp_select_f64(fabs(y * log2) > 200, copysign(200.0, y * log2), y * log2);
     const gp_whole_f64 k = gp_nearest_whole_f64(exponent, 1);
     const double rest = exponent - k.value;
     return (float)(fma(rest, gp_rough_exp2_polynomial_f64(rest), 1.0) *
@@ -31,13 +31,12 @@ GP_INLINE gp_twofold_f64 gp_twofold_log(double x) {
 }
 
 GP_INLINE double gp_positive_power_f64(double x, double y) {
-    gp_twofold_f64 log = gp_twofold_log(x);
-    log.high = gp_log_or_limit_f64(x, log.high);
-    const gp_twofold_f64 exponent = gp_twofold_mul_f64(log, gp_twofold_of_f64(y, 0));
-    const double high = gp_keep_within_f64(exponent.high, -760, 720);
+    const gp_twofold_f64 exponent = gp_twofold_mul_f64(gp_twofold_log(x), gp_twofold_of_f64(y, 0));
+    const bool is_beyond = fabs(exponent.high) > 760;
+    const double high = gp_select_f64(is_beyond, copysign(760.0, exponent.high), exponent.high);
     const gp_whole_f64 k = gp_nearest_whole_f64(high, M_LOG2E);
     const double rest = fma(-k.value, gp_ln2_f64().high, high);
-    const double low = fma(-k.value, gp_ln2_f64().low, high == exponent.high ? exponent.low : 0);
+    const double low = fma(-k.value, gp_ln2_f64().low, gp_select_f64(is_beyond, 0, exponent.low));
     const gp_twofold_f64 leading = gp_ordered_sum_f64(1, rest);
     const double tail = rest * rest * gp_exp_polynomial_f64(rest);
     return gp_times_two_to_f64(leading.high + (tail + fma(low, leading.high + tail, leading.low)),
@@ -55,9 +54,9 @@ GP_INLINE bool N(is_small_exponent)(T y) { return (y == 2) | (y == 3) | (y == 4)
 GP_INLINE T N(small_power)(T x, T y) {
     const N(twofold) square = N(exact_product)(x, x);
     const N(twofold) power =
-        N(twofold_mul)(square, N(twofold_of)(y == 3 ? x : square.high, y == 3 ? 0 : square.low));
+        N(twofold_mul)(square, N(twofold_of)(N(select)(y == 3, x, square.high), N(select)(y == 3, 0, square.low)));
     const bool is_in_range = (power.high != 0) & (F(fabs)(power.high) < (T)INFINITY);
-    return y == 2 ? square.high : is_in_range ? power.high + power.low : power.high;
+    return N(select)(y == 2, square.high, N(select)(is_in_range, power.high + power.low, power.high));
 }
 
 // With the special values of C's pow.
@@ -66,10 +65,12 @@ GP_INLINE T N(power)(T x, T y) {
     if ((y == (T)0.5) & (x > 0)) return F(sqrt)(x);
     const bool is_whole = F(rint)(y) == y, is_odd = is_whole & (F(rint)(y / 2) != y / 2);
     const bool is_one = (y == 0) | (x == 1) | ((x == -1) & is_whole);
-    T size = N(positive_power)(F(fabs)(x), y);
-    size = (x < 0) & (x > -(T)INFINITY) & !is_whole ? (T)NAN : size;
-    size = is_one ? 1 : size;
-    return is_odd ? F(copysign)(size, x) : size;
+    const bool is_limit = (x == 0) | (F(fabs)(x) == (T)INFINITY);
+    const T limit = N(select)((y > 0) == (x == 0), 0, (T)INFINITY);
+    T size = N(select)(is_limit, limit, N(positive_power)(F(fabs)(x), y));
+    size = N(select)((x != x) | (y != y) | ((x < 0) & !is_limit & !is_whole), (T)NAN, size);
+    size = N(select)(is_one, 1, size);
+    return N(select)(is_odd, F(copysign)(size, x), size);
 }
 
 // Scaling keeps the squares in range.

@@ -10,6 +10,16 @@
 // This converts an integer argument, for which C++ would pick an `fma` that only the host has.
 GP_INLINE T N(fma)(T a, T b, T c) { return F(fma)(a, b, c); }
 
+// condition ? a : b. GCC turns a chain of related ?: into branches that it cannot vectorise.
+GP_INLINE T N(select)(bool condition, T a, T b) {
+#ifdef __CUDA_ARCH__
+    return condition ? a : b;
+#else
+    const W mask = 0 - (W)condition;
+    return OF_BITS((BITS(a) & mask) | (BITS(b) & ~mask));
+#endif
+}
+
 typedef struct N(twofold) {
     T high, low;
 } N(twofold);
