@@ -15,12 +15,11 @@ typedef enum gp_dtype_rule {
     GP_COMPARING, // as GP_COMMON, but integers of mixed signs stay exact
 } gp_dtype_rule;
 
-// A loop of its own makes a cheap function as fast as memory, but is more machine code.
+// On the CPU every function has its own loop. On a GPU that would be too much machine code.
 typedef enum gp_cost {
-    GP_CHEAP,      // it has its own loop on both engines
-    GP_MODERATE,   // only on the CPU, which has a vector instruction for it
-    GP_POLYNOMIAL, // only on the CPU, and only for float32 and float64
-    GP_COSTLY,     // it shares one loop with the others
+    GP_CHEAP,      // a few instructions, which a GPU has inline for all of a thread's items
+    GP_COSTLY,     // a GPU calls it for a few items at a time
+    GP_POLYNOMIAL, // costly, and long enough that 16-bit floats share float32's loop on the CPU
 } gp_cost;
 
 // X(NumPy's name, step, inputs, dtype rule, cost,
@@ -118,7 +117,7 @@ typedef enum gp_cost {
     X(copysign, GP_DO_COPYSIGN, 2, GP_WIDENING, GP_CHEAP,                                          \
       UNDEFINED, UNDEFINED, BITS(((a != a ? nan : p) & ~sign) | (q & sign)), UNDEFINED,            \
       UNDEFINED)                                                                                   \
-    X(divide, GP_DO_DIVIDE, 2, GP_DIVIDING, GP_MODERATE,                                           \
+    X(divide, GP_DO_DIVIDE, 2, GP_DIVIDING, GP_COSTLY,                                             \
       UNDEFINED, UNDEFINED, SAME(a / b), WIDE(gp_complex_divide(x, y)),                            \
       UNDEFINED)                                                                                   \
     X(floor_divide, GP_DO_FLOOR_DIVIDE, 2, GP_WIDENING, GP_COSTLY,                                 \
@@ -127,19 +126,19 @@ typedef enum gp_cost {
     X(remainder, GP_DO_REMAINDER, 2, GP_WIDENING, GP_COSTLY,                                       \
       UNDEFINED, SAME(gp_divide_##n(a, b, true)), SAME(gp_divide_##n(a, b, true)), UNDEFINED,      \
       UNDEFINED)                                                                                   \
-    X(sign, GP_DO_SIGN, 1, GP_COMMON, GP_MODERATE,                                                 \
+    X(sign, GP_DO_SIGN, 1, GP_COMMON, GP_COSTLY,                                                   \
       UNDEFINED, SAME((T)((a > 0) - gp_is_negative_##n(a))),                                       \
       SAME(a > 0 ? 1 : a < 0 ? -1 : a + 0), WIDE(gp_complex_sign(x)), UNDEFINED)                   \
-    X(reciprocal, GP_DO_RECIPROCAL, 1, GP_WIDENING, GP_MODERATE,                                   \
+    X(reciprocal, GP_DO_RECIPROCAL, 1, GP_WIDENING, GP_COSTLY,                                     \
       UNDEFINED, SAME(a == 1 || (gp_is_negative_##n(a) && a == (T)-1) ? a : 0), SAME(1 / a),       \
       WIDE(gp_complex_divide(gp_make_c128(1, 0), x)), UNDEFINED)                                   \
-    X(sqrt, GP_DO_SQRT, 1, GP_WIDENING, GP_MODERATE,                                               \
+    X(sqrt, GP_DO_SQRT, 1, GP_WIDENING, GP_COSTLY,                                                 \
       UNDEFINED, UNDEFINED, SAME(sqrt##f(a)), WIDE(gp_complex_sqrt(x)), UNDEFINED)                 \
-    X(fabs, GP_DO_FABS, 1, GP_WIDENING, GP_MODERATE,                                               \
+    X(fabs, GP_DO_FABS, 1, GP_WIDENING, GP_COSTLY,                                                 \
       UNDEFINED, UNDEFINED, SAME(fabs##f(a)), UNDEFINED, UNDEFINED)                                \
-    X(deg2rad, GP_DO_DEG2RAD, 1, GP_WIDENING, GP_MODERATE,                                         \
+    X(deg2rad, GP_DO_DEG2RAD, 1, GP_WIDENING, GP_COSTLY,                                           \
       UNDEFINED, UNDEFINED, SAME(a * ((T)M_PI / 180)), UNDEFINED, UNDEFINED)                       \
-    X(rad2deg, GP_DO_RAD2DEG, 1, GP_WIDENING, GP_MODERATE,                                         \
+    X(rad2deg, GP_DO_RAD2DEG, 1, GP_WIDENING, GP_COSTLY,                                           \
       UNDEFINED, UNDEFINED, SAME(a * (180 / (T)M_PI)), UNDEFINED, UNDEFINED)                       \
     X(fmod, GP_DO_FMOD, 2, GP_WIDENING, GP_COSTLY,                                                 \
       UNDEFINED, SAME(gp_fmod_##n(a, b)), SAME(fmod##f(a, b)), UNDEFINED, UNDEFINED)               \

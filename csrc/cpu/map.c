@@ -24,16 +24,22 @@ GP_INLINE bool all_allow_shortcut(int step, int size, const void *const *in, int
     return allowed == count;
 }
 
-#define OWN_LOOP(name, known, inputs, rule, cost, ...)                                             \
-    if ((cost) <= costliest && GP_GIVES((int)map_numbers, __VA_ARGS__) == map_kind &&              \
-        step == (known)) {                                                                         \
-        if (GP_HAS_SHORTCUT(known) && all_allow_shortcut(known, sizeof *a, in, count)) {           \
+// The polynomials of 16-bit floats borrow the loops of float32.
+static void through_float32(bool is_bfloat16, int step, uint16_t *out, const void *const *in,
+                            int64_t count);
+
+#define FUNCTION_LOOP(name, known, inputs, rule, cost, ...)                                        \
+    case known:                                                                                    \
+        if (GP_GIVES((int)map_numbers, __VA_ARGS__) != map_kind) return;                           \
+        if ((cost) == GP_POLYNOMIAL && is_real && sizeof *a < sizeof(float)) {                     \
+            through_float32((int)map == GP_MAP_compute_bf16, step, out, in, count);                \
+        } else if (GP_HAS_SHORTCUT(known) && is_real &&                                            \
+                   all_allow_shortcut(known, sizeof *a, in, count)) {                              \
             EACH_ELEMENT(known, true)                                                              \
         } else {                                                                                   \
             EACH_ELEMENT(known, false)                                                             \
         }                                                                                          \
-        return;                                                                                    \
-    }
+        return;
 
 #define CLONES_GP_REALS GP_FUSED
 #define CLONES_GP_BOOLS GP_VECTORISED
@@ -41,24 +47,43 @@ GP_INLINE bool all_allow_shortcut(int step, int size, const void *const *in, int
 #define CLONES_GP_COMPLEXES GP_VECTORISED
 #define CLONES_GP_TIMES GP_VECTORISED
 
-// A function that has no loop of its own takes the last one, which branches for each element.
 #define DEFINE_LOOP(name, kind, numbers, operand, result, ...)                                     \
     CLONES_##numbers static void name(int step, void *out, const void *const *in, int64_t count) { \
-        enum { map_kind = (kind), map_numbers = (numbers) };                                       \
-        const gp_cost costliest = (numbers) == GP_REALS && sizeof(operand) >= sizeof(float)        \
-                                      ? GP_POLYNOMIAL                                              \
-                                      : GP_MODERATE;                                               \
+        enum {                                                                                     \
+            map = GP_MAP_##name,                                                                   \
+            map_kind = (kind),                                                                     \
+            map_numbers = (numbers),                                                               \
+            is_real = (numbers) == GP_REALS                                                        \
+        };                                                                                         \
         const int third_size = gp_third_operand_size(kind, sizeof(operand));                       \
         result (*const apply)(int, operand, operand, const void *, bool) = gp_map_##name;          \
         const operand *a = in[0];                                                                  \
         const operand *b = in[1];                                                                  \
         const char *c = in[2];                                                                     \
         result *results = out;                                                                     \
-        GP_FUNCTIONS(OWN_LOOP, , )                                                                 \
-        if (GP_RUNS_FUNCTIONS(kind) && step < GP_FIRST_SLOW_STEP) __builtin_unreachable();         \
-        EACH_ELEMENT(step, false)                                                                  \
+        if (!GP_RUNS_FUNCTIONS(kind)) {                                                            \
+            EACH_ELEMENT(step, false)                                                              \
+            return;                                                                                \
+        }                                                                                          \
+        switch (step) {                                                                            \
+            GP_FUNCTIONS(FUNCTION_LOOP, , )                                                        \
+        default: return;                                                                           \
+        }                                                                                          \
     }
-GP_MAPS(DEFINE_LOOP)
+GP_MAPS(DEFINE_LOOP) // NOLINT(bugprone-branch-clone)
+
+GP_VECTORISED static void through_float32(bool is_bfloat16, int step, uint16_t *out,
+                                          const void *const *in, int64_t count) {
+    float wide[2][GP_BLOCK_BYTES / sizeof *out];
+    for (int operand = 0; operand < 2; operand++) {
+        const uint16_t *narrow = in[operand];
+        for (int64_t k = 0; k < count; k++)
+            wide[operand][k] = is_bfloat16 ? gp_widen_bf16(narrow[k]) : gp_widen_f16(narrow[k]);
+    }
+    compute_f32(step, wide[0], (const void *[]){wide[0], wide[1], wide}, count);
+    for (int64_t k = 0; k < count; k++)
+        out[k] = is_bfloat16 ? gp_bf16_from_f32(wide[0][k]) : gp_f16_from_f32(wide[0][k]);
+}
 
 #define LIST_LOOP(name, kind, numbers, operand, result, ...)                                       \
     {name, sizeof(operand), sizeof(result), kind, numbers},

@@ -217,6 +217,11 @@ static int bind_operands(gp_call *call, mapping *m, gp_ufunc ufunc, const gp_loo
     // As in NumPy, which differs from pow for -0.0 and -inf.
     if (PyFloat_CheckExact(m->given[1]) && PyFloat_AsDouble(m->given[1]) == 0.5)
         m->spec.step = GP_DO_SQRT;
+    if (PyDataType_ISFLOAT(m->descrs[0]) && !m->spec.operands[1].is_array) {
+        gp_dtype dtype;
+        GP_CHECK(gp_dtype_of(m->descrs[1], &dtype));
+        if (as_double(m->spec.operands[1].constant, dtype) == 2) m->spec.step = GP_DO_SQUARE;
+    }
     return 0;
 }
 
