@@ -1,0 +1,44 @@
+"""Elementary functions of arrays that are on the GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+import gpuprim as gp
+from benchmarks import peers
+from benchmarks.device_rows import Work, against_ceiling, calling, resident, with_peers
+from benchmarks.measure import Result, Row, queued_time
+
+NAMED: dict[str, Work] = {
+    **{name: calling(name) for name in ("exp", "log", "sin", "tanh")},
+    "`x ** 3`": lambda xp, x: x**3,
+    "clip": calling("clip", 0.25, 0.75),
+}
+OTHERS: dict[str, Work] = {
+    **{name: calling(name) for name in ("expm1", "log1p", "tan", "arcsin", "arcsinh")},
+    "`x ** 1.7`": lambda xp, x: x**1.7,
+}
+
+
+def converted(label: str, work: Work, values: gp.DeviceArray) -> Result:
+    result = against_ceiling(label, work, [values], 0.85)
+    torch = peers.library("PyTorch")
+    if torch is not None:
+        result.peers["PyTorch"] = queued_time(partial(work, torch, torch.from_dlpack(values)))
+    return result
+
+
+def functions() -> Iterator[Result]:
+    for label, work in (NAMED | OTHERS).items():
+        yield with_peers(label, work, 0.85)
+    yield converted("sin, 2^28 - 3 from an odd address", NAMED["sin"], resident()[3:])
+    yield converted("sin, of up to 10^4", NAMED["sin"], resident() * 1e4)
+    for dtype, name in [("f8", "exp"), ("f8", "log"), ("f8", "sin"), ("f2", "exp"), ("f2", "tanh")]:
+        values = resident()[: 2**30 // np.dtype(dtype).itemsize].astype(dtype)
+        yield converted(f"{name}, {values.dtype}", NAMED[name], values)
+
+
+ROWS: dict[str, Row] = {"A1": functions}
