@@ -68,12 +68,12 @@ def _check_holds(out: Any, result: Any) -> None:
 
 def clip(
     a: ArrayLike,
-    a_min: ArrayLike | None = _ABSENT,
-    a_max: ArrayLike | None = _ABSENT,
-    out: Out = None,
-    *,
     min: ArrayLike | None = None,
     max: ArrayLike | None = None,
+    out: Out = None,
+    *,
+    a_min: ArrayLike | None = _ABSENT,
+    a_max: ArrayLike | None = _ABSENT,
     where: ArrayLike = True,
     dtype: DType = None,
     device: str | None = None,
