@@ -8,6 +8,7 @@ import os
 
 import numpy as np
 import pytest
+from reference import ULPS
 from samples import COMPLEX, FLOATS, sample, shifted
 from support import DATA, assert_same_bits, run_everywhere
 
@@ -143,6 +144,17 @@ def portable_values(dtype):
     return gp.astype(values.reshape(601, 499), dtype)
 
 
+def elementary_functions(values):
+    spread = gp.multiply(values, gp.astype(np.arange(len(values)) / 256, values.dtype))
+    names = [
+        name
+        for name in ULPS
+        if values.dtype.kind != "c" or name not in ("cbrt", "hypot", "arctan2")
+    ]
+    operands = spread, spread[::-1]
+    return np.stack([getattr(gp, name)(*operands[: getattr(np, name).nin]) for name in names])
+
+
 @pytest.mark.simulated
 @pytest.mark.parametrize("dtype", FLOATS + COMPLEX, ids=str)
 def test_committed_digests(dtype):
@@ -160,6 +172,7 @@ def test_committed_digests(dtype):
         ("segmented_scan", gp.segmented_scan(values, offsets)),
         ("linear_recurrence", gp.linear_recurrence(values.ravel()[::-1], values.ravel())),
         ("add_at", totals),
+        ("elementary", elementary_functions(values[:2].ravel())),
     ]:
         found[name] = hashlib.sha256(result.tobytes()).hexdigest()[:16]
     committed = json.loads(DIGESTS.read_text())
