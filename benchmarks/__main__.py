@@ -25,13 +25,14 @@ from benchmarks import (
     shape_rows,
     simulator_rows,
     sort_rows,
+    statistics_rows,
 )
 
 CPU_ROWS = host_rows.CPU_ROWS | simulator_rows.ROWS | random_rows.CPU_ROWS
 ROWS = host_rows.GPU_ROWS | CPU_ROWS | device_rows.ROWS | compact_rows.ROWS
 ROWS |= count_rows.ROWS | segment_rows.ROWS | sort_rows.ROWS | matmul_rows.ROWS
 ROWS |= attention_rows.ROWS | kernel_rows.ROWS | scale_rows.ROWS | random_rows.GPU_ROWS
-ROWS |= elementwise_rows.ROWS | shape_rows.ROWS | index_rows.ROWS
+ROWS |= elementwise_rows.ROWS | shape_rows.ROWS | index_rows.ROWS | statistics_rows.ROWS
 
 
 def main() -> None:

@@ -85,6 +85,19 @@ from gpuprim._ops._histogram import histogram
 from gpuprim._ops._like import empty_like, full_like, ones_like, zeros_like
 from gpuprim._ops._matmul import matmul
 from gpuprim._ops._matrices import diag, eye, tril, triu
+from gpuprim._ops._nan import (
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+)
 from gpuprim._ops._pack import packbits, unpackbits
 from gpuprim._ops._rearrange import copy, pad, roll, tile
 from gpuprim._ops._recurrence import linear_recurrence
@@ -98,15 +111,9 @@ from gpuprim._ops._reduce import (
     max,
     mean,
     min,
-    nanmax,
-    nanmean,
-    nanmin,
-    nansum,
     prod,
     reduce,
-    std,
     sum,
-    var,
     vecdot,
 )
 from gpuprim._ops._runs import reduce_by_key, run_length_encode
@@ -114,8 +121,10 @@ from gpuprim._ops._scan import cumprod, cumsum, cumulative_prod, cumulative_sum,
 from gpuprim._ops._search import searchsorted
 from gpuprim._ops._segment import segmented_reduce, segmented_scan
 from gpuprim._ops._sets import isin, unique_all, unique_counts, unique_inverse, unique_values
+from gpuprim._ops._softmax import log_softmax, logsumexp, softmax
 from gpuprim._ops._sort import argsort, lexsort, sort
 from gpuprim._ops._split import array_split, split, unstack
+from gpuprim._ops._statistics import average, minmax, ptp, std, var
 from gpuprim._ops._take import ix_, put, put_along_axis, repeat, take, take_along_axis
 from gpuprim._ops._tensordot import outer, tensordot, trace
 from gpuprim._ops._topk import topk
@@ -325,6 +334,7 @@ __all__ = [
     "atanh",
     "atleast_1d",
     "atleast_2d",
+    "average",
     "benchmark",
     "bincount",
     "bitwise_and",
@@ -432,11 +442,13 @@ __all__ = [
     "log1p",
     "log2",
     "log10",
+    "log_softmax",
     "logaddexp",
     "logical_and",
     "logical_not",
     "logical_or",
     "logical_xor",
+    "logsumexp",
     "matmul",
     "matrix_transpose",
     "max",
@@ -445,15 +457,23 @@ __all__ = [
     "meshgrid",
     "min",
     "minimum",
+    "minmax",
     "mod",
     "moveaxis",
     "multiply",
     "nan",
     "nan_to_num",
+    "nanargmax",
+    "nanargmin",
+    "nancumprod",
+    "nancumsum",
     "nanmax",
     "nanmean",
     "nanmin",
+    "nanprod",
+    "nanstd",
     "nansum",
+    "nanvar",
     "negative",
     "newaxis",
     "nextafter",
@@ -472,6 +492,7 @@ __all__ = [
     "pow",
     "power",
     "prod",
+    "ptp",
     "put",
     "put_along_axis",
     "rad2deg",
@@ -502,6 +523,7 @@ __all__ = [
     "signbit",
     "sin",
     "sinh",
+    "softmax",
     "sort",
     "split",
     "sqrt",

@@ -12,7 +12,7 @@ from gpuprim._array import _turns
 from gpuprim._array._operands import Operands
 from gpuprim._array_function import refuse
 from gpuprim._core import DeviceArray
-from gpuprim._ops import _count, _elementwise, _matmul, _reduce, _scan, _ufunc
+from gpuprim._ops import _count, _elementwise, _matmul, _nan, _reduce, _scan, _ufunc
 from gpuprim._ops._operators import UFUNCS
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def _fold_for(ufunc: np.ufunc, method: str) -> Callable[..., Any] | None:
     name = _SKIPPING_NAN[ufunc]
 
     def reduce(a: Any, dtype: DType = None, **options: Any) -> Any:
-        return getattr(_reduce, name)(a if dtype is None else a.astype(dtype), **options)
+        return getattr(_nan, name)(a if dtype is None else a.astype(dtype), **options)
 
     def accumulate(a: Any, axis: int, out: Out, dtype: DType = None) -> Any:
         return _core.scan(name, a, axis, dtype, out, False, False, None, None)

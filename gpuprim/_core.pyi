@@ -11,6 +11,7 @@ from gpuprim._ops import (
     _scan,
     _search,
     _sort,
+    _statistics,
     _take,
     _tensordot,
     _views,
@@ -156,8 +157,8 @@ class DeviceArray:
     sum = _reduce.sum
     prod = _reduce.prod
     mean = _reduce.mean
-    var = _reduce.var
-    std = _reduce.std
+    var = _statistics.var
+    std = _statistics.std
     dot = _reduce.dot
     min = _reduce.min
     max = _reduce.max
@@ -185,6 +186,7 @@ ufunc_names: tuple[str, ...]
 def reduce(
     name: Operator,
     a: ArrayLike,
+    mask_or_weights: ArrayLike,
     axis: Axes,
     dtype: DType,
     out: Out,
@@ -194,6 +196,7 @@ def reduce(
     device: str | None,
     /,
 ) -> Any: ...
+def softmax(name: str, x: ArrayLike, axis: Axes, device: str | None, /) -> Any: ...
 def dot(a: ArrayLike, b: ArrayLike, out: Out, device: str | None, /) -> Any: ...
 def vecdot(a: ArrayLike, b: ArrayLike, out: Out, device: str | None, axis: int, /) -> Any: ...
 def matmul(a: ArrayLike, b: ArrayLike, out: Out, device: str | None, tf32: bool, /) -> Any: ...

@@ -22,6 +22,7 @@ struct gp_indexed_copy; // in core/take.h
     X(reduce, gp_fold_spec, CHUNK_WITH_SCRATCH)                                                    \
     X(scan, gp_fold_spec, CHUNK_WITH_SCRATCH)                                                      \
     X(segment, gp_fold_spec, CHUNK_WITH_SCRATCH)                                                   \
+    X(softmax, gp_fold_spec, CHUNK)                                                                \
     X(compact, gp_compact_spec, CHUNK_WITH_SCRATCH)                                                \
     X(cast, gp_cast_spec, CHUNK)                                                                   \
     X(map, gp_map_spec, CHUNK)                                                                     \

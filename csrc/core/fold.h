@@ -52,15 +52,75 @@ GP_INLINE gp_complex_moments gp_make_complex_moments(gp_c128 z) {
     return one;
 }
 
+GP_INLINE gp_bounds32 gp_make_bounds32(uint32_t key) {
+    gp_bounds32 one = {key, key};
+    return one;
+}
+
+GP_INLINE gp_bounds64 gp_make_bounds64(uint64_t key) {
+    gp_bounds64 one = {key, key};
+    return one;
+}
+
+GP_INLINE float gp_widen_half(uint16_t x, gp_dtype dtype) {
+    return dtype == GP_BF16 ? gp_widen_bf16(x) : gp_widen_f16(x);
+}
+
+// ---- Leaving elements out ----
+
+GP_BIT_CAST(gp_c64_of_bits, gp_c64, uint64_t)
+
+GP_INLINE bool gp_is_selected(bool mask, const gp_fold_params *p) { return mask | !p->has_mask; }
+
+// gp_counts tells whether a masked fold takes this element.
 #define GP_MAKE_TALLY(name, is_number)                                                             \
-    GP_INLINE gp_tally_##name gp_make_tally_##name(gp_wide_##name x) {                             \
-        gp_tally_##name one = {(is_number) ? x : gp_##name##_from_small(0), is_number};            \
+    GP_INLINE bool gp_counts_##name(gp_wide_##name x, bool mask, const gp_fold_params *p) {        \
+        return gp_is_selected(mask, p) & ((is_number) | !p->skips_nan);                            \
+    }                                                                                              \
+    GP_INLINE gp_tally_##name gp_tally_if_##name(gp_wide_##name x, bool counts) {                  \
+        gp_tally_##name one = {counts ? x : gp_##name##_from_small(0), counts};                    \
         return one;                                                                                \
+    }                                                                                              \
+    GP_INLINE gp_tally_##name gp_make_tally_##name(gp_wide_##name x) {                             \
+        return gp_tally_if_##name(x, is_number);                                                   \
+    }                                                                                              \
+    GP_INLINE gp_tally_##name gp_mask_tally_##name(gp_wide_##name x, bool mask,                    \
+                                                   const gp_fold_params *p) {                      \
+        return gp_tally_if_##name(x, gp_counts_##name(x, mask, p));                                \
     }
 GP_MAKE_TALLY(f32, x == x)
 GP_MAKE_TALLY(f64, x == x)
 GP_MAKE_TALLY(c64, x.re == x.re && x.im == x.im)
 GP_MAKE_TALLY(c128, x.re == x.re && x.im == x.im)
+
+GP_INLINE gp_long_tally gp_mask_long(uint64_t x, bool counts, uint64_t sign) {
+    gp_long_tally one = {gp_make_long(counts ? x : 0, sign), counts};
+    return one;
+}
+
+// With a count of 0, only the spread is ever read.
+GP_INLINE gp_moments gp_moments_if(gp_moments one, bool counts) {
+    one.count = counts ? 1 : 0;
+    one.spread = counts ? one.spread : 0;
+    return one;
+}
+
+#define GP_MASK_MOMENTS(name)                                                                      \
+    GP_INLINE gp_moments gp_mask_moments_##name(gp_wide_##name x, bool mask,                       \
+                                                const gp_fold_params *p) {                         \
+        return gp_moments_if(gp_make_moments(x), gp_counts_##name(x, mask, p));                    \
+    }
+GP_MASK_MOMENTS(f32)
+GP_MASK_MOMENTS(f64)
+
+GP_INLINE gp_complex_moments gp_mask_moments_c128(gp_c128 z, bool mask, const gp_fold_params *p) {
+    const bool counts = gp_counts_c128(z, mask, p);
+    gp_complex_moments one = {gp_moments_if(gp_make_moments(z.re), counts),
+                              gp_moments_if(gp_make_moments(z.im), counts)};
+    return one;
+}
+
+// ---- The tables ----
 
 #define GP_COMPLEX_TERM(name)                                                                      \
     GP_INLINE gp_##name gp_term_##name(gp_##name x, gp_##name y, bool conjugate) {                 \
@@ -119,6 +179,10 @@ GP_COMPLEX_TERM(c128)
     X(best16, uint16_t, 1, best32, gp_make_best32(gp_rank16(x, &p->key), at))                      \
     X(best32, uint32_t, 1, best32, gp_make_best32(gp_rank32(x, &p->key), at))                      \
     X(best64, uint64_t, 1, best64, gp_make_best64(gp_rank64(x, &p->key), at))                      \
+    X(bounds8, uint8_t, 1, bounds32, gp_make_bounds32(gp_key8(x, &p->key)))                        \
+    X(bounds16, uint16_t, 1, bounds32, gp_make_bounds32(gp_key16(x, &p->key)))                     \
+    X(bounds32, uint32_t, 1, bounds32, gp_make_bounds32(gp_key32(x, &p->key)))                     \
+    X(bounds64, uint64_t, 1, bounds64, gp_make_bounds64(gp_key64(x, &p->key)))                     \
     X(tally_f32, float, 1, tally_f32, gp_make_tally_f32(x))                                        \
     X(tally_f64, double, 1, tally_f64, gp_make_tally_f64(x))                                       \
     X(tally_c64, gp_c64, 1, tally_c64, gp_make_tally_c64(x))                                       \
@@ -127,6 +191,11 @@ GP_COMPLEX_TERM(c128)
     X(moments_f64, double, 1, moments, gp_make_moments(x))                                         \
     X(moments64, uint64_t, 1, moments, gp_make_integer_moments(x, p->sign))                        \
     X(moments_c128, gp_c128, 1, complex_moments, gp_make_complex_moments(x))                       \
+    X(exp16, uint16_t, 1, exp_sum_f32, gp_make_exp_sum_f32(gp_widen_half(x, p->dtype)))            \
+    X(exp_f32, float, 1, exp_sum_f32, gp_make_exp_sum_f32(x))                                      \
+    X(exp_f64, double, 1, exp_sum_f64, gp_make_exp_sum_f64(x))                                     \
+    X(weighted_f32, float, 2, weighted_f32, gp_make_weighted_f32(x, y))                            \
+    X(weighted_f64, double, 2, weighted_f64, gp_make_weighted_f64(x, y))                           \
     X(dot_b8, uint8_t, 2, add_u64, (x != 0) & (y != 0))                                            \
     X(dot8, uint8_t, 2, add_u32, (uint32_t)x * y)                                                  \
     X(dot16, uint16_t, 2, add_u32, (uint32_t)x * y)                                                \
@@ -137,7 +206,25 @@ GP_COMPLEX_TERM(c128)
     X(dot_f32, float, 2, add_f32, x * y)                                                           \
     X(dot_f64, double, 2, add_f64, x * y)                                                          \
     X(dot_c64, gp_c64, 2, add_c64, gp_term_c64(x, y, p->conjugate))                                \
-    X(dot_c128, gp_c128, 2, add_c128, gp_term_c128(x, y, p->conjugate))
+    X(dot_c128, gp_c128, 2, add_c128, gp_term_c128(x, y, p->conjugate))                            \
+    GP_MASKED_FOLDS(X)
+
+// A *masked* fold lifts an element that is left out to the empty state of its monoid. Its second
+// operand is the mask, if p->has_mask: an array of bytes, which the engine widens to elements as it
+// reads them. Means and variances need these folds, since they must count what they take. Sums and
+// extremes use them for speed, and the other reductions substitute (runtime/substitution.h).
+#define GP_MASKED_FOLDS(X)                                                                         \
+    X(masked_f32, uint32_t, 2, tally_f32, gp_mask_tally_f32(gp_f32_of_bits(x), y, p))              \
+    X(masked_f64, uint64_t, 2, tally_f64, gp_mask_tally_f64(gp_f64_of_bits(x), y, p))              \
+    X(masked_c64, uint64_t, 2, tally_c64, gp_mask_tally_c64(gp_c64_of_bits(x), y, p))              \
+    X(masked_c128, gp_c128, 2, tally_c128, gp_mask_tally_c128(x, y.re != 0, p))                    \
+    X(masked_long, uint64_t, 2, long_tally, gp_mask_long(x, y, p->sign))                           \
+    X(masked_max32, uint32_t, 2, max_u32, y ? gp_key32(x, &p->key) : 0)                            \
+    X(masked_max64, uint64_t, 2, max_u64, y ? gp_key64(x, &p->key) : 0)                            \
+    X(sparse_f32, uint32_t, 2, sparse, gp_mask_moments_f32(gp_f32_of_bits(x), y, p))               \
+    X(sparse_f64, uint64_t, 2, sparse, gp_mask_moments_f64(gp_f64_of_bits(x), y, p))               \
+    X(sparse64, uint64_t, 2, sparse, gp_moments_if(gp_make_integer_moments(x, p->sign), y))        \
+    X(sparse_c128, gp_c128, 2, complex_sparse, gp_mask_moments_c128(x, y.re != 0, p))
 
 // Only scans use wrap32, a sum that stays 32 bits wide. It pays only where every prefix is stored.
 #define GP_FOLDS(X) GP_REDUCE_FOLDS(X) X(wrap32, uint32_t, 1, add_u32, x)
@@ -197,6 +284,10 @@ GP_COMPLEX_TERM(c128)
 
 #define GP_FOLD_TAG(name, ...) GP_FOLD_##name,
 typedef enum gp_fold { GP_FOLDS(GP_FOLD_TAG) GP_RECURRENCES(GP_FOLD_TAG) GP_FOLD_COUNT } gp_fold;
+
+GP_INLINE bool gp_fold_is_masked(gp_fold fold) {
+    return fold >= GP_FOLD_masked_f32 && fold <= GP_FOLD_sparse_c128;
+}
 
 #define GP_DEFINE_LIFT(name, element, operands, monoid, lifted)                                    \
     typedef element gp_element_##name;                                                             \

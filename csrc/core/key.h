@@ -33,6 +33,7 @@ typedef struct gp_key {
     // comparisons.
     struct {
         uint64_t slope, offset, nudge, top;
+        uint64_t least; // lower ranks are those of losing NaNs
     } rank;
     int size;
 } gp_key;
@@ -98,11 +99,13 @@ GP_INLINE gp_key gp_ordering_key(gp_dtype dtype, bool smallest, bool nan_wins) {
     key.rank.offset = key.flip + key.bias;
     key.rank.top = key.top;
     if (kind == 'f') {
-        // The half of the range that holds the larger keys moves down by one.
+        // The half of the range that holds the larger keys moves down by one. If NaNs lose, the
+        // other half moves up instead, since one of them has the key 0.
         key.rank.nudge = 0 - key.rank.slope;
-        key.rank.offset -= !smallest;
-        key.rank.top--;
+        key.rank.offset += (uint64_t)!nan_wins - !smallest;
+        key.rank.top -= nan_wins;
     }
+    if (!nan_wins) key.rank.least = kind == 'f' ? 2 * key.bias + 1 : kind == 'm';
     return key;
 }
 

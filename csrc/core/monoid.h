@@ -6,14 +6,19 @@
 #include <math.h>
 
 #include "core/affine.h"
+#include "core/exp_sum.h"
 #include "core/key.h"
 
 // What happens to a total before it is stored.
 typedef enum gp_ending {
     GP_END_TOTAL,
-    GP_END_MEAN, // divide by `divisor`, or by the number of values that were not NaN
+    GP_END_MEAN, // divide by `divisor`, or by the number of values that were not left out
     GP_END_ROOT, // take the square root of the mean
     GP_END_ALL,  // tell whether the total equals `divisor`
+    // For sums of exponentials, whose usual ending is their log. These store a *pair* of values.
+    GP_END_SIGNED,      // the log of the magnitude, and the sign
+    GP_END_SOFTMAX,     // a normaliser (exp_sum.h)
+    GP_END_LOG_SOFTMAX, // the same, for the log of a softmax
 } gp_ending;
 
 // Room for an element of any dtype.
@@ -29,9 +34,11 @@ typedef struct gp_fold_params {
     uint64_t sign;  // for integers: the sign bit, or 0 if they are unsigned
     bool conjugate; // for complex dots: conjugate the first operand
     bool has_initial;
+    bool has_mask, skips_nan; // for the masked folds: what they leave out
     gp_ending ending;
     gp_dtype dtype; // of the stored result
     double divisor;
+    double ddof; // for a variance that counts its own values
     // One accumulator. It is also the first value of an exclusive scan, even without has_initial.
     // A recurrence keeps an element here, for lines that have no initial value of their own.
     gp_value initial[sizeof(gp_scaled_c128) / sizeof(gp_value)];
@@ -49,6 +56,15 @@ typedef struct __attribute__((aligned(16))) gp_best64 {
     uint64_t key;
 } gp_best64;
 
+// For minmax: the smallest and the largest key so far.
+typedef struct __attribute__((aligned(8))) gp_bounds32 {
+    uint32_t least, most;
+} gp_bounds32;
+
+typedef struct __attribute__((aligned(16))) gp_bounds64 {
+    uint64_t least, most;
+} gp_bounds64;
+
 // The state of a variance. `spread` is the sum of squared deviations from the mean, usually called
 // M2. The mean is pivot + offset, where the pivot is the first value. Values close to the pivot
 // differ from it exactly, so a large mean costs no precision (shifted data).
@@ -65,12 +81,31 @@ typedef struct __attribute__((aligned(16))) gp_long {
     uint64_t low, high;
 } gp_long;
 
+typedef struct gp_long_tally {
+    gp_long total;
+    int64_t count;
+} gp_long_tally;
+
 // ---- Combining ----
 
 GP_INLINE gp_long gp_add_long(gp_long a, gp_long b) {
     gp_long sum = {a.low + b.low, a.high + b.high + (a.low + b.low < a.low)};
     return sum;
 }
+
+GP_INLINE gp_long_tally gp_merge_long_tally(gp_long_tally a, gp_long_tally b) {
+    gp_long_tally merged = {gp_add_long(a.total, b.total), a.count + b.count};
+    return merged;
+}
+
+#define GP_MERGE_BOUNDS(name)                                                                      \
+    GP_INLINE gp_##name gp_merge_##name(gp_##name a, gp_##name b) {                                \
+        gp_##name merged = {b.least < a.least ? b.least : a.least,                                 \
+                            b.most > a.most ? b.most : a.most};                                    \
+        return merged;                                                                             \
+    }
+GP_MERGE_BOUNDS(bounds32)
+GP_MERGE_BOUNDS(bounds64)
 
 #define GP_PICK_BEST(name)                                                                         \
     GP_INLINE gp_##name gp_pick_##name(gp_##name a, gp_##name b) {                                 \
@@ -93,6 +128,17 @@ GP_INLINE gp_moments gp_merge_moments(gp_moments a, gp_moments b) {
 GP_INLINE gp_complex_moments gp_merge_complex_moments(gp_complex_moments a, gp_complex_moments b) {
     gp_complex_moments merged = {gp_merge_moments(a.re, b.re), gp_merge_moments(a.im, b.im)};
     return merged;
+}
+
+// *Sparse* moments may be those of no values, with a count of 0.
+GP_INLINE gp_moments gp_merge_sparse(gp_moments a, gp_moments b) {
+    if (a.count == 0) return b;
+    return b.count == 0 ? a : gp_merge_moments(a, b);
+}
+
+GP_INLINE gp_complex_moments gp_merge_complex_sparse(gp_complex_moments a, gp_complex_moments b) {
+    if (a.re.count == 0) return b;
+    return b.re.count == 0 ? a : gp_merge_complex_moments(a, b);
 }
 
 // ---- Finishing ----
@@ -151,12 +197,12 @@ GP_END_COMPLEX(c64)
 GP_END_COMPLEX(c128)
 
 // A mean in an integer dtype is NumPy's: the wrapped sum, divided as a float and truncated.
-GP_INLINE uint64_t gp_integer_mean(uint64_t total, const gp_fold_params *p) {
+GP_INLINE uint64_t gp_integer_mean(uint64_t total, double divisor, const gp_fold_params *p) {
     int spare = 64 - 8 * gp_dtype_size(p->dtype);
     if (gp_dtype_kind(p->dtype) == 'u')
-        return gp_u64_from_f64((double)(total << spare >> spare) / p->divisor);
-    if (p->divisor == 0) return 1ULL << (63 - spare); // as NaN converts
-    return (uint64_t)gp_i64_from_f64((double)((int64_t)(total << spare) >> spare) / p->divisor);
+        return gp_u64_from_f64((double)(total << spare >> spare) / divisor);
+    if (divisor == 0) return 1ULL << (63 - spare); // as NaN converts
+    return (uint64_t)gp_i64_from_f64((double)((int64_t)(total << spare) >> spare) / divisor);
 }
 
 GP_INLINE void gp_end_integer(void *out, uint64_t total, const gp_fold_params *p) {
@@ -167,7 +213,7 @@ GP_INLINE void gp_end_integer(void *out, uint64_t total, const gp_fold_params *p
     else if (p->dtype == GP_F64)
         *(double *)out = gp_f64_from_f64((double)(int64_t)total / p->divisor);
     else
-        gp_store_bits(out, gp_integer_mean(total, p), gp_dtype_size(p->dtype));
+        gp_store_bits(out, gp_integer_mean(total, p->divisor, p), gp_dtype_size(p->dtype));
 }
 
 // Rounds once: the bits below the top 64 are ORed into the last of those, as a sticky bit.
@@ -182,6 +228,14 @@ GP_INLINE double gp_f64_from_long(gp_long x) {
     return negative ? -magnitude : magnitude;
 }
 
+GP_INLINE void gp_end_long_tally(void *out, gp_long_tally a, const gp_fold_params *p) {
+    if (p->dtype == GP_F64)
+        gp_end_f64(out, gp_f64_from_long(a.total), (double)a.count, p);
+    else
+        gp_store_bits(out, gp_integer_mean(a.total.low, (double)a.count, p),
+                      gp_dtype_size(p->dtype));
+}
+
 GP_INLINE void gp_end_key32(void *out, uint32_t key, const gp_fold_params *p) {
     if (p->key.size == 4)
         *(uint32_t *)out = gp_unkey32(key, &p->key);
@@ -191,12 +245,57 @@ GP_INLINE void gp_end_key32(void *out, uint32_t key, const gp_fold_params *p) {
         *(uint8_t *)out = gp_unkey8(key, &p->key);
 }
 
-GP_INLINE void gp_end_spread(void *out, double spread, const gp_fold_params *p) {
-    double variance = spread / p->divisor;
+// Stores the pair (minimum, maximum). A NaN has the top key, and is then the minimum too.
+GP_INLINE void gp_end_bounds(void *out, uint64_t least, uint64_t most, const gp_fold_params *p) {
+    const int size = p->key.size;
+    const bool is_nan = p->key.bias != 0 && (most ^ p->key.top) << (64 - 8 * size) == 0;
+    for (int k = 0; k < 2; k++) {
+        const uint64_t key = k == 1 || is_nan ? most : least;
+        if (size == 8)
+            ((uint64_t *)out)[k] = gp_unkey64(key, &p->key);
+        else
+            gp_end_key32((char *)out + (ptrdiff_t)k * size, (uint32_t)key, p);
+    }
+}
+
+// The position of the best element, or -1 if that is a NaN which should have lost.
+GP_INLINE void gp_end_best(void *out, int64_t index, uint64_t rank, const gp_fold_params *p) {
+    *(int64_t *)out = rank < p->key.rank.least ? -1 : index;
+}
+
+GP_INLINE void gp_end_spread(void *out, double spread, double divisor, const gp_fold_params *p) {
+    double variance = spread / divisor;
     gp_store_f64(out, p->ending == GP_END_ROOT ? sqrt(variance) : variance, p->dtype);
 }
 
-// A *tally* is a sum that skips NaN, with the number of values in it.
+// With no degrees of freedom, NumPy's var divides by 0 and its nanvar gives NaN.
+GP_INLINE void gp_end_sparse(void *out, double spread, double count, const gp_fold_params *p) {
+    const bool has_freedom = count > p->ddof;
+    gp_end_spread(out, has_freedom || !p->skips_nan ? spread : 0, has_freedom ? count - p->ddof : 0,
+                  p);
+}
+
+// gp_end_log takes the log of a sum's magnitude, and any number that has the sum's sign.
+#define GP_END_EXP_SUMS(name, real)                                                                \
+    GP_INLINE void gp_end_log_##name(void *out, real value, real like_sum,                         \
+                                     const gp_fold_params *p) {                                    \
+        const real sign = value != value ? value : (real)((like_sum > 0) - (like_sum < 0));        \
+        const bool is_signed = p->ending == GP_END_SIGNED;                                         \
+        gp_store_##name(out, sign < 0 && !is_signed ? (real)NAN : value, p->dtype);                \
+        if (is_signed) gp_store_##name((char *)out + gp_dtype_size(p->dtype), sign, p->dtype);     \
+    }                                                                                              \
+    GP_INLINE void gp_end_exp_sum_##name(void *out, gp_exp_sum_##name a,                           \
+                                         const gp_fold_params *p) {                                \
+        const gp_normaliser_##name n = gp_make_normaliser_##name(a, p->ending != GP_END_SOFTMAX);  \
+        if (p->ending == GP_END_SOFTMAX || p->ending == GP_END_LOG_SOFTMAX)                        \
+            *(gp_normaliser_##name *)out = n;                                                      \
+        else                                                                                       \
+            gp_end_log_##name(out, n.top + n.scale, a.top != (real)-INFINITY, p);                  \
+    }
+GP_END_EXP_SUMS(f32, float)
+GP_END_EXP_SUMS(f64, double)
+
+// A *tally* is a sum that leaves some elements out, with the number of values in it.
 #define GP_TALLY(name)                                                                             \
     typedef struct __attribute__((aligned(16))) gp_tally_##name {                                  \
         gp_wide_##name total;                                                                      \
@@ -244,16 +343,34 @@ enum { GP_ORDERED, GP_EXACT, GP_RECURRENCE };
     X(or_u64, uint64_t, GP_EXACT, a | b, *(uint64_t *)out = gp_unkey64(a, &p->key))                \
     X(xor_u32, uint32_t, GP_EXACT, a ^ b, gp_end_key32(out, a, p))                                 \
     X(xor_u64, uint64_t, GP_EXACT, a ^ b, *(uint64_t *)out = gp_unkey64(a, &p->key))               \
-    X(best32, gp_best32, GP_EXACT, gp_pick_best32(a, b), *(int64_t *)out = a.index)                \
-    X(best64, gp_best64, GP_EXACT, gp_pick_best64(a, b), *(int64_t *)out = a.index)                \
+    X(best32, gp_best32, GP_EXACT, gp_pick_best32(a, b), gp_end_best(out, a.index, a.key, p))      \
+    X(best64, gp_best64, GP_EXACT, gp_pick_best64(a, b), gp_end_best(out, a.index, a.key, p))      \
+    X(bounds32, gp_bounds32, GP_EXACT, gp_merge_bounds32(a, b),                                    \
+      gp_end_bounds(out, a.least, a.most, p))                                                      \
+    X(bounds64, gp_bounds64, GP_EXACT, gp_merge_bounds64(a, b),                                    \
+      gp_end_bounds(out, a.least, a.most, p))                                                      \
+    X(long_tally, gp_long_tally, GP_EXACT, gp_merge_long_tally(a, b), gp_end_long_tally(out, a, p))\
     X(tally_f32, gp_tally_f32, GP_ORDERED, gp_merge_tally_f32(a, b), gp_end_tally_f32(out, a, p))  \
     X(tally_f64, gp_tally_f64, GP_ORDERED, gp_merge_tally_f64(a, b), gp_end_tally_f64(out, a, p))  \
     X(tally_c64, gp_tally_c64, GP_ORDERED, gp_merge_tally_c64(a, b), gp_end_tally_c64(out, a, p))  \
     X(tally_c128, gp_tally_c128, GP_ORDERED, gp_merge_tally_c128(a, b),                            \
       gp_end_tally_c128(out, a, p))                                                                \
-    X(moments, gp_moments, GP_ORDERED, gp_merge_moments(a, b), gp_end_spread(out, a.spread, p))    \
+    X(moments, gp_moments, GP_ORDERED, gp_merge_moments(a, b),                                     \
+      gp_end_spread(out, a.spread, p->divisor, p))                                                 \
     X(complex_moments, gp_complex_moments, GP_ORDERED, gp_merge_complex_moments(a, b),             \
-      gp_end_spread(out, a.re.spread + a.im.spread, p))                                            \
+      gp_end_spread(out, a.re.spread + a.im.spread, p->divisor, p))                                \
+    X(sparse, gp_moments, GP_ORDERED, gp_merge_sparse(a, b),                                       \
+      gp_end_sparse(out, a.spread, a.count, p))                                                    \
+    X(complex_sparse, gp_complex_moments, GP_ORDERED, gp_merge_complex_sparse(a, b),               \
+      gp_end_sparse(out, a.re.spread + a.im.spread, a.re.count, p))                                \
+    X(exp_sum_f32, gp_exp_sum_f32, GP_ORDERED, gp_merge_exp_sum_f32(a, b),                         \
+      gp_end_exp_sum_f32(out, a, p))                                                               \
+    X(exp_sum_f64, gp_exp_sum_f64, GP_ORDERED, gp_merge_exp_sum_f64(a, b),                         \
+      gp_end_exp_sum_f64(out, a, p))                                                               \
+    X(weighted_f32, gp_weighted_f32, GP_ORDERED, gp_merge_weighted_f32(a, b),                      \
+      gp_end_log_f32(out, gp_log_weighted_f32(a), a.lead + a.rest, p))                             \
+    X(weighted_f64, gp_weighted_f64, GP_ORDERED, gp_merge_weighted_f64(a, b),                      \
+      gp_end_log_f64(out, gp_log_weighted_f64(a), a.lead + a.rest, p))                             \
     X(affine_f32, gp_affine_f32, GP_RECURRENCE, gp_chain_f32(a, b), (void)out)                     \
     X(affine_f64, gp_affine_f64, GP_RECURRENCE, gp_chain_f64(a, b), (void)out)                     \
     X(affine_c64, gp_affine_c64, GP_RECURRENCE, gp_chain_c64(a, b), (void)out)                     \

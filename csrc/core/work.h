@@ -47,6 +47,7 @@ typedef struct gp_chunk {
     int64_t piece;    // how many pieces came before
     bool last;
     void *carry; // the nodes of `piece`, by level (see order.h): accumulator[level][inner]
+    char *spare; // scratch of the size that the job asked for
     gp_span in[GP_MAX_INPUTS];
     gp_span out;                  // of a reduction: one element a line, written by the last piece
     gp_lists kept;                // of a compaction, instead of `out`

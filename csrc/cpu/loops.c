@@ -23,6 +23,18 @@ GP_INLINE void scan_lanes(int lanes, void *values) {
     if (lanes == GP_LANES_f64) gp_scan_lanes_f64(values);
 }
 
+// PICK(X_##monoid, usual) gives `usual`, unless the monoid has such a macro. That starts with a
+// comma, which shifts its own choice into second place.
+#define SECOND(first, second, ...) second
+#define PICK(...) SECOND(__VA_ARGS__, )
+
+// The clones of a loop that combines accumulators. An exp needs the FMA instruction.
+#define FUSES_exp_sum_f32 , GP_FUSED
+#define FUSES_exp_sum_f64 , GP_FUSED
+#define FUSES_weighted_f32 , GP_FUSED
+#define FUSES_weighted_f64 , GP_FUSED
+#define CLONES(monoid) PICK(FUSES_##monoid, GP_VECTORISED)
+
 // ---- Monoids ----
 
 // clang-format off
@@ -36,8 +48,8 @@ GP_INLINE void scan_lanes(int lanes, void *values) {
              default: same_##name)(value)
 
 #define DEFINE_REDUCING(name)                                                                      \
-    GP_VECTORISED static void join_##name(void *out, const void *left, const void *right,          \
-                                          int64_t count) {                                         \
+    CLONES(name) static void join_##name(void *out, const void *left, const void *right,           \
+                                         int64_t count) {                                         \
         const gp_acc_##name *a = left;                                                             \
         const gp_acc_##name *b = right;                                                            \
         GP_INDEPENDENT for (int64_t k = 0; k < count; k++)                                         \
@@ -52,17 +64,17 @@ GP_INLINE void scan_lanes(int lanes, void *values) {
         }                                                                                          \
         return count;                                                                              \
     }                                                                                              \
-    static void finish_##name(char *out, int64_t stride, const void *totals, int64_t count,        \
-                              const gp_fold_params *params) {                                      \
+    PICK(FUSES_##name, ) static void finish_##name(char *out, int64_t stride, const void *totals,  \
+                                                   int64_t count, const gp_fold_params *params) {  \
         const gp_fold_params p = *params;                                                          \
         for (int64_t k = 0; k < count; k++)                                                        \
             gp_finish_##name(out + k * stride, ((const gp_acc_##name *)totals)[k], &p);            \
     }
 
-// Whether a monoid may be used in a scan. For the others, the scanning loops compile to nothing.
-#define SCANS(name)                                                                                \
-    (!gp_recurs_##name &&                                                                          \
-     (sizeof(gp_acc_##name) <= sizeof(gp_value) || MONOID_##name == MONOID_mul_c128))
+// Whether a monoid is used in a scan. For the others, the scanning loops compile to nothing.
+#define OR_SCANS(fold, own, ...) | (monoid == MONOID_##own)
+GP_INLINE bool scans(int monoid) { return false GP_SCAN_FOLDS(OR_SCANS); }
+#define SCANS(name) scans(MONOID_##name)
 
 // `prefix` is a serial scan for an exact monoid, and otherwise a Sklansky scan, of which `level` is
 // one stage: the last value of each left half is combined into all of the right half.
@@ -221,15 +233,12 @@ enum { READ_STEP = 128 };
     climb_##monoid(nodes, made, GP_BLOCK_BYTES);                                                   \
     *(gp_acc_##monoid *)out = nodes[0];
 
-// Picks TOTAL_BEST for the monoids that have a macro here, by shifting it into second place.
 #define IS_BEST_best32 , TOTAL_BEST
 #define IS_BEST_best64 , TOTAL_BEST
-#define SECOND(first, second, ...) second
-#define PICK(...) SECOND(__VA_ARGS__, )
 
 #define DEFINE_TOTAL(name, element, operands, monoid, ...)                                         \
-    GP_VECTORISED static void total_##name(void *out, const void *x, const void *y, int64_t count, \
-                                           int64_t first, const gp_fold_params *params) {          \
+    CLONES(monoid) static void total_##name(void *out, const void *x, const void *y, int64_t count,\
+                                            int64_t first, const gp_fold_params *params) {         \
         const gp_fold_params p = *params;                                                          \
         const int64_t step = 1;                                                                    \
         PICK(IS_BEST_##monoid, TOTAL_COMBINED)(name, monoid)                                       \

@@ -81,15 +81,38 @@ typedef struct stretch {
     int64_t first; // position in the line
 } stretch;
 
+#define WIDEN_MASK(element, widened)                                                               \
+    for (int64_t k = 0; size == sizeof(element) && k < count; k++) ((element *)out)[k] = widened;
+
+GP_VECTORISED static void widen_mask(void *restrict out, int size, const uint8_t *mask,
+                                     int64_t count) {
+    WIDEN_MASK(uint32_t, mask[k])
+    WIDEN_MASK(uint64_t, mask[k])
+    WIDEN_MASK(gp_c128, gp_make_c128(mask[k], 0))
+}
+
+static const char *read_mask(const gp_panels *panels, const char *mask, int64_t stride,
+                             int64_t count, gp_block *room) {
+    gp_block gathered;
+    if (stride != 1) gp_cpu_move(gathered.bytes, 1, mask, stride, count, 1);
+    widen_mask(room, panels->fold->size, (const uint8_t *)(stride == 1 ? mask : gathered.bytes),
+               count);
+    return room->bytes;
+}
+
 static void read_stretch(const gp_panels *panels, const gp_tile *tile, int64_t line,
                          int64_t position, int64_t count, stretch *s) {
     const gp_fold_loops *fold = panels->fold;
     s->x = s->y = NULL;
-    for (int k = 0; k < fold->operands; k++) {
+    const bool is_masked = gp_fold_is_masked(panels->spec->fold);
+    const int operands = is_masked && !panels->spec->params.has_mask ? 1 : fold->operands;
+    for (int k = 0; k < operands; k++) {
         const gp_span *span = &panels->chunk->in[k];
         const int64_t stride = span->stride[panels->along ? GP_LENGTH : panels->axis];
         s->y = gp_tile_at(panels, tile, span, line, position);
-        if (stride != fold->size) {
+        if (is_masked && k == 1) {
+            s->y = read_mask(panels, s->y, stride, count, &s->gathered[k]);
+        } else if (stride != fold->size) {
             gp_cpu_move(s->gathered[k].bytes, fold->size, s->y, stride, count, fold->size);
             s->y = s->gathered[k].bytes;
         } else if (!panels->along) {

@@ -44,6 +44,7 @@
     X(setting) \
     X(simulate) \
     X(sizes) \
+    X(softmax) \
     X(sort) \
     X(stream) \
     X(take) \

@@ -22,6 +22,13 @@ gp_chunking gp_chunking_of(const int64_t extent[GP_RANK], int64_t most_elements)
     return c;
 }
 
+gp_chunking gp_chunking_of_lines(const int64_t extent[GP_RANK], int64_t most_elements) {
+    const int64_t lines[GP_RANK] = {extent[GP_OUTER], 1, extent[GP_INNER]};
+    gp_chunking c = gp_chunking_of(lines, gp_max(most_elements / extent[GP_LENGTH], 1));
+    c.extent[GP_LENGTH] = c.side[GP_LENGTH] = extent[GP_LENGTH];
+    return c;
+}
+
 gp_box gp_chunking_box(const gp_chunking *chunking, int64_t index) {
     static const int fastest_first[GP_RANK] = {GP_LENGTH, GP_INNER, GP_OUTER};
     gp_box box;

@@ -18,6 +18,9 @@ typedef struct gp_chunking {
 // No chunk has more than `most_elements`. No extent may be zero.
 gp_chunking gp_chunking_of(const int64_t extent[GP_RANK], int64_t most_elements);
 
+// Each chunk has whole lines: at least one, and else no more than `most_elements`.
+gp_chunking gp_chunking_of_lines(const int64_t extent[GP_RANK], int64_t most_elements);
+
 // The box of chunk `index`. The pieces of a line come one after another, so only one strip needs a
 // carry at a time.
 gp_box gp_chunking_box(const gp_chunking *chunking, int64_t index);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "runtime/substitution.h"
+
 void gp_job_start(gp_job *job, const gp_queue *queue, int input_count) {
     memset(job, 0, offsetof(gp_job, in));
     job->queue = *queue;
@@ -27,4 +29,8 @@ void gp_job_make_fold(gp_job *job, const gp_recipe *recipe, bool reduces) {
     job->least_chunk = recipe->least_chunk;
     job->earlier = recipe->earlier;
     job->earlier_count = recipe->earlier_count;
+    if (!recipe->substitution.of_masked && !recipe->substitution.of_nan) return;
+    job->spare_size = gp_substitution_size(recipe);
+    job->primitive = reduces ? gp_reduce_substituted : gp_scan_substituted;
+    job->spec = recipe;
 }

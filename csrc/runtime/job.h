@@ -21,9 +21,11 @@ typedef struct gp_job {
     gp_queue queue;
     gp_primitive primitive;
     const void *spec;
-    size_t carry_size;   // of one accumulator, or 0 if the chunks of a line are independent
-    bool reduces;        // the output has one element a line
-    bool needs_dense;    // the primitive takes no strides
+    size_t carry_size;      // of one accumulator, or 0 if the chunks of a line are independent
+    bool reduces;           // the output has one element a line
+    bool needs_dense;       // the primitive takes no strides
+    bool needs_whole_lines; // in each chunk
+    int spare_size; // the bytes of scratch that the primitive needs for each element of a chunk
     int64_t least_chunk; // in elements
     int64_t length;      // at which the lines stop, or 0 for the whole of them
 

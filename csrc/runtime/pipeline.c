@@ -130,6 +130,7 @@ static gp_status submit(gp_pipeline *p, int64_t index) {
                  (((int64_t)1 << p->job->earlier_count) - 1) << p->levels,
         .last = ends_lines(p, &box),
         .carry = p->memory == NULL ? NULL : p->memory + p->carry,
+        .spare = p->memory == NULL ? NULL : p->memory + p->spare,
         .out = out.worked,
         .progress = &p->progress,
     };

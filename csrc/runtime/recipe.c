@@ -27,6 +27,16 @@ static gp_dtype real_part(gp_dtype dtype) {
 
 static uint64_t sign_bit(gp_dtype dtype) { return 1ULL << (8 * gp_dtype_size(dtype) - 1); }
 
+// A dtype that is only moved, whose element holds two of `dtype`.
+static gp_dtype pair_of(gp_dtype dtype) {
+    static const gp_dtype pairs[] = {GP_U16, GP_U32, GP_U64, GP_C128};
+    return pairs[gp_ceil_log2(gp_dtype_size(dtype))];
+}
+
+static bool is_product(gp_operation operation) {
+    return operation == GP_MUL || operation == GP_NANPROD;
+}
+
 // Whether the sum of a line of integers is sure to fit in 64 bits.
 static bool sum_fits(const gp_request *request) {
     return 8 * gp_dtype_size(request->input) + gp_bit_length(request->length) < 64;
@@ -37,15 +47,24 @@ gp_dtype gp_default_result(gp_operation operation, gp_dtype input) {
     switch (operation) {
     case GP_ADD:
     case GP_MUL:
+    case GP_NANPROD:
     case GP_NANSUM: return inexact ? input : gp_dtype_kind(input) == 'u' ? GP_U64 : GP_I64;
+    case GP_LOGSUMEXP:
+    case GP_SIGNED_LOGSUMEXP:
     case GP_MEAN:
     case GP_NANMEAN: return inexact ? input : GP_F64;
     case GP_VAR:
+    case GP_NANVAR:
+    case GP_NANSTD:
     case GP_STD: return inexact ? real_part(input) : GP_F64;
+    case GP_SOFTMAX:
+    case GP_LOG_SOFTMAX: return inexact ? input : gp_as_precise_as(GP_F16, input);
     case GP_ANY:
     case GP_ALL: return GP_BOOL;
     case GP_ARGMIN:
     case GP_ARGMAX:
+    case GP_NANARGMIN:
+    case GP_NANARGMAX:
     case GP_COUNT_NONZERO: return GP_I64;
     default: return input;
     }
@@ -65,7 +84,7 @@ gp_dtype gp_result_for_out(const gp_request *request, gp_dtype out) {
     const gp_dtype usual = gp_default_result(operation, request->input);
     const bool adds = operation == GP_ADD || operation == GP_NANSUM;
     const bool rounds =
-        adds || operation == GP_MUL || (operation >= GP_MEAN && operation <= GP_STD);
+        adds || operation == GP_MUL || (operation >= GP_MEAN && operation <= GP_NANSTD);
     if (!rounds || usual == GP_TIME) return usual;
     if (gp_dtype_is_inexact(usual)) return gp_as_precise_as(usual, out);
     // Integers must not wrap on their way to a float.
@@ -87,12 +106,21 @@ static bool bitwise(gp_operation operation, gp_dtype dtype, gp_recipe *recipe) {
 
 static bool extreme(const gp_request *request, gp_recipe *recipe) {
     const gp_operation operation = request->operation;
-    const bool position = operation == GP_ARGMIN || operation == GP_ARGMAX;
-    const bool smallest = operation == GP_MIN || operation == GP_NANMIN || operation == GP_ARGMIN;
+    const bool position = gp_operation_finds_position(operation);
+    const bool smallest = operation == GP_MIN || operation == GP_NANMIN || operation == GP_ARGMIN ||
+                          operation == GP_NANARGMIN;
+    const bool nan_loses = operation == GP_NANMIN || operation == GP_NANMAX ||
+                           operation == GP_NANARGMIN || operation == GP_NANARGMAX;
     const gp_dtype dtype = position ? request->input : request->result;
     if (is_complex(dtype) || (dtype == GP_TIME) != (request->input == GP_TIME)) return false;
-    recipe->spec.params.key =
-        gp_ordering_key(dtype, smallest, operation != GP_NANMIN && operation != GP_NANMAX);
+    recipe->spec.params.key = gp_ordering_key(dtype, smallest, !nan_loses);
+    if (operation == GP_MINMAX) {
+        recipe->writes = pair_of(dtype);
+        return choose(recipe, by_width(GP_FOLD_bounds8, dtype), dtype);
+    }
+    const int size = gp_dtype_size(dtype);
+    if (request->has_mask && size >= 4)
+        return choose(recipe, size == 4 ? GP_FOLD_masked_max32 : GP_FOLD_masked_max64, dtype);
     return choose(recipe, by_width(position ? GP_FOLD_best8 : GP_FOLD_max8, dtype), dtype);
 }
 
@@ -111,11 +139,18 @@ static bool wrapping(const gp_request *request, bool multiplies, gp_recipe *reci
                   reads);
 }
 
-// Adds integers exactly, and gives a float64.
-static bool long_sum(const gp_request *request, gp_recipe *recipe) {
+// Adds integers exactly, with one of the folds that do.
+static bool long_sum(const gp_request *request, gp_fold fold, gp_recipe *recipe) {
     const gp_dtype reads = request->input == GP_U64 ? GP_U64 : GP_I64;
     if (reads == GP_I64) recipe->spec.params.sign = sign_bit(reads);
-    return choose(recipe, GP_FOLD_long_sum, reads);
+    return choose(recipe, fold, reads);
+}
+
+// Adds the floats that a mask selects, or without one those that are not NaN, and counts them.
+static bool tally(const gp_request *request, gp_recipe *recipe) {
+    const gp_dtype reads = is_half(request->result) ? GP_F32 : request->result;
+    const gp_fold of_f32 = request->has_mask ? GP_FOLD_masked_f32 : GP_FOLD_tally_f32;
+    return choose(recipe, (gp_fold)(of_f32 + (reads - GP_F32)), reads);
 }
 
 static bool arithmetic(const gp_request *request, bool multiplies, gp_recipe *recipe) {
@@ -125,7 +160,8 @@ static bool arithmetic(const gp_request *request, bool multiplies, gp_recipe *re
     const bool reduces_longs =
         !request->scans && (request->input == GP_I64 || request->input == GP_U64);
     if (reduces_longs && result == GP_F64 && !multiplies && !request->has_initial)
-        return long_sum(request, recipe);
+        return long_sum(request, GP_FOLD_long_sum, recipe);
+    if (request->has_mask && !multiplies) return tally(request, recipe);
     // Like NumPy's, a sum starts from +0.0 and a prefix sum does not.
     recipe->spec.params.has_initial = !multiplies && !request->scans;
     const bool widens = is_half(request->input) && result == GP_F32 && !request->scans;
@@ -136,9 +172,19 @@ static bool arithmetic(const gp_request *request, bool multiplies, gp_recipe *re
 
 static bool mean(const gp_request *request, gp_recipe *recipe) {
     recipe->spec.params.ending = GP_END_MEAN;
-    if (request->result != GP_F64 || gp_dtype_is_inexact(request->input))
-        return arithmetic(request, false, recipe);
-    return sum_fits(request) ? wrapping(request, false, recipe) : long_sum(request, recipe);
+    const bool is_exact = request->result == GP_F64 && !gp_dtype_is_inexact(request->input);
+    if (request->has_mask && (is_exact || gp_dtype_is_integer(request->result)))
+        return long_sum(request, GP_FOLD_masked_long, recipe);
+    if (!is_exact) return arithmetic(request, false, recipe);
+    return sum_fits(request) ? wrapping(request, false, recipe)
+                             : long_sum(request, GP_FOLD_long_sum, recipe);
+}
+
+// For nanprod, nancumsum and nancumprod.
+static bool replacing_nan(const gp_request *request, gp_recipe *recipe) {
+    if (is_complex(request->input) && !is_complex(request->result)) return false;
+    recipe->substitution.of_nan = gp_dtype_is_inexact(request->input);
+    return arithmetic(request, is_product(request->operation), recipe);
 }
 
 static bool skipping_nan(const gp_request *request, gp_recipe *recipe) {
@@ -156,23 +202,43 @@ static bool skipping_nan(const gp_request *request, gp_recipe *recipe) {
     }
     if (!gp_dtype_is_inexact(result)) return false;
     if (averages) recipe->spec.params.ending = GP_END_MEAN;
-    const gp_dtype reads = is_half(result) ? GP_F32 : result;
-    return choose(recipe, (gp_fold)(GP_FOLD_tally_f32 + (reads - GP_F32)), reads);
+    recipe->spec.params.skips_nan = true;
+    return tally(request, recipe);
 }
 
 static bool spread(const gp_request *request, gp_recipe *recipe) {
     gp_fold_params *params = &recipe->spec.params;
     if (!gp_dtype_is_inexact(request->result)) return false;
-    params->ending = request->operation == GP_STD ? GP_END_ROOT : GP_END_MEAN;
+    const gp_operation operation = request->operation;
+    params->ending = operation == GP_STD || operation == GP_NANSTD ? GP_END_ROOT : GP_END_MEAN;
+    params->skips_nan = operation >= GP_NANVAR && gp_dtype_is_inexact(request->input);
+    params->ddof = request->ddof;
     params->divisor = params->divisor <= request->ddof ? 0 : params->divisor - request->ddof;
     params->dtype = recipe->writes = real_part(request->result);
-    if (is_complex(request->input)) return choose(recipe, GP_FOLD_moments_c128, GP_C128);
+    const bool is_sparse = request->has_mask || params->skips_nan;
+    if (is_complex(request->input))
+        return choose(recipe, is_sparse ? GP_FOLD_sparse_c128 : GP_FOLD_moments_c128, GP_C128);
     if (request->input == GP_I64) params->sign = sign_bit(GP_I64);
     if (request->input == GP_I64 || request->input == GP_U64)
-        return choose(recipe, GP_FOLD_moments64, request->input);
-    const bool fits_f32 = request->input == GP_F32 || gp_dtype_size(request->input) <= 2;
-    return fits_f32 ? choose(recipe, GP_FOLD_moments_f32, GP_F32)
-                    : choose(recipe, GP_FOLD_moments_f64, GP_F64);
+        return choose(recipe, is_sparse ? GP_FOLD_sparse64 : GP_FOLD_moments64, request->input);
+    if (request->input == GP_F32 || gp_dtype_size(request->input) <= 2)
+        return choose(recipe, is_sparse ? GP_FOLD_sparse_f32 : GP_FOLD_moments_f32, GP_F32);
+    return choose(recipe, is_sparse ? GP_FOLD_sparse_f64 : GP_FOLD_moments_f64, GP_F64);
+}
+
+static bool exp_sum(const gp_request *request, gp_recipe *recipe) {
+    static const gp_ending endings[] = {GP_END_TOTAL, GP_END_SIGNED, GP_END_SOFTMAX,
+                                        GP_END_LOG_SOFTMAX};
+    const gp_dtype result = request->result;
+    if (gp_dtype_kind(result) != 'f' || is_complex(request->input)) return false;
+    const gp_dtype wide = result == GP_F64 ? GP_F64 : GP_F32;
+    recipe->spec.params.ending = endings[request->operation - GP_LOGSUMEXP];
+    if (gp_operation_gives_pairs(request->operation))
+        recipe->writes = pair_of(request->operation == GP_SIGNED_LOGSUMEXP ? result : wide);
+    if (request->has_weights)
+        return choose(recipe, wide == GP_F64 ? GP_FOLD_weighted_f64 : GP_FOLD_weighted_f32, wide);
+    if (is_half(result)) return choose(recipe, GP_FOLD_exp16, result);
+    return choose(recipe, wide == GP_F64 ? GP_FOLD_exp_f64 : GP_FOLD_exp_f32, result);
 }
 
 static bool counting(const gp_request *request, gp_recipe *recipe) {
@@ -223,11 +289,12 @@ static bool choose_fold(const gp_request *request, gp_recipe *recipe) {
     case GP_ALL:
     case GP_COUNT_NONZERO: return counting(request, recipe);
     case GP_MEAN: return mean(request, recipe);
-    case GP_NANSUM:
+    case GP_NANSUM: return (request->scans ? replacing_nan : skipping_nan)(request, recipe);
+    case GP_NANPROD: return replacing_nan(request, recipe);
     case GP_NANMEAN: return skipping_nan(request, recipe);
-    case GP_VAR:
-    case GP_STD: return spread(request, recipe);
-    default: return dot(request, recipe);
+    case GP_DOT:
+    case GP_CONJUGATE_DOT: return dot(request, recipe);
+    default: return (gp_operation_measures_spread(operation) ? spread : exp_sum)(request, recipe);
     }
 }
 
@@ -241,26 +308,47 @@ static void start_from_one(gp_dtype result, gp_value *initial) {
         *(uint64_t *)initial = 1;
 }
 
+// An extreme or a user's operator gets its neutral element from gp_recipe_start_from instead.
+static void plan_substitution(const gp_request *request, gp_recipe *recipe) {
+    gp_substitution *s = &recipe->substitution;
+    s->of_masked = request->has_mask && !gp_fold_is_masked(recipe->spec.fold);
+    s->folded = recipe->reads;
+    if (s->of_nan) recipe->reads = request->input;
+    if (!s->of_masked && !s->of_nan) return;
+    if (request->operation == GP_AND) memset(&s->neutral, 0xff, sizeof s->neutral);
+    if (request->operation == GP_ALL || is_product(request->operation))
+        s->neutral = converted((gp_value){{1}}, GP_U8, recipe->reads);
+}
+
 bool gp_recipe_for(const gp_request *request, gp_recipe *recipe) {
     *recipe = (gp_recipe){
-        .spec.params = {.dtype = request->result, .divisor = (double)request->length},
+        .spec.params = {.has_mask = request->has_mask,
+                        .dtype = request->result,
+                        .divisor = (double)request->length},
         .writes = request->result,
     };
     if (!choose_fold(request, recipe)) return false;
-    if (request->operation == GP_MUL) start_from_one(request->result, recipe->spec.params.initial);
+    plan_substitution(request, recipe);
+    if (is_product(request->operation))
+        start_from_one(request->result, recipe->spec.params.initial);
     recipe->accumulator_size = gp_accumulator_size(recipe->spec.fold);
     return true;
 }
 
 void gp_recipe_start_from(const gp_request *request, const gp_value *element, gp_recipe *recipe) {
     recipe->spec.params.has_initial = true;
+    if (recipe->is_custom || gp_operation_orders(request->operation))
+        recipe->substitution.neutral = *element;
     if (recipe->is_custom) {
         recipe->spec.params.initial[0] =
             converted(*element, request->result, gp_operator_accumulator(request->result));
         return;
     }
+    // The element is never left out. A tally starts with its total, so a plain sum can lift for it.
     gp_request alike = *request;
     alike.input = request->result;
+    alike.has_mask = false;
+    if (alike.operation == GP_NANSUM) alike.operation = GP_ADD;
     gp_recipe lifter;
     gp_recipe_for(&alike, &lifter);
     gp_lift_value(&lifter.spec, element, recipe->spec.params.initial);

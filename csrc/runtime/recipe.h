@@ -15,19 +15,29 @@ typedef enum gp_operation {
     GP_OR,
     GP_XOR,
     GP_CUSTOM, // a user's
-    // These only reduce.
+    // Of the rest, only those of gp_operation_scans do both.
     GP_NANMIN,
     GP_NANMAX,
+    GP_MINMAX,
     GP_ARGMIN,
     GP_ARGMAX,
+    GP_NANARGMIN, // or -1, for a line of NaNs
+    GP_NANARGMAX,
     GP_ANY,
     GP_ALL,
     GP_COUNT_NONZERO,
     GP_MEAN,
     GP_NANSUM,
+    GP_NANPROD,
     GP_NANMEAN,
     GP_VAR,
     GP_STD,
+    GP_NANVAR,
+    GP_NANSTD,
+    GP_LOGSUMEXP,
+    GP_SIGNED_LOGSUMEXP,
+    GP_SOFTMAX, // these two reduce to normalisers (core/exp_sum.h)
+    GP_LOG_SOFTMAX,
     GP_DOT,
     GP_CONJUGATE_DOT,
 } gp_operation;
@@ -35,7 +45,25 @@ typedef enum gp_operation {
 // Whether it looks for a smallest or largest element, and so has no answer for an empty line.
 static inline bool gp_operation_orders(gp_operation operation) {
     return operation == GP_MIN || operation == GP_MAX ||
-           (operation >= GP_NANMIN && operation <= GP_ARGMAX);
+           (operation >= GP_NANMIN && operation <= GP_NANARGMAX);
+}
+
+static inline bool gp_operation_scans(gp_operation operation) {
+    return operation <= GP_NANMAX || operation == GP_NANSUM || operation == GP_NANPROD;
+}
+
+static inline bool gp_operation_finds_position(gp_operation operation) {
+    return operation >= GP_ARGMIN && operation <= GP_NANARGMAX;
+}
+
+static inline bool gp_operation_measures_spread(gp_operation operation) {
+    return operation >= GP_VAR && operation <= GP_NANSTD;
+}
+
+// Whether its recipe writes a pair of values for each line (see ops/pairs.h).
+static inline bool gp_operation_gives_pairs(gp_operation operation) {
+    return operation == GP_MINMAX ||
+           (operation >= GP_SIGNED_LOGSUMEXP && operation <= GP_LOG_SOFTMAX);
 }
 
 typedef struct gp_request {
@@ -43,14 +71,23 @@ typedef struct gp_request {
     gp_dtype input, result;
     bool scans;
     bool has_initial;
-    bool needs_identity; // unless there is an initial value
-    int64_t length;      // of a line
+    bool has_mask, has_weights; // as a second input
+    bool needs_identity;        // unless there is an initial value
+    int64_t length;             // of a line
     double ddof;
 } gp_request;
+
+// Which elements are replaced before the fold sees them (see substitution.h).
+typedef struct gp_substitution {
+    bool of_masked, of_nan;
+    gp_value neutral; // in the dtype that the recipe reads
+    gp_dtype folded;  // they are then converted to this, which might have hidden a NaN
+} gp_substitution;
 
 typedef struct gp_recipe {
     gp_fold_spec spec;
     gp_dtype reads, writes; // the elements that the engine takes and gives
+    gp_substitution substitution;
     size_t accumulator_size;
     int least_chunk; // in elements
     bool is_custom;
@@ -74,7 +111,8 @@ gp_dtype gp_operator_accumulator(gp_dtype dtype);
 // False if the operation is not defined for these dtypes.
 bool gp_recipe_for(const gp_request *request, gp_recipe *recipe);
 
-// Makes an operator start from `element`, which is in the result's dtype.
+// Makes an operator start from `element`, which is in the result's dtype. It also stands in for
+// the masked elements of an extreme or of a user's operator.
 void gp_recipe_start_from(const gp_request *request, const gp_value *element, gp_recipe *recipe);
 
 // Turns a reduction's recipe into one of GP_SEGMENT_FOLDS, which may read and write wider dtypes.

@@ -52,8 +52,8 @@ static void plan_chunks(gp_pipeline *p) {
     const int64_t least = p->job->least_chunk;
     p->chunking = gp_chunking_of(extent, sink == NULL ? INT64_MAX : gp_max(MOST_COMPACTED, least));
 
-    bool direct = p->transport != NULL && !p->crosses;
-    int64_t widest = 1;
+    bool direct = p->transport != NULL && !p->crosses && p->job->spare_size == 0;
+    int64_t widest = gp_max(p->job->spare_size, 1);
     int packing = 0;
     for (int list = 0; sink != NULL && p->crosses && list < GP_LISTS; list++)
         widest = gp_max(widest, sink->size[list] / extent[GP_INNER]);
@@ -75,7 +75,8 @@ static void plan_chunks(gp_pipeline *p) {
     if (p->transport != NULL && gp_settings[GP_DEVICE_MEMORY_LIMIT] != GP_AUTOMATIC)
         bytes = gp_min(bytes, gp_max(p->transport->room(&p->queue) / 32, GP_KIB));
     const int64_t elements = gp_min(gp_max(bytes / widest, 1 << packing), MOST_COMPACTED);
-    p->chunking = gp_chunking_of(extent, gp_max(elements, least));
+    p->chunking = p->job->needs_whole_lines ? gp_chunking_of_lines(extent, elements)
+                                            : gp_chunking_of(extent, gp_max(elements, least));
     for (gp_port *route = p->ports; route < p->ports + p->port_count; route++)
         route->mapped =
             route->crosses && (route == p->output ? gp_operand_bytes(route->operand) <= MAPPED_BYTES
@@ -148,6 +149,7 @@ static void plan_buffers(gp_pipeline *p) {
             route->converted =
                 reserve(&p->engine_bytes, elements * gp_dtype_size(operand->engine_dtype));
     }
+    p->spare = reserve(&p->engine_bytes, gp_volume(p->chunking.side) * p->job->spare_size);
     p->levels = gp_ceil_log2(p->chunking.count[GP_LENGTH]);
     const int levels = p->levels + p->job->earlier_count;
     p->carry = reserve(&p->engine_bytes,

@@ -32,6 +32,7 @@ typedef struct gp_pipeline {
     int slots, levels;                   // `levels` of the carry are filled by the job's own chunks
     int64_t staging_pitch, packed_pitch; // from one slot to the next
     int64_t engine_bytes, carry;         // the size of `memory`, and the carry's offset in it
+    int64_t spare;                       // the offset of the primitive's scratch in it
     gp_link *link;
     char *memory; // the engine's
     gp_progress progress;

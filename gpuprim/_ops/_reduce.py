@@ -17,18 +17,23 @@ def sum(
     dtype: DType = None,
     out: Out = None,
     keepdims: bool = False,
+    initial: Any = None,
+    where: ArrayLike = True,
     *,
     device: str | None = None,
 ) -> Any:
     """The sum, as `np.sum`.
 
-    Floats are added pairwise along every axis, in at least float32.
+    Floats are added pairwise along every axis, in at least float32. `initial` joins every result.
+    Elements that the mask `where` leaves out have no effect, even if they are NaN.
     It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.sum([[1, 2], [3, 4]], axis=0)
     array([4, 6])
+    >>> gp.sum([1.0, np.nan, 2.0], initial=10, where=[True, False, True])
+    np.float64(13.0)
     """
-    return _core.reduce("add", a, axis, dtype, out, keepdims, None, 0, device)
+    return _core.reduce("add", a, where, axis, dtype, out, keepdims, initial, 0, device)
 
 
 def prod(
@@ -37,6 +42,8 @@ def prod(
     dtype: DType = None,
     out: Out = None,
     keepdims: bool = False,
+    initial: Any = None,
+    where: ArrayLike = True,
     *,
     device: str | None = None,
 ) -> Any:
@@ -49,7 +56,7 @@ def prod(
     >>> gp.prod([2, 3, 4])
     np.int64(24)
     """
-    return _core.reduce("mul", a, axis, dtype, out, keepdims, None, 0, device)
+    return _core.reduce("mul", a, where, axis, dtype, out, keepdims, initial, 0, device)
 
 
 def mean(
@@ -59,105 +66,19 @@ def mean(
     out: Out = None,
     keepdims: bool = False,
     *,
+    where: ArrayLike = True,
     device: str | None = None,
 ) -> Any:
-    """The arithmetic mean, as `np.mean`.
+    """The arithmetic mean, as `np.mean`. Where the mask selects nothing, it is NaN.
 
     It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.mean([1, 2, 6])
     np.float64(3.0)
-    """
-    return _core.reduce("mean", a, axis, dtype, out, keepdims, None, 0, device)
-
-
-def nansum(
-    a: ArrayLike,
-    axis: Axes = None,
-    dtype: DType = None,
-    out: Out = None,
-    keepdims: bool = False,
-    *,
-    device: str | None = None,
-) -> Any:
-    """The sum of the values that are not NaN, as `np.nansum`.
-
-    It does not wait for the GPU, and its bits are the same everywhere.
-
-    >>> gp.nansum([1.0, np.nan, 2.0])
-    np.float64(3.0)
-    """
-    return _core.reduce("nansum", a, axis, dtype, out, keepdims, None, 0, device)
-
-
-def nanmean(
-    a: ArrayLike,
-    axis: Axes = None,
-    dtype: DType = None,
-    out: Out = None,
-    keepdims: bool = False,
-    *,
-    device: str | None = None,
-) -> Any:
-    """The mean of the values that are not NaN, as `np.nanmean`. With none, it is NaN.
-
-    It does not wait for the GPU, and its bits are the same everywhere.
-
-    >>> gp.nanmean([1.0, np.nan, 2.0])
+    >>> gp.mean([1, 2, 6], where=[True, True, False])
     np.float64(1.5)
     """
-    return _core.reduce("nanmean", a, axis, dtype, out, keepdims, None, 0, device)
-
-
-def _ddof(ddof: float, correction: float | None) -> float:
-    if correction is not None and ddof != 0:
-        raise ValueError("`correction` is another name for `ddof`: give only one of them")
-    return ddof if correction is None else correction
-
-
-def var(
-    a: ArrayLike,
-    axis: Axes = None,
-    dtype: DType = None,
-    out: Out = None,
-    ddof: float = 0,
-    keepdims: bool = False,
-    *,
-    correction: float | None = None,
-    device: str | None = None,
-) -> Any:
-    """The variance, as `np.var`.
-
-    It is computed in one pass in float64, and keeps its precision when the mean is large.
-    It does not wait for the GPU, and its bits are the same everywhere.
-
-    >>> gp.var([1e15 + 1, 1e15 + 3])
-    np.float64(1.0)
-    """
-    ddof = _ddof(ddof, correction)
-    return _core.reduce("var", a, axis, dtype, out, keepdims, None, ddof, device)
-
-
-def std(
-    a: ArrayLike,
-    axis: Axes = None,
-    dtype: DType = None,
-    out: Out = None,
-    ddof: float = 0,
-    keepdims: bool = False,
-    *,
-    correction: float | None = None,
-    device: str | None = None,
-) -> Any:
-    """The standard deviation, as `np.std`. See `var`.
-
-    It does not wait for the GPU, and its bits are the same everywhere.
-
-    >>> gp.std([1, 3, 5], ddof=1)
-    np.float64(2.0)
-    """
-    ddof = _ddof(ddof, correction)
-    return _core.reduce("std", a, axis, dtype, out, keepdims, None, ddof, device)
+    return _core.reduce("mean", a, where, axis, dtype, out, keepdims, None, 0, device)
 
 
 def min(
@@ -165,17 +86,20 @@ def min(
     axis: Axes = None,
     out: Out = None,
     keepdims: bool = False,
+    initial: Any = None,
+    where: ArrayLike = True,
     *,
     device: str | None = None,
 ) -> Any:
     """The smallest value, as `np.min`. NaN propagates, and -0.0 is below +0.0.
 
+    `where` needs `initial`, which joins every result.
     It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.min([3, 1, 2])
     np.int64(1)
     """
-    return _core.reduce("min", a, axis, None, out, keepdims, None, 0, device)
+    return _core.reduce("min", a, where, axis, None, out, keepdims, initial, 0, device)
 
 
 def max(
@@ -183,53 +107,20 @@ def max(
     axis: Axes = None,
     out: Out = None,
     keepdims: bool = False,
+    initial: Any = None,
+    where: ArrayLike = True,
     *,
     device: str | None = None,
 ) -> Any:
     """The largest value, as `np.max`. NaN propagates, and +0.0 is above -0.0.
 
+    `where` needs `initial`, which joins every result.
     It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.max([[3, 1], [2, 5]], axis=1)
     array([3, 5])
     """
-    return _core.reduce("max", a, axis, None, out, keepdims, None, 0, device)
-
-
-def nanmin(
-    a: ArrayLike,
-    axis: Axes = None,
-    out: Out = None,
-    keepdims: bool = False,
-    *,
-    device: str | None = None,
-) -> Any:
-    """The smallest value that is not NaN, as `np.nanmin`. With none, it is NaN.
-
-    It does not wait for the GPU, and its bits are the same everywhere.
-
-    >>> gp.nanmin([2.0, np.nan, 9.0])
-    np.float64(2.0)
-    """
-    return _core.reduce("nanmin", a, axis, None, out, keepdims, None, 0, device)
-
-
-def nanmax(
-    a: ArrayLike,
-    axis: Axes = None,
-    out: Out = None,
-    keepdims: bool = False,
-    *,
-    device: str | None = None,
-) -> Any:
-    """The largest value that is not NaN, as `np.nanmax`. With none, it is NaN.
-
-    It does not wait for the GPU, and its bits are the same everywhere.
-
-    >>> gp.nanmax([2.0, np.nan, 9.0])
-    np.float64(9.0)
-    """
-    return _core.reduce("nanmax", a, axis, None, out, keepdims, None, 0, device)
+    return _core.reduce("max", a, where, axis, None, out, keepdims, initial, 0, device)
 
 
 def any(
@@ -238,6 +129,7 @@ def any(
     out: Out = None,
     keepdims: bool = False,
     *,
+    where: ArrayLike = True,
     device: str | None = None,
 ) -> Any:
     """Whether any value is non-zero, as `np.any`.
@@ -247,7 +139,7 @@ def any(
     >>> gp.any([0, 0, 7])
     np.True_
     """
-    return _core.reduce("any", a, axis, None, out, keepdims, None, 0, device)
+    return _core.reduce("any", a, where, axis, None, out, keepdims, None, 0, device)
 
 
 def all(
@@ -256,6 +148,7 @@ def all(
     out: Out = None,
     keepdims: bool = False,
     *,
+    where: ArrayLike = True,
     device: str | None = None,
 ) -> Any:
     """Whether every value is non-zero, as `np.all`.
@@ -265,7 +158,7 @@ def all(
     >>> gp.all([0, 0, 7])
     np.False_
     """
-    return _core.reduce("all", a, axis, None, out, keepdims, None, 0, device)
+    return _core.reduce("all", a, where, axis, None, out, keepdims, None, 0, device)
 
 
 def argmin(
@@ -283,7 +176,7 @@ def argmin(
     >>> gp.argmin([3, 1, 1])
     np.int64(1)
     """
-    return _core.reduce("argmin", a, axis, None, out, keepdims, None, 0, device)
+    return _core.reduce("argmin", a, True, axis, None, out, keepdims, None, 0, device)
 
 
 def argmax(
@@ -301,7 +194,7 @@ def argmax(
     >>> gp.argmax([2.0, np.nan, 9.0])
     np.int64(1)
     """
-    return _core.reduce("argmax", a, axis, None, out, keepdims, None, 0, device)
+    return _core.reduce("argmax", a, True, axis, None, out, keepdims, None, 0, device)
 
 
 def count_nonzero(
@@ -314,7 +207,7 @@ def count_nonzero(
     >>> gp.count_nonzero([0.0, -0.0, np.nan, 2.0])
     np.int64(2)
     """
-    return _core.reduce("count_nonzero", a, axis, None, None, keepdims, None, 0, device)
+    return _core.reduce("count_nonzero", a, True, axis, None, None, keepdims, None, 0, device)
 
 
 def reduce(
@@ -326,12 +219,14 @@ def reduce(
     out: Out = None,
     keepdims: bool = False,
     initial: Any = None,
+    where: ArrayLike = True,
     device: str | None = None,
 ) -> Any:
     """Combines the values with `op`, as a ufunc's `reduce` does, but over all axes by default.
 
     `op` is "add", "mul", "min", "max", "and", "or" or "xor" (bitwise), its ufunc or an `Operator`.
-    `initial` joins every result, and is the result for an empty axis.
+    `initial` joins every result, and is the result for an empty axis. With the mask `where`,
+    "min" and "max" need `initial`, and an `Operator` needs an identity.
     It does not wait for the GPU, and its bits are the same everywhere.
 
     >>> gp.reduce([0b110, 0b011], "xor")
@@ -339,7 +234,7 @@ def reduce(
     >>> gp.reduce([], np.maximum, initial=0)
     np.float64(0.0)
     """
-    return _core.reduce(operator_name(op), a, axis, dtype, out, keepdims, initial, 0, device)
+    return _core.reduce(operator_name(op), a, where, axis, dtype, out, keepdims, initial, 0, device)
 
 
 def dot(a: ArrayLike, b: ArrayLike, out: Out = None, *, device: str | None = None) -> Any:

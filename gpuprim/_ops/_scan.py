@@ -118,7 +118,7 @@ def _cumulative(
         if out is None:
             nothing = slice_along(array, axis, 0, 0)
             dtype = _core.scan(op, nothing, axis, dtype, None, False, False, None, device).dtype
-            out = empty_result(shape, dtype, array)  # type: ignore[arg-type]
+            out = empty_result(shape, dtype, array)
         with Operands(out):
             result = writable(out, "out")
             if result.shape != shape:

@@ -49,6 +49,16 @@ constexpr bool kMakesMoments =
     std::is_same_v<Fold, Fold_moments_f32> || std::is_same_v<Fold, Fold_moments_f64> ||
     std::is_same_v<Fold, Fold_moments64>;
 
+template <class Fold> constexpr bool kIsMasked = false;
+#define GP_MASKED_TYPE(name, ...) template <> inline constexpr bool kIsMasked<Fold_##name> = true;
+GP_MASKED_FOLDS(GP_MASKED_TYPE)
+
+// Whether each combination takes an exp, which makes it long.
+template <class Fold, class Acc = typename Fold::Acc>
+constexpr bool kTakesExp =
+    std::is_same_v<Acc, gp_exp_sum_f32> || std::is_same_v<Acc, gp_exp_sum_f64> ||
+    std::is_same_v<Acc, gp_weighted_f32> || std::is_same_v<Acc, gp_weighted_f64>;
+
 // Reduces the first `count` items pairwise, in the order of core/order.h.
 template <class Fold, class Acc, int N>
 __device__ __forceinline__ Acc tree_of(Acc (&items)[N], int count) {
@@ -73,15 +83,16 @@ template <class Fold, class Shape> struct RunReader {
     __device__ __forceinline__ void lift(int first, Acc (&out)[N]) const {
         typename Fold::Element x[N], y[N];
         read_run<Shape, Dense>(shared, run, first, x);
-        read_run<Shape, Dense>(shared + (Fold::kOperands - 1) * Shape::kBytes, run, first, y);
+        const bool has_second = Fold::kOperands == 2 && (!kIsMasked<Fold> || params.has_mask);
+        read_run<Shape, Dense>(shared + has_second * Shape::kBytes, run, first, y);
 #pragma unroll
         for (int k = 0; k < N; k++) out[k] = Fold::lift(x[k], y[k], first + k, params);
     }
 
     // Reduces the run, which must have at least one element.
     __device__ __forceinline__ Acc total() const {
-        bool dense = run.pitch == Shape::kSize && run.count >= Shape::kVector &&
-                     (run.count & (run.count - 1)) == 0;
+        const int uneven = run.count & (kTakesExp<Fold> ? Shape::kVector - 1 : run.count - 1);
+        bool dense = run.pitch == Shape::kSize && run.count >= Shape::kVector && uneven == 0;
         return dense ? tree<true, Shape::kRun>(0) : tree<false, Shape::kRun>(0);
     }
 
@@ -91,13 +102,16 @@ template <class Fold, class Shape> struct RunReader {
     }
 
   private:
-    // The most elements to unroll. Wide accumulators take long to combine, so a loop costs them
-    // little, and unrolling much. Dense runs of moments are unrolled anyway, because their counts
-    // are then constants, which saves the divisions.
-    static constexpr int kUnrolled = sizeof(Acc) > 16 ? 4 : 32;
+    // The most elements to unroll. Wide accumulators and exps take long to combine, so a loop costs
+    // them little, and unrolling much. Dense runs of moments are unrolled anyway, because their
+    // counts are then constants, which saves the divisions.
+    static constexpr int kUnrolled = kTakesExp<Fold>    ? 2 * Shape::kVector
+                                     : sizeof(Acc) > 16 ? 4
+                                                        : 32;
     static constexpr int kUnrolledIfDense = kMakesMoments<Fold> ? 32 : kUnrolled;
 
-    // `Whole` promises that all N elements exist. A dense run has a power-of-two count.
+    // `Whole` promises that all N elements exist. A dense run has a power-of-two count, or if only
+    // two vectors are unrolled, any whole number of those.
     template <bool Dense, int N, bool Whole = false>
     __device__ __forceinline__ Acc tree(int first) const {
         constexpr int kLeaf = Dense ? Shape::kVector : 4;

@@ -59,9 +59,11 @@ template <class Fold> class Pass {
                               chunk.position,
                               Carry<Acc>(chunk),
                               spec.params};
-        for (int k = 0; k < Fold::kOperands; k++)
-            args.in[k] = by_columns ? Traffic{chunk.in[k]}
-                                    : make_traffic<Shape>(tiling, chunk.in[k], Shape::kSize);
+        for (int k = 0; k < Fold::kOperands; k++) {
+            const int size = kIsMasked<Fold> && k == 1 ? 1 : Shape::kSize;
+            args.in[k] =
+                by_columns ? Traffic{chunk.in[k]} : make_traffic<Shape>(tiling, chunk.in[k], size);
+        }
         if constexpr (kHasColumnKernels<Fold>)
             if (by_columns) return launch_columns(args, stream);
         // Prefetching gains 6% on an H100 for argmin and argmax of misaligned rows. It would cost a

@@ -8,10 +8,13 @@
 namespace gp {
 
 // Narrower elements would make loads too small, and wider accumulators would take too many
-// registers.
+// registers. These kernels take long to compile, so the less common folds go without.
 template <class Fold>
 constexpr bool kHasColumnKernels = sizeof(typename Fold::Element) >= 4 &&
-                                   sizeof(typename Fold::Acc) <= 16;
+                                   sizeof(typename Fold::Acc) <= 16 && !kIsMasked<Fold> &&
+                                   !kTakesExp<Fold> &&
+                                   !std::is_same_v<typename Fold::Acc, gp_bounds32> &&
+                                   !std::is_same_v<typename Fold::Acc, gp_bounds64>;
 
 constexpr int kColumnThreads = 128;
 template <class Fold> constexpr int kColumnBlocks = sizeof(typename Fold::Element) > 4 ? 5 : 8;

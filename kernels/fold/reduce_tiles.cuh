@@ -50,11 +50,29 @@ __device__ __forceinline__ void deliver(const ReduceArgs<Fold> &args, Acc total,
     }
 }
 
+// The mask becomes a second tile of elements, so that its runs are read as theirs are.
+template <class Element, class Shape>
+__device__ __forceinline__ void load_mask(const Tile<Shape> &tile, const Traffic &mask,
+                                          unsigned char *shared) {
+    tile.template load_as<uint8_t>(mask, shared + Shape::kBytes, [](uint8_t byte) {
+        if constexpr (std::is_same_v<Element, gp_c128>)
+            return gp_make_c128(byte, 0);
+        else
+            return Element(byte);
+    });
+}
+
+// The blocks for a multiprocessor to hold, which is as many as leave enough registers.
+template <class Fold> __host__ __device__ constexpr int wanted_blocks() {
+    constexpr bool kIsWide = sizeof(typename Fold::Acc) > 16;
+    if (kIsMasked<Fold>) return kIsWide ? 5 : 6;
+    if (kMakesMoments<Fold>) return 4;
+    if (kIsWide) return 2;
+    return kTakesExp<Fold> && sizeof(typename Fold::Element) != 4 ? 4 : 5;
+}
+
 template <class Fold>
-constexpr int kReduceBlocks = blocks_that_fit(kMakesMoments<Fold>               ? 4
-                                              : sizeof(typename Fold::Acc) > 16 ? 2
-                                                                                : 5,
-                                              ReduceShape<Fold>::kThreads);
+constexpr int kReduceBlocks = blocks_that_fit(wanted_blocks<Fold>(), ReduceShape<Fold>::kThreads);
 
 template <class Fold>
 __global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kReduceBlocks<Fold>)
@@ -69,8 +87,10 @@ __global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kReduceBlocks<Fol
     if constexpr (kIsLaterPass<Fold>) await_previous_kernel();
     if constexpr (kFindsPosition<Fold>) args.ahead.issue(blockIdx.x);
 #pragma unroll
-    for (int operand = 0; operand < Fold::kOperands; operand++)
+    for (int operand = 0; operand < Fold::kOperands - kIsMasked<Fold>; operand++)
         tile.load(args.in[operand], shared + operand * Shape::kBytes);
+    if constexpr (kIsMasked<Fold>)
+        if (args.params.has_mask) load_mask<typename Fold::Element>(tile, args.in[1], shared);
     const TreePlace place{args.tiling.bits[GP_INNER], args.tiling.bits[GP_LENGTH] - tile.run_bits(),
                           (tile.filled[GP_LENGTH] - 1) / Shape::kRun + 1};
     char *out = args.out.data + tile.start(GP_OUTER) * args.out.stride[GP_OUTER] +

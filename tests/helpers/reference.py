@@ -17,8 +17,9 @@ UFUNCS = {
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
 }
-SUMS = {"sum", "nansum", "mean", "nanmean", "cumsum", "dot", "vecdot", "add"}
-PRODUCTS = {"prod", "cumprod", "mul"}
+SUMS = {"sum", "nansum", "mean", "nanmean", "cumsum", "nancumsum", "dot", "vecdot", "add"}
+PRODUCTS = {"prod", "nanprod", "cumprod", "nancumprod", "mul"}
+SPREADS = {"var", "std", "nanvar", "nanstd"}
 
 
 @dataclass
@@ -77,11 +78,11 @@ def expect(name, arrays, options):
         plain = np.asarray(function(*arrays, **options))
         dtype = plain.dtype.newbyteorder("=") if plain.dtype.kind != "V" else plain.dtype
     kind = options.get("op", "add" if name == "scan" else name)
-    if not is_inexact(dtype) or kind not in {*SUMS, *PRODUCTS, "var", "std"}:
+    if not is_inexact(dtype) or kind not in {*SUMS, *PRODUCTS, *SPREADS}:
         return Expected(dtype, plain.astype(dtype))
 
     options = dict(options)
-    if options.pop("dtype", None) is not None and kind not in ("var", "std"):
+    if options.pop("dtype", None) is not None and kind not in SPREADS:
         arrays = [a.astype(dtype) for a in arrays]
     wide = [widen(a, dtype) for a in arrays]
     values = np.asarray(function(*wide, **options))

@@ -191,3 +191,12 @@ def test_a_bad_expression(engine):
 def test_bad_arguments(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_masked_elements_are_replaced_with_the_identity():
+    values, mask = np.array([[3, 9, 4], [5, 6, 7]]), np.array([True, False, True])
+    product = gp.Operator("a * b", identity=1)
+    assert gp.reduce(values, product, 1, where=mask).tolist() == [12, 35]
+    assert gp.reduce(values, product, 1, where=mask, initial=10).tolist() == [120, 350]
+    with pytest.raises(ValueError, match="needs an identity"):
+        gp.reduce(values, gp.Operator("a * b"), where=mask, initial=1)

@@ -5,17 +5,38 @@
 #include "python/base/devices.h"
 
 static const char *const names[] = {
-    [GP_ADD] = "add",       [GP_MUL] = "mul",
-    [GP_MIN] = "min",       [GP_MAX] = "max",
-    [GP_AND] = "and",       [GP_OR] = "or",
-    [GP_XOR] = "xor",       [GP_NANMIN] = "nanmin",
-    [GP_NANMAX] = "nanmax", [GP_ARGMIN] = "argmin",
-    [GP_ARGMAX] = "argmax", [GP_ANY] = "any",
-    [GP_ALL] = "all",       [GP_COUNT_NONZERO] = "count_nonzero",
-    [GP_MEAN] = "mean",     [GP_CUSTOM] = "Operator",
-    [GP_NANSUM] = "nansum", [GP_NANMEAN] = "nanmean",
-    [GP_VAR] = "var",       [GP_STD] = "std",
-    [GP_DOT] = "dot",       [GP_CONJUGATE_DOT] = "vecdot",
+    [GP_ADD] = "add",
+    [GP_MUL] = "mul",
+    [GP_MIN] = "min",
+    [GP_MAX] = "max",
+    [GP_AND] = "and",
+    [GP_OR] = "or",
+    [GP_XOR] = "xor",
+    [GP_CUSTOM] = "Operator",
+    [GP_NANMIN] = "nanmin",
+    [GP_NANMAX] = "nanmax",
+    [GP_MINMAX] = "minmax",
+    [GP_ARGMIN] = "argmin",
+    [GP_ARGMAX] = "argmax",
+    [GP_NANARGMIN] = "nanargmin",
+    [GP_NANARGMAX] = "nanargmax",
+    [GP_ANY] = "any",
+    [GP_ALL] = "all",
+    [GP_COUNT_NONZERO] = "count_nonzero",
+    [GP_MEAN] = "mean",
+    [GP_NANSUM] = "nansum",
+    [GP_NANPROD] = "nanprod",
+    [GP_NANMEAN] = "nanmean",
+    [GP_VAR] = "var",
+    [GP_STD] = "std",
+    [GP_NANVAR] = "nanvar",
+    [GP_NANSTD] = "nanstd",
+    [GP_LOGSUMEXP] = "logsumexp",
+    [GP_SIGNED_LOGSUMEXP] = "signed_logsumexp",
+    [GP_SOFTMAX] = "softmax",
+    [GP_LOG_SOFTMAX] = "log_softmax",
+    [GP_DOT] = "dot",
+    [GP_CONJUGATE_DOT] = "vecdot",
 };
 
 int gp_parse_operation(gp_call *call, PyObject *name, gp_operation *operation) {
@@ -24,7 +45,7 @@ int gp_parse_operation(gp_call *call, PyObject *name, gp_operation *operation) {
         call->custom = name;
         return 0;
     }
-    for (*operation = GP_ADD; *operation < GP_DOT; ++*operation)
+    for (*operation = GP_ADD; *operation <= GP_DOT; ++*operation)
         if (*operation != GP_CUSTOM &&
             PyUnicode_CompareWithASCIIString(name, names[*operation]) == 0)
             return 0;
@@ -107,6 +128,22 @@ static int take_identity(const gp_call *call, const gp_request *request, gp_reci
     return status;
 }
 
+// Masked elements are replaced with the identity, whether or not there is an initial value.
+static int start_masked_operator(const gp_call *call, const gp_request *request, PyObject *initial,
+                                 gp_recipe *recipe) {
+    PyObject *identity = PyObject_GetAttrString(call->custom, "identity");
+    const bool is_none = identity == Py_None;
+    GP_CHECK(gp_discard(identity));
+    if (is_none)
+        return GP_RAISE(PyExc_ValueError, "where= needs an identity, and %R has none",
+                        call->custom);
+    GP_CHECK(take_identity(call, request, recipe));
+    const gp_substitution substitution = recipe->substitution;
+    if (initial != Py_None) GP_CHECK(start_from(call, request, initial, recipe));
+    recipe->substitution = substitution;
+    return 0;
+}
+
 static int choose_result(gp_call *call, gp_request *request, PyObject *dtype) {
     if (dtype == Py_None) {
         request->result = call->out.object == NULL
@@ -142,6 +179,8 @@ int gp_fold_prepare(gp_call *call, int operands, gp_request *request, PyObject *
         if (dtype != Py_None && gp_dtype_kind(recipe->reads) != 'c')
             GP_CHECK(gp_check_conversion(input, call->descr));
     }
+    if (recipe->is_custom && request->has_mask)
+        return start_masked_operator(call, request, initial, recipe);
     if (initial != Py_None) return start_from(call, request, initial, recipe);
     return recipe->is_custom && request->needs_identity ? take_identity(call, request, recipe) : 0;
 }
@@ -171,7 +210,8 @@ int gp_fold_run(gp_call *call, const gp_plan *plan, const npy_intp *const *strid
     gp_call_start_job(call, &job);
     gp_job_make_fold(&job, recipe, plan->form == GP_KEPT || plan->form == GP_DROPPED);
     for (int k = 0; k < call->input_count; k++)
-        gp_plan_input(plan, GP_TENSOR(&call->in[k]), strides[k], recipe->reads, &job.in[k]);
+        gp_plan_input(plan, GP_TENSOR(&call->in[k]), strides[k],
+                      k == 1 && recipe->spec.params.has_mask ? GP_BOOL : recipe->reads, &job.in[k]);
     GP_CHECK(gp_call_set_output(call, plan, recipe->writes, &job));
 
     gp_map_spec filling;

@@ -1,4 +1,4 @@
-// cumsum, cumprod and scan.
+// cumsum, cumprod, their nan forms and scan.
 #include "python/call/fold.h"
 
 enum { NAME, ARRAY, AXIS, DTYPE, OUT, EXCLUSIVE, REVERSE, INITIAL, DEVICE, ARGUMENTS };
@@ -6,8 +6,7 @@ enum { NAME, ARRAY, AXIS, DTYPE, OUT, EXCLUSIVE, REVERSE, INITIAL, DEVICE, ARGUM
 static int run_scan(gp_call *call, PyObject *const *args) {
     gp_request request = {.scans = true};
     GP_CHECK(gp_parse_operation(call, args[NAME], &request.operation));
-    if (request.operation > GP_CUSTOM && request.operation != GP_NANMIN &&
-        request.operation != GP_NANMAX)
+    if (!gp_operation_scans(request.operation))
         return GP_RAISE(PyExc_ValueError, "%R does not scan", args[NAME]);
     const int exclusive = PyObject_IsTrue(args[EXCLUSIVE]);
     GP_CHECK(exclusive);

@@ -1,0 +1,220 @@
+"""Variances, weighted means and ranges."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from gpuprim import _core
+from gpuprim._array._operands import Operands, empty_result, kind_of, local_device
+from gpuprim._array._promotion import common
+from gpuprim._ops import _reduce
+
+if TYPE_CHECKING:
+    from gpuprim._types import ArrayLike, Axes, DType, Out
+
+
+def var(
+    a: ArrayLike,
+    axis: Axes = None,
+    dtype: DType = None,
+    out: Out = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
+    correction: float | None = None,
+    device: str | None = None,
+) -> Any:
+    """The variance, as `np.var`.
+
+    It is computed in one pass in float64, and keeps its precision when the mean is large.
+    So `mean` saves nothing: it costs a second pass. `correction` is another name for `ddof`.
+    It does not wait for the GPU, and its bits are the same everywhere.
+
+    >>> gp.var([1e15 + 1, 1e15 + 3])
+    np.float64(1.0)
+    """
+    ddof = either_ddof(ddof, correction)
+    if mean is not None:
+        return _spread_about(mean, False, a, where, axis, dtype, out, keepdims, ddof, device)
+    return _core.reduce("var", a, where, axis, dtype, out, keepdims, None, ddof, device)
+
+
+def std(
+    a: ArrayLike,
+    axis: Axes = None,
+    dtype: DType = None,
+    out: Out = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
+    correction: float | None = None,
+    device: str | None = None,
+) -> Any:
+    """The standard deviation, as `np.std`. See `var`.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
+
+    >>> gp.std([1, 3, 5], ddof=1)
+    np.float64(2.0)
+    """
+    ddof = either_ddof(ddof, correction)
+    if mean is not None:
+        return _spread_about(mean, True, a, where, axis, dtype, out, keepdims, ddof, device)
+    return _core.reduce("std", a, where, axis, dtype, out, keepdims, None, ddof, device)
+
+
+def either_ddof(ddof: float, correction: float | None) -> float:
+    if correction is not None and ddof != 0:
+        raise ValueError("`correction` is another name for `ddof`: give only one of them")
+    return ddof if correction is None else correction
+
+
+def _apply(name: str, *inputs: Any, out: Out = None) -> Any:
+    """A ufunc of the results of reductions, on the host if that is where they are."""
+    is_on_host = all(isinstance(x, np.ndarray | np.generic | None) for x in (*inputs, out))
+    return _core.ufunc(name, out, "cpu" if is_on_host else None, *inputs)
+
+
+def _converted(result: Any, dtype: DType) -> Any:
+    if result.dtype == dtype:
+        return result
+    return _core.astype(result, dtype, False, None, local_device(result))[()]
+
+
+def _count_selected(
+    shape: tuple[int, ...], where: ArrayLike, axis: Axes, keepdims: bool, device: str | None
+) -> Any:
+    if where is True:
+        return math.prod(
+            shape if axis is None else (shape[k] for k in normalize_axis_tuple(axis, len(shape)))
+        )
+    with Operands(where) as (mask,):
+        repeated = np.broadcast_to(mask, shape)
+        return _reduce.count_nonzero(repeated, axis, keepdims=keepdims, device=device)
+
+
+def _spread_about(
+    center: ArrayLike,
+    takes_root: bool,
+    a: ArrayLike,
+    where: ArrayLike,
+    axis: Axes,
+    dtype: DType,
+    out: Out,
+    keepdims: bool,
+    ddof: float,
+    device: str | None,
+) -> Any:
+    """The mean square about any point is the variance plus its squared distance from the mean."""
+    with Operands(a, center) as (array, point):
+        kind = type(center) if type(center) in (int, float, complex) else point.dtype
+        given = common(array.dtype, kind, float)
+        dtype = np.empty(0, given if dtype is None else dtype).real.dtype
+        if kind_of(dtype) != "f":
+            raise TypeError(f"a variance cannot have the dtype {dtype}")
+        wide = common(given, np.dtype(float))
+        true = _reduce.mean(array, axis, wide, keepdims=True, where=where, device=device)
+        if np.broadcast_shapes(point.shape, true.shape) != true.shape:
+            raise ValueError(f"mean has shape {point.shape}, but the mean's is {true.shape}")
+        count = _count_selected(array.shape, where, axis, keepdims, device)
+        variance = var(array, axis, float, None, ddof, keepdims, where=where, device=device)
+        gap = _apply("absolute", _apply("subtract", true, point)).reshape(variance.shape)
+        with np.errstate(all="ignore"):
+            result = variance + gap * gap * count / np.maximum(count - float(ddof), 0)
+        result = _converted(np.sqrt(result) if takes_root else result, dtype)
+        return result if out is None else _core.deliver(result, out)
+
+
+def average(
+    a: ArrayLike,
+    axis: Axes = None,
+    weights: ArrayLike | None = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+    device: str | None = None,
+) -> Any:
+    """The weighted mean, as `np.average`. With `returned`, also the sum of the weights.
+
+    `weights` has the shape of `a`, or of its axes that are averaged. Weights that sum to 0 raise
+    ZeroDivisionError, so with weights it waits for the GPU. Its bits are the same everywhere.
+
+    >>> gp.average([1, 2, 4], weights=[2, 1, 1])
+    np.float64(2.0)
+    """
+    with Operands(a, *([] if weights is None else [weights])) as (array, *given):
+        axes = None if axis is None else normalize_axis_tuple(axis, array.ndim)
+        if given:
+            result, total = _weighted_mean(array, given[0], axes, keepdims, device)
+        else:
+            result = _reduce.mean(array, axes, keepdims=keepdims, device=device)
+            total = math.prod(array.shape if axes is None else (array.shape[k] for k in axes))
+        if not returned:
+            return result
+        totals = empty_result(result.shape, result.dtype, result)
+        totals[...] = total
+        return result, totals[()]
+
+
+def _weighted_mean(
+    array: Any, weights: Any, axes: tuple[int, ...] | None, keepdims: bool, device: str | None
+) -> tuple[Any, Any]:
+    if weights.shape != array.shape:
+        if axes is None:
+            raise TypeError("weights that do not have the array's shape need an axis")
+        if weights.shape != tuple(array.shape[k] for k in axes):
+            raise ValueError(
+                f"weights have shape {weights.shape}, which is neither the array's, "
+                f"{array.shape}, nor that of its axes {axes}"
+            )
+        places = tuple(slice(None) if k in axes else None for k in range(array.ndim))
+        weights = weights.transpose(sorted(range(len(axes)), key=axes.__getitem__))[places]
+    is_whole = kind_of(array.dtype) in "biu"
+    dtype = common(array.dtype, weights.dtype, *([np.dtype(float)] if is_whole else []))
+    wide = common(dtype, np.dtype(np.float32))
+    total = _reduce.sum(weights, axes, wide, keepdims=keepdims, device=device)
+    if not _reduce.all(total, device=local_device(total)):
+        raise ZeroDivisionError("the weights sum to zero, so they cannot be normalised")
+    products = _core.reduce("dot", array, weights, axes, wide, None, keepdims, None, 0, device)
+    return _converted(_apply("divide", products, total), dtype), total
+
+
+def minmax(
+    a: ArrayLike, axis: Axes = None, *, keepdims: bool = False, device: str | None = None
+) -> tuple[Any, Any]:
+    """The pair of `min` and `max`, from one pass over the array.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
+
+    >>> gp.minmax([3, 1, 2])
+    (np.int64(1), np.int64(3))
+    """
+    lowest, highest = _core.reduce("minmax", a, True, axis, None, None, keepdims, None, 0, device)
+    return lowest, highest
+
+
+def ptp(
+    a: ArrayLike,
+    axis: Axes = None,
+    out: Out = None,
+    keepdims: bool = False,
+    *,
+    device: str | None = None,
+) -> Any:
+    """The maximum minus the minimum, as `np.ptp`, from one pass. Integers wrap, as in NumPy.
+
+    It does not wait for the GPU, and its bits are the same everywhere.
+
+    >>> gp.ptp([[3, 1], [2, 9]], axis=1)
+    array([2, 7])
+    """
+    lowest, highest = minmax(a, axis, keepdims=keepdims, device=device)
+    return _apply("subtract", highest, lowest, out=out)
