@@ -1,4 +1,4 @@
-"""Elementary functions of arrays that are on the GPU."""
+"""Elementwise functions of arrays that are on the GPU."""
 
 from __future__ import annotations
 
@@ -41,4 +41,20 @@ def functions() -> Iterator[Result]:
         yield converted(f"{name}, {values.dtype}", NAMED[name], values)
 
 
-ROWS: dict[str, Row] = {"A1": functions}
+def formulas() -> Iterator[Result]:
+    """These take several kernels, so each can reach only a share of the ceiling."""
+    yield with_peers("nan_to_num", calling("nan_to_num"), 0.25)
+    yield with_peers("isclose", calling("isclose"), 0.1, operands=2)
+    yield with_peers(
+        "einsum ij,ij->i", lambda xp, x, y: xp.einsum("ij,ij->i", x, y), 0.85, (2**14, -1), 2
+    )
+
+
+def times() -> Iterator[Result]:
+    ticks = (resident()[: 2**27] * 2**30).astype("i8")
+    dates, steps = ticks.view("M8[s]"), ticks.astype("m8[ms]")
+    yield against_ceiling("seconds + milliseconds", calling("add"), [dates, steps], 0.5)
+    yield against_ceiling("seconds to months", calling("astype", "M8[M]"), [dates], 0.25)
+
+
+ROWS: dict[str, Row] = {"A1": functions, "formulas": formulas, "times": times}

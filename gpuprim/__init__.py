@@ -68,6 +68,7 @@ from gpuprim._ops._concat import append, column_stack, concat, concatenate, hsta
 from gpuprim._ops._count import add_at, bincount
 from gpuprim._ops._create import arange, empty, full, ones, where, zeros
 from gpuprim._ops._diff import diff
+from gpuprim._ops._einsum import einsum
 from gpuprim._ops._elementwise import (
     allclose,
     angle,
@@ -382,6 +383,7 @@ __all__ = [
     "divmod",
     "dot",
     "e",
+    "einsum",
     "elementwise",
     "empty",
     "empty_like",

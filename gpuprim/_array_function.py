@@ -27,10 +27,6 @@ def refuse(name: str) -> TypeError:
     return TypeError(f"{name} does not take a DeviceArray: call .to_numpy() to download it first")
 
 
-def _where(condition: Any, *choices: Any) -> Any:
-    return gpuprim.where(condition, *choices) if choices else gpuprim.nonzero(condition)
-
-
 def _array(obj: Any, dtype: Any = None, *, copy: bool | None = True, device: str) -> Any:
     return gpuprim.asarray(obj, dtype, device=device, copy=copy)
 
@@ -50,8 +46,8 @@ def _twin_of(function: Callable[..., Any]) -> Callable[..., Any]:
     if library == "numpy" and getattr(sys.modules[module], name, None) is function:
         if not path and name in _READING_LAYOUT:
             return functools.partial(_on_layouts, function)
-        if function in (np.where, np.array):
-            return _where if function is np.where else _array
+        if function is np.array:
+            return _array
         twin: Any = gpuprim
         for part in (*path, _SPELLINGS.get(name, name)):
             is_public = inspect.ismodule(twin) and part in twin.__all__

@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -6,7 +7,10 @@ from hypothesis import HealthCheck, settings
 
 import gpuprim as gp
 
-pytest.register_assert_rewrite("paging", "products", "reference", "support", "twins")
+# SciPy reads this as it is imported, and tests/clients needs it.
+os.environ["SCIPY_ARRAY_API"] = "1"
+
+pytest.register_assert_rewrite("clients", "paging", "products", "reference", "support", "twins")
 
 
 def pytest_addoption(parser):

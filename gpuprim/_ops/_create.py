@@ -9,11 +9,14 @@ import numpy as np
 
 from gpuprim import _core
 from gpuprim._array._input import as_dtype
+from gpuprim._ops._compact import nonzero
 from gpuprim._ops._scan import scan
 
 if TYPE_CHECKING:
     from gpuprim._core import DeviceArray
     from gpuprim._types import ArrayLike, DType, Shape
+
+_ABSENT: Any = object()
 
 
 def empty(
@@ -141,12 +144,23 @@ def arange(
     return result
 
 
-def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, *, device: str | None = None) -> Any:
+def where(
+    condition: ArrayLike,
+    x: ArrayLike = _ABSENT,
+    y: ArrayLike = _ABSENT,
+    *,
+    device: str | None = None,
+) -> Any:
     """Elements of `x` where the condition is true and of `y` elsewhere, as `np.where`.
 
-    It does not wait for the GPU, and its bits are the same everywhere.
+    With neither, it is `nonzero`. Otherwise it does not wait for the GPU.
+    Its bits are the same everywhere.
 
     >>> gp.where([True, False, True], [1, 2, 3], 0)
     array([1, 0, 3])
     """
+    if x is _ABSENT and y is _ABSENT:
+        return nonzero(condition, device=device)
+    if x is _ABSENT or y is _ABSENT:
+        raise ValueError("where takes both x and y, or neither")
     return _core.ufunc("where", None, device, x, y, condition)

@@ -386,6 +386,12 @@ def test_where_with_scalars():
     assert_same_bits(gp.where(False, 1, 2), np.array(2))
 
 
+def test_where_with_only_a_condition():
+    assert [a.tolist() for a in gp.where(gp.eye(2))] == [[0, 1], [0, 1]]
+    with pytest.raises(ValueError, match="neither"):
+        gp.where([True], 1)
+
+
 def test_in_place_with_overlap():
     values = np.arange(100_000.0)
     resident = gp.to_device(values)

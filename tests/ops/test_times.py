@@ -116,6 +116,7 @@ def test_astype_between_units(kind):
         got = run_everywhere(lambda x, to=dtype, **options: gp.astype(x, to, **options), a)
         assert_same_bits(got, a.astype(dtype))
     assert_same_bits(gp.astype(a, f"{kind}8"), a)
+    assert_same_bits(gp.astype(a, f"{kind.swapcase()}8[D]"), a.view(f"{kind.swapcase()}8[D]"))
 
 
 @pytest.mark.simulated
@@ -180,6 +181,26 @@ def test_a_time_out_of_range_is_nat():
     assert all(np.isnat(result).all() for result in results)
 
 
+@pytest.mark.parametrize("name", ["sum", "mean", "cumsum"])
+def test_folds_of_durations(name):
+    for seed, axis in itertools.product(range(3), [None, 0, 1]):
+        a = ticks("m8[s]", 24, seed).reshape(8, 3)
+        a[np.isnat(a) & (seed == 0)] = np.timedelta64(-5, "s")
+        assert_same_bits(run_everywhere(getattr(gp, name), a, axis=axis), getattr(a, name)(axis))
+    out = gp.empty(getattr(a, name)(0).shape, "m8[ms]")
+    assert getattr(gp, name)(a.astype(">m8[s]"), 0, out=out) is out
+    assert_same_bits(out, getattr(a, name)(0).astype("m8[ms]"))
+
+
+def test_folds_of_durations_never_wrap():
+    values = [LAST - 2, LAST - 7, 1, -LAST]
+    a = np.array(values).view("m8[ns]")
+    assert gp.cumsum(a).view("i8").tolist() == [LAST - 2, NAT, NAT, NAT]
+    assert [gp.sum(a[:n]).view("i8") for n in (3, 4)] == [NAT, sum(values)]
+    assert gp.mean(a[:3]).view("i8") == -gp.mean(-a[:3]).view("i8") == sum(values[:3]) // 3
+    assert gp.mean(a, where=[True, True, False, False]).view("i8") == sum(values[:2]) // 2
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
@@ -188,7 +209,7 @@ def test_a_time_out_of_range_is_nat():
         (lambda d: operator.isub(d, d), TypeError, "same_kind"),
         (lambda d: operator.iadd(d, np.ones(4, "m8[s]")), ValueError, "broadcast"),
         (lambda d: operator.setitem(d, ..., np.ones(3, "m8[D]")), TypeError, "does not convert"),
-        (lambda d: d.astype("m8[D]"), TypeError, "does not convert"),
+        (lambda d: d.sum(), TypeError, "not defined"),
         (lambda d: d.astype("M8[as]"), OverflowError, "too far apart"),
         (lambda d: np.sqrt(d), TypeError, "not defined"),
     ],

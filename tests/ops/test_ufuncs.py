@@ -83,7 +83,9 @@ def test_dtype(name):
         if source.kind == "c" and name in ("less", "absolute"):
             continue
         a = np.array([1, 4, 64]).astype(source)
-        for operands in [[a]] if ufunc.nin == 1 else [[a, a], [a, 2], [2.0, a]]:
+        # NumPy 2.0 lets a Python number be cast to a lower kind.
+        weak = [[a, 2], [2.0, a]] if np.lib.NumpyVersion(np.__version__) >= "2.1.0" else []
+        for operands in [[a]] if ufunc.nin == 1 else [[a, a], *weak]:
             expected = quietly(ufunc, *operands, dtype=dtype)
             got = quietly(getattr(gp, name), *operands, dtype=dtype)
             assert (got is None) == (expected is None), (operands, dtype)
@@ -228,7 +230,7 @@ def test_methods_of_ufuncs():
         (lambda x: gp.divmod(x, 2, (x, x[:2])), ValueError, "broadcast"),
         (lambda x: gp.round(x / 2, 1, x), TypeError, "cannot hold"),
         (lambda x: gp.round(x, 1.5), TypeError, "integer"),
-        (lambda x: gp.clip(x, 1, 2, min=0), ValueError, "once"),
+        (lambda x: gp.clip(x, 1, 2, a_min=0), ValueError, "once"),
         (lambda x: gp.clip(x * 1j, 1, 2), TypeError, "complex"),
         (lambda x: gp.clip(x.astype("u1"), 300, None), OverflowError, "300"),
         (lambda x: gp.nan_to_num(x / 2, nan=np.ones((2, 3))), ValueError, "do not fit"),

@@ -122,7 +122,7 @@ def test_out_may_be_part_of_the_input():
         (lambda: gp.sum(DAYS), TypeError, "datetime64"),
         (lambda: gp.max(DAYS, out=np.empty((), "M8[s]")), TypeError, "does not convert"),
         (lambda: gp.reduce(DAYS, "max", dtype="M8[s]"), TypeError, "does not convert"),
-        (lambda: gp.astype(DAYS, "i8"), TypeError, "does not convert"),
+        (lambda: gp.astype([1j], DAYS.dtype), TypeError, "does not convert"),
         (lambda: gp.astype(GRID, str), TypeError, "U0"),
         (lambda: gp.max([1j]), TypeError, "complex128"),
         (lambda: gp.argmin([1j]), TypeError, "complex128"),

@@ -258,6 +258,7 @@ int gp_call_release(gp_call *call) {
     while (call->column_count > 0) status |= gp_array_release(&call->columns[--call->column_count]);
     PyMem_Free(call->columns);
     Py_CLEAR(call->results);
+    Py_CLEAR(call->answer);
     Py_XDECREF((PyObject *)call->descr);
     Py_CLEAR(call->postponed);
     gp_restore_float_mode(&call->float_mode);
@@ -266,6 +267,7 @@ int gp_call_release(gp_call *call) {
 }
 
 static PyObject *result_of(const gp_call *call) {
+    if (call->answer != NULL) return Py_NewRef(call->answer);
     if (call->results != NULL) return PyList_AsTuple(call->results);
     if (call->out.object != NULL && !call->returns_temporary) return Py_NewRef(call->given_out);
     PyObject *result = Py_NewRef(call->temporary.object);

@@ -25,6 +25,7 @@ typedef struct gp_call {
     PyObject *given_out;  // borrowed
     gp_array temporary;   // a new array, where there is no `out` or it cannot be written directly
     PyObject *results;    // NULL, or a list of an algorithm's, which are returned as a tuple
+    PyObject *answer;     // NULL, or what the Python layer has worked out in the call's stead
     PyArray_Descr *descr; // of the result, before any conversion to `out`
     int place;            // of a new result
     gp_queue queue;

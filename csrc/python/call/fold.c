@@ -52,6 +52,19 @@ int gp_parse_operation(gp_call *call, PyObject *name, gp_operation *operation) {
     return GP_RAISE(PyExc_ValueError, "there is no operation %R", name);
 }
 
+bool gp_folds_durations(const gp_call *call, PyObject *dtype, PyObject *initial) {
+    return PyArray_TYPE(call->in[0].view) == NPY_TIMEDELTA && dtype == Py_None &&
+           initial == Py_None;
+}
+
+int gp_fold_durations(gp_call *call, const char *function, PyObject *arguments) {
+    PyObject *fold = arguments == NULL ? NULL : gp_import("gpuprim._ops._durations", function);
+    call->answer = fold == NULL ? NULL : PyObject_CallObject(fold, arguments);
+    Py_XDECREF(fold);
+    Py_XDECREF(arguments);
+    return call->answer == NULL ? -1 : 0;
+}
+
 static int check_one_number(PyObject *initial) {
     PyObject *ndim = PyObject_GetAttrString(initial, "ndim");
     if (ndim == NULL && !PyErr_ExceptionMatches(PyExc_AttributeError)) return -1;

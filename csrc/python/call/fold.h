@@ -9,6 +9,12 @@
 // Finds an operation by the name that the Python layer has for it, or takes a gp.Operator.
 int gp_parse_operation(gp_call *call, PyObject *name, gp_operation *operation);
 
+// Whether the call has durations, and no `dtype` or `initial`. Their sums are composed by a
+// function of gpuprim/_ops/_durations.py, whose result becomes the call's. `arguments` is a new
+// tuple.
+bool gp_folds_durations(const gp_call *call, PyObject *dtype, PyObject *initial);
+int gp_fold_durations(gp_call *call, const char *function, PyObject *arguments);
+
 // Completes a request whose operation, length and ddof are set, and sets the call's result dtype.
 // The first `operands` inputs are folded. `dtype` and `initial` are the user's arguments, and may
 // be None.

@@ -25,7 +25,7 @@ static int start_conversion(gp_call *call, const gp_tensor *from, gp_dtype reads
 
 static int convert_to_time(gp_call *call, const gp_tensor *from, bool in_c_order) {
     gp_times_plan plan = {.spec.operands[0].is_array = true};
-    PyObject *type = (PyObject *)PyArray_DESCR(call->in[0].view);
+    PyObject *type = from->dtype == GP_I64 ? (PyObject *)&PyLong_Type : from->unit;
     const int status = gp_plan_time_conversion(&type, 1, call->descr, &plan);
     gp_times_plan_release(&plan);
     GP_CHECK(status);
@@ -41,11 +41,11 @@ static int convert(gp_call *call, bool in_c_order) {
     gp_tensor from;
     gp_array_describe(&call->in[0], &from);
     PyArray_Descr *source = PyArray_DESCR(call->in[0].view);
+    // As a number, and as a time of the other kind, a time is its ticks.
+    const bool keeps_ticks = from.dtype == GP_TIME && source->type_num != call->descr->type_num;
+    if (keeps_ticks) from.dtype = GP_I64;
     if (gp_converts_to_time(source, call->descr)) return convert_to_time(call, &from, in_c_order);
-    if (from.dtype == GP_TIME && !PyDataType_ISDATETIME(call->descr))
-        from.dtype = GP_I64; // as a number, a time is its ticks
-    else
-        GP_CHECK(gp_check_conversion(source, call->descr));
+    if (!keeps_ticks) GP_CHECK(gp_check_conversion(source, call->descr));
     gp_job job;
     GP_CHECK(start_conversion(call, &from, from.dtype, in_c_order, &job));
     gp_cast_spec spec;
@@ -56,7 +56,8 @@ static int convert(gp_call *call, bool in_c_order) {
 // "M8" and "m8" name no unit, and so leave a time in its own.
 static bool keeps_unit(PyArray_Descr *from, PyArray_Descr *to) {
     if (!PyDataType_ISDATETIME(to) || from->type_num != to->type_num) return false;
-    return ((PyArray_DatetimeDTypeMetaData *)PyDataType_C_METADATA(to))->meta.base == NPY_FR_GENERIC;
+    return ((PyArray_DatetimeDTypeMetaData *)PyDataType_C_METADATA(to))->meta.base ==
+           NPY_FR_GENERIC;
 }
 
 static int run_astype(gp_call *call, PyObject *dtype, bool copy, PyObject *device) {

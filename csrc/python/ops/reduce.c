@@ -122,6 +122,11 @@ static int run_reduce(gp_call *call, PyObject *const *args) {
     GP_CHECK(open_inputs(call, args, &request));
     const int keepdims = keeps_dimensions(call, args);
     GP_CHECK(keepdims);
+    if ((operation == GP_ADD || operation == GP_MEAN) &&
+        gp_folds_durations(call, args[DTYPE], args[INITIAL]))
+        return gp_fold_durations(call, "reduce",
+                                 PyTuple_Pack(7, args[NAME], call->in[0].object, args[SECOND],
+                                              args[AXIS], args[OUT], args[KEEPDIMS], args[DEVICE]));
 
     PyArrayObject *view = call->in[0].view;
     int ndim = PyArray_NDIM(view);

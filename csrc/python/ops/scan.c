@@ -14,6 +14,11 @@ static int run_scan(gp_call *call, PyObject *const *args) {
     const int reverse = PyObject_IsTrue(args[REVERSE]);
     GP_CHECK(reverse);
     GP_CHECK(gp_call_open(call, &args[ARRAY], 1, args[OUT]));
+    if (request.operation == GP_ADD && !exclusive && !reverse &&
+        gp_folds_durations(call, args[DTYPE], args[INITIAL]))
+        return gp_fold_durations(
+            call, "cumsum",
+            PyTuple_Pack(4, call->in[0].object, args[AXIS], args[OUT], args[DEVICE]));
 
     PyArrayObject *view = call->in[0].view;
     const npy_intp *strides = PyArray_STRIDES(view);
