@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from gpuprim._types import DType, Out
 
 _PRODUCTS: dict[str, Callable[..., Any]] = {"vecdot": _reduce.vecdot, "matmul": _matmul.matmul}
+# The usual call has these ufuncs and operands, and goes straight down.
+_ROWS = {getattr(np, name): name for name in _core.ufunc_names}
+_PLAIN = {DeviceArray, np.ndarray, bool, int, float, complex}
 _NAMES = {*_core.ufunc_names, "divmod"}
 _LOGICAL = {np.logical_and: "and", np.logical_or: "or", np.logical_xor: "xor"}
 _SKIPPING_NAN = {np.fmin: "nanmin", np.fmax: "nanmax"}
@@ -63,6 +66,13 @@ def _as_truth(dtype: DType) -> type[bool]:
 def array_ufunc(
     self: DeviceArray, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any
 ) -> Any:
+    if (
+        method == "__call__"
+        and not kwargs
+        and ufunc in _ROWS
+        and _PLAIN.issuperset(map(type, inputs))
+    ):
+        return _core.ufunc(_ROWS[ufunc], None, None, *inputs)
     name, outs = ufunc.__name__, kwargs.pop("out", (None,) * ufunc.nout)
     others = (*inputs, *outs) if type(outs[0]) is not DeviceArray and method != "at" else ()
     if first := [other for other in others if _turns.overrides(type(other), "__array_ufunc__")]:
