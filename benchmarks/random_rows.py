@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from benchmarks import peers
 from benchmarks.measure import ELEMENTS, Goal, Result, Row, queued_time, require, wall_time
 
 
-class Draw(NamedTuple):
+@dataclass(frozen=True)
+class Draw:
     method: str
     dtype: str
     end: int | None = None  # of integers
@@ -46,8 +48,9 @@ def peer_time(draw: Draw, name: str) -> float:
         make = {"random": xp.rand, "standard_normal": xp.randn}.get(draw.method)
         make = make or partial(xp.randint, draw.end)
         return queued_time(partial(make, (ELEMENTS,), dtype=getattr(xp, draw.dtype), device="cuda"))
-    legacy = draw._replace(
-        method={"random": "random_sample", "integers": "randint"}.get(draw.method, draw.method)
+    legacy = replace(
+        draw,
+        method={"random": "random_sample", "integers": "randint"}.get(draw.method, draw.method),
     )
     return min(
         queued_time(partial(draw, xp.random.default_rng(0), ELEMENTS)),

@@ -143,7 +143,8 @@ def _above(bound: Any, base: int, words: DeviceArray) -> Any:
     if isinstance(bound, int):
         return np.uint64(bound - base)
     if isinstance(bound, np.ndarray) and (bound.dtype == object or kind_of(bound.dtype) == "f"):
-        return placed((np.frompyfunc(int, 1, 1)(bound) - base).astype(_UINT64), words)
+        exact: Any = np.frompyfunc(int, 1, 1)(bound)
+        return placed((exact - base).astype(_UINT64), words)
     wide = placed(bound, words).astype(np.int64 if base < 0 else _UINT64)
     return wide.view(_UINT64) - np.uint64(base % 2**64)
 

@@ -28,6 +28,8 @@ class Generator:
 
     __slots__ = ("__weakref__", "_sequence", "_words")
     __module__ = "gpuprim.random"
+    _sequence: np.random.SeedSequence | None
+    _words: DeviceArray
 
     def __init__(self, seed: Any = None, device: str | None = None) -> None:
         if isinstance(seed, Generator):

@@ -128,34 +128,27 @@ template <class T> __device__ __forceinline__ int64_t accepted_before(Segment<T>
     return sum;
 }
 
-// A warp's results wait in a ring buffer in shared memory, so that they leave in wide, aligned
-// stores wherever the segment starts. Element i has slot i modulo twice the batch.
-template <class T, class Out> struct Ring {
-    static constexpr int kBatch = Segment<T>::kBatch, kItems = least(4, 16 / sizeof(Out));
-    struct alignas(16) Slots {
-        T slot[2 * kBatch];
-    };
+// A warp's results wait in shared memory, so that they leave in wide, aligned stores wherever the
+// segment starts. They leave a *stretch* at a time, which has as many elements as a batch.
+template <class T, class Out> struct Staging {
+    static constexpr int kStretch = Segment<T>::kBatch, kItems = least(4, 16 / sizeof(Out));
+    using Slots = Pack<T, 2 * kStretch>;
     const gp_draw &draw;
     T *slots;
-    int64_t first;
-    int64_t base = first & -kBatch; // the next stretch of kBatch elements to be written
-    int filled = int(first - base); // how far from `base` the elements are known
+    int64_t first;                    // the segment's first element
+    int64_t base = first & -kStretch; // the element of the first slot
+    int filled = int(first - base);   // the first slot that is free
 
-    __device__ __forceinline__ T &at(int offset) const {
-        return slots[(unsigned(base) + offset) % (2 * kBatch)];
-    }
-
-    // Writes what is known of the stretch. All lanes call this.
-    __device__ __forceinline__ void flush() {
+    // Writes what is known of the first stretch. All lanes call this.
+    __device__ __forceinline__ void write() const {
         __syncwarp();
         const int lane = threadIdx.x % kWarp;
-        const int end = int(gp_min(draw.count - base, least(filled, kBatch)));
-        const T *from = &at(0);
+        const int end = int(gp_min(draw.count - base, least(filled, kStretch)));
         Out *to = reinterpret_cast<Out *>(draw.out) + base;
-        if (base >= first && end == kBatch && uintptr_t(draw.out) % 16 == 0) {
+        if (base >= first && end == kStretch && uintptr_t(draw.out) % 16 == 0) {
 #pragma unroll
-            for (int row = 0; row < kBatch / kItems; row += kWarp) {
-                const auto values = reinterpret_cast<const Pack<T, kItems> *>(from)[row + lane];
+            for (int row = 0; row < kStretch / kItems; row += kWarp) {
+                const auto values = reinterpret_cast<const Pack<T, kItems> *>(slots)[row + lane];
                 Pack<Out, kItems> pack;
 #pragma unroll
                 for (int k = 0; k < kItems; k++) pack.item[k] = Out(draw.low + values.item[k]);
@@ -164,38 +157,48 @@ template <class T, class Out> struct Ring {
         } else {
 #pragma unroll 1
             for (int k = int(gp_max(first - base, 0)) + lane; k < end; k += kWarp)
-                to[k] = Out(draw.low + from[k]);
+                to[k] = Out(draw.low + slots[k]);
         }
-        base += kBatch;
-        filled -= kBatch;
+    }
+
+    // Writes the first stretch, which is full, and moves the second into its place.
+    __device__ __forceinline__ void flush() {
+        write();
         __syncwarp();
+        constexpr int kUnits = kStretch * sizeof(T) / sizeof(uint4);
+        uint4 *units = reinterpret_cast<uint4 *>(slots) + threadIdx.x % kWarp;
+#pragma unroll
+        for (int row = 0; row < kUnits; row += kWarp) units[row] = units[kUnits + row];
+        __syncwarp();
+        base += kStretch;
+        filled -= kStretch;
     }
 };
 
-// Appends a batch's accepted candidates, which ballots rank. If one of this lane's becomes the
-// draw's last element, this gives its position in the batch, and else -1.
-template <class T, class Out, int PerWord>
-__device__ __forceinline__ int append_accepted(const Segment<T> &segment, Ring<T, Out> &ring,
-                                               const T (&candidates)[kRows][PerWord], int last) {
-    const int lane = threadIdx.x % kWarp;
-    int found = -1;
+// Calls visit(row, k, slot, is_accepted) for each of this lane's candidates. Ballots give the
+// accepted ones of the batch consecutive slots from `filled` on. Returns the slot after those.
+template <class T, int PerWord, class Visit>
+__device__ __forceinline__ int rank_batch(const Segment<T> &segment,
+                                          const T (&candidates)[kRows][PerWord], int filled,
+                                          Visit visit) {
+    const unsigned lower_lanes = (1U << threadIdx.x % kWarp) - 1;
 #pragma unroll
     for (int row = 0; row < kRows; row++) {
-        int place = ring.filled;
+        int slot = filled;
 #pragma unroll
         for (T candidate : candidates[row]) {
             const unsigned accepted = __ballot_sync(~0U, segment.accepts(candidate));
-            place += __popc(accepted & ((1U << lane) - 1));
-            ring.filled += __popc(accepted);
+            slot += __popc(accepted & lower_lanes);
+            filled += __popc(accepted);
         }
 #pragma unroll
         for (int k = 0; k < PerWord; k++) {
-            if (!segment.accepts(candidates[row][k])) continue;
-            if (place == last) found = (row * kWarp + lane) * PerWord + k;
-            ring.at(place++) = segment.bounded(candidates[row][k]);
+            const bool is_accepted = segment.accepts(candidates[row][k]);
+            visit(row, k, slot, is_accepted);
+            slot += is_accepted;
         }
     }
-    return found;
+    return filled;
 }
 
 // Sets the cursor that follows this many candidates, beside the spare.
@@ -209,47 +212,58 @@ template <class T, class Out>
 __global__ void __launch_bounds__(kDrawThreads)
     write_integers(const __grid_constant__ IntegerArgs args) {
     constexpr int kPerWord = Segment<T>::kPerWord, kBatch = Segment<T>::kBatch;
-    __shared__ typename Ring<T, Out>::Slots rings[kWarps];
+    __shared__ typename Staging<T, Out>::Slots slots[kWarps];
     const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
     Segment<T> segment(args);
     const gp_cursor &cursor = args.generator->cursor;
     const bool uses_spare = kPerWord == 2 && cursor.has_spare && segment.accepts(cursor.spare);
     const bool is_first = segment.first_word == 0;
     const bool is_last = blockIdx.x == gridDim.x - 1 && warp == kWarps - 1;
-    Ring<T, Out> ring{args, rings[warp].slot, accepted_before(segment) + (uses_spare && !is_first)};
+    Staging<T, Out> staging{args, slots[warp].item,
+                            accepted_before(segment) + (uses_spare && !is_first)};
     int64_t used = -1; // candidates, in the one thread that makes the last element
     if (uses_spare && is_first) {
-        if (lane == 0) ring.at(0) = segment.bounded(cursor.spare);
+        if (lane == 0) staging.slots[0] = segment.bounded(cursor.spare);
         if (lane == 0 && args.count == 1) used = 0;
-        ring.filled = 1;
+        staging.filled = 1;
     }
 #pragma unroll 1
     for (int batch = 0; batch < args.batches || is_last; batch++) {
-        const int64_t left = args.count - ring.base;
-        if (left <= ring.filled) break;
-        T candidates[kRows][kPerWord];
+        const int64_t left = args.count - staging.base;
+        const int before = staging.filled;
+        if (left <= before) break;
+        T candidates[kRows][kPerWord], values[kRows][kPerWord];
         segment.next_batch(candidates);
-        bool is_plain = left > 2 * kBatch;
+        bool accepts_all = true;
 #pragma unroll
-        for (auto &row : candidates)
+        for (int row = 0; row < kRows; row++)
 #pragma unroll
-            for (T candidate : row) is_plain &= segment.accepts(candidate);
-        if (__all_sync(~0U, is_plain)) { // as nearly every batch of a small range is
+            for (int k = 0; k < kPerWord; k++) {
+                accepts_all &= segment.accepts(candidates[row][k]);
+                values[row][k] = segment.bounded(candidates[row][k]);
+            }
+        if (__all_sync(~0U, accepts_all)) { // as in nearly every batch of a small range
 #pragma unroll
             for (int row = 0; row < kRows; row++)
 #pragma unroll
                 for (int k = 0; k < kPerWord; k++)
-                    ring.at(ring.filled + (row * kWarp + lane) * kPerWord + k) =
-                        segment.bounded(candidates[row][k]);
-            ring.filled += kBatch;
+                    staging.slots[before + (row * kWarp + lane) * kPerWord + k] = values[row][k];
+            staging.filled += kBatch;
         } else {
-            const int last = int(gp_min(left - 1, 2 * kBatch));
-            if (const int found = append_accepted(segment, ring, candidates, last); found >= 0)
-                used = segment.first_word * kPerWord + int64_t(batch) * kBatch + found + 1;
+            staging.filled =
+                rank_batch(segment, candidates, before, [&](int row, int k, int slot, bool keeps) {
+                    if (keeps) staging.slots[slot] = values[row][k];
+                });
         }
-        if (ring.filled >= kBatch) ring.flush();
+        if (left <= staging.filled) // this batch has the last element
+            rank_batch(segment, candidates, before, [&](int row, int k, int slot, bool keeps) {
+                const int64_t word =
+                    segment.first_word + int64_t(batch) * kBatchWords + row * kWarp + lane;
+                if (keeps && slot == left - 1) used = word * kPerWord + k + 1;
+            });
+        if (staging.filled >= kBatch) staging.flush();
     }
-    if (ring.base < args.count) ring.flush();
+    if (staging.base < args.count) staging.write();
     if (used >= 0) stop_after<T>(args.generator, used);
     advance(args.generator);
 }
