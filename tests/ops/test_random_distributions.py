@@ -156,6 +156,12 @@ def test_equal_sort_keys_are_shuffled_too():
     assert_fits(np.bincount(order[ties] < order[ties + 1], minlength=2), 1 / 2)
 
 
+@pytest.mark.simulated
+def test_two_equal_sort_keys():
+    firsts = [int(before_word(key << 32 | key).permutation(2)[0]) for key in range(40)]
+    assert_fits(np.bincount(firsts, minlength=2), 1 / 2)
+
+
 @pytest.mark.parametrize("axis", [0, 1, -1])
 def test_arrays_are_permuted_along_an_axis(axis):
     values = np.arange(60).reshape(3, 4, 5)
