@@ -6,6 +6,8 @@
 #include "cpu/internal.h"
 
 enum { BLOCK = GP_BLOCK_BYTES / sizeof(int64_t) };
+// From this length on, a strided row is quicker to move whole than element by element.
+enum { LEAST_ROW = 32 };
 
 // A place in a walk. It advances by *runs* of positions along the innermost dimension.
 typedef struct cursor {
@@ -25,11 +27,15 @@ static void start_at(cursor *c, const gp_walk *walk, int64_t position) {
     }
 }
 
+GP_INLINE int64_t left_in_run(const cursor *c) {
+    return c->walk->dims[c->walk->ndim - 1].size - c->place[c->walk->ndim - 1];
+}
+
 // Gives the length of the next run, up to `most`, and the offset at which it starts.
 GP_INLINE int64_t next_run(cursor *c, int64_t most, int64_t *offset) {
     const gp_walk_dim *dims = c->walk->dims;
     int dim = c->walk->ndim - 1;
-    const int64_t count = gp_min(most, dims[dim].size - c->place[dim]);
+    const int64_t count = gp_min(most, left_in_run(c));
     *offset = c->offset;
     for (int64_t steps = count;; steps = 1, dim--) {
         c->place[dim] += steps;
@@ -130,25 +136,63 @@ static void move_block(const sharing *s, cursor *listed, int64_t skipped, const 
     }
 }
 
+typedef struct cursors {
+    cursor starts, listed, indices[GP_MOST_INDICES];
+} cursors;
+
+static void copy_block(const sharing *s, cursors *c, int64_t skipped, int64_t count) {
+    const gp_indexed_copy *copy = s->copy;
+    int64_t offsets[BLOCK], values[BLOCK];
+    if (copy->size > 0) list_offsets(&c->starts, count, offsets);
+    for (int k = 0; k < copy->index_count; k++) {
+        load_indices(&c->indices[k], copy->indices[k].dtype, count, values);
+        add_index(copy, &copy->indices[k], count, values, offsets);
+    }
+    if (copy->size > 0) move_block(s, &c->listed, skipped, offsets, count);
+}
+
+// How many of the next positions are evenly spaced on both sides, with the same indices.
+static int64_t row_length(const gp_indexed_copy *copy, const cursors *c) {
+    int64_t length = gp_min(left_in_run(&c->starts), left_in_run(&c->listed));
+    for (int k = 0; k < copy->index_count; k++)
+        length = c->indices[k].stride == 0 ? gp_min(length, left_in_run(&c->indices[k])) : 0;
+    return copy->size > 0 && copy->size <= GP_WIDEST_ELEMENT ? length : 0;
+}
+
+static void copy_row(const sharing *s, cursors *c, int64_t count) {
+    const gp_indexed_copy *copy = s->copy;
+    int64_t in_array = 0, in_list = 0, value = 0, unused = 0;
+    next_run(&c->starts, count, &in_array);
+    next_run(&c->listed, count, &in_list);
+    for (int k = 0; k < copy->index_count; k++) {
+        load_indices(&c->indices[k], copy->indices[k].dtype, 1, &value);
+        next_run(&c->indices[k], count - 1, &unused);
+        add_index(copy, &copy->indices[k], 1, &value, &in_array);
+    }
+    char *selected = copy->starts.data + in_array, *listed = copy->listed.data + in_list;
+    if (s->puts)
+        gp_cpu_move(selected, c->starts.stride, listed, c->listed.stride, count, (int)copy->size);
+    else
+        gp_cpu_move(listed, c->listed.stride, selected, c->starts.stride, count, (int)copy->size);
+}
+
 static void copy_batch(void *context, int64_t task) {
     const sharing *s = context;
     const gp_indexed_copy *copy = s->copy;
     const int64_t first = task / s->slices * s->batch;
-    cursor starts, listed, indices[GP_MOST_INDICES];
-    start_at(&starts, &copy->starts, first);
-    start_at(&listed, &copy->listed, first);
+    cursors c;
+    start_at(&c.starts, &copy->starts, first);
+    start_at(&c.listed, &copy->listed, first);
     for (int k = 0; k < copy->index_count; k++)
-        start_at(&indices[k], &copy->indices[k].walk, first);
-    for (int64_t left = gp_min(s->batch, copy->count - first); left > 0; left -= BLOCK) {
-        const int64_t count = gp_min(left, BLOCK);
-        int64_t offsets[BLOCK], values[BLOCK];
-        if (copy->size > 0) list_offsets(&starts, count, offsets);
-        for (int k = 0; k < copy->index_count; k++) {
-            load_indices(&indices[k], copy->indices[k].dtype, count, values);
-            add_index(copy, &copy->indices[k], count, values, offsets);
+        start_at(&c.indices[k], &copy->indices[k].walk, first);
+    for (int64_t left = gp_min(s->batch, copy->count - first), count = 0; left > 0; left -= count) {
+        count = gp_min(left, row_length(copy, &c));
+        if (count >= LEAST_ROW) {
+            copy_row(s, &c, count);
+        } else {
+            count = gp_min(left, BLOCK);
+            copy_block(s, &c, task % s->slices * GP_TASK_BYTES, count);
         }
-        if (copy->size > 0)
-            move_block(s, &listed, task % s->slices * GP_TASK_BYTES, offsets, count);
     }
 }
 

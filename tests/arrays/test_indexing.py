@@ -286,6 +286,17 @@ def test_long_rows_of_any_alignment():
         assert_same_bits(ours, theirs)
 
 
+@pytest.mark.parametrize("layout", DEVICE_LAYOUTS)
+def test_rows_of_any_layout(layout):
+    theirs = LAYOUTS[layout](sample((5, 4, 3, 2000), "i2"))
+    ours, index = device_view(theirs), ([[4], [0], [-1]], [1, 3])
+    for value in (7, np.arange(2000), sample((3, 2, 1, 1), "i2")):
+        assert_same_bits(ours[index], theirs[index])
+        ours[index] = value
+        assign_in_order(theirs, index, value)
+    assert_same_bits(ours, theirs)
+
+
 @pytest.mark.gpu
 @pytest.mark.simulated
 def test_a_few_indices_take_little_memory_and_a_view_is_not_copied():
