@@ -55,7 +55,7 @@ __device__ __forceinline__ void add_offsets(const gp_walk &walk, const unsigned 
 template <class T, int N>
 __device__ __forceinline__ void load_as(const gp_walk &walk, int64_t (&values)[N]) {
 #pragma unroll
-    for (int k = 0; k < N; k++)
+    for (int k = 0; k < N; k++) // NOLINTNEXTLINE(bugprone-signed-char-misuse)
         values[k] = int64_t(*reinterpret_cast<const T *>(walk.data + values[k]));
 }
 

@@ -304,6 +304,27 @@ def test_orderings_in_a_graph(capturing_stream, shape):
                     assert_same_bits(result, wanted)
 
 
+@pytest.mark.simulated
+def test_indexing_that_needs_no_check_in_a_graph(capturing_stream):
+    def work(xp, a, places):
+        a[[3, 0, 3], 1:] = a[[1, 2, 0], :2]
+        a[a[:, 0] > 4] = -1
+        a[[1], [1]] = [8]
+        xp.put(a, places, a[0].copy(), "wrap")
+        return xp.repeat(xp.take(a, places, 0, mode="clip"), 2, 1)
+
+    wanted, places = np.arange(12).reshape(4, 3), np.array([5, 2, 17])
+    theirs, resident = capturing_stream, [gp.to_device(a) for a in (wanted, places)]
+    gp.synchronize()
+    with gp.Stream(theirs):
+        theirs.begin_capture()
+        result = work(gp, *resident)
+        graph = theirs.end_capture()
+        for _ in range(2):
+            graph.launch(theirs)
+            assert_same_bits(result, work(np, wanted, places))
+
+
 @pytest.mark.parametrize("dtype", ["f2", "f4"])
 def test_attention_matches_pytorchs(torch, dtype):
     batch = Batch([1, 700, 3000], dtype, heads=(32, 8), size=128)

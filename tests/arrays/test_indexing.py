@@ -13,6 +13,9 @@ import gpuprim as gp
 
 pytestmark = pytest.mark.usefixtures("engine")
 
+on_a_gpu = pytest.mark.parametrize(
+    "engine", [pytest.param("cuda:0", marks=pytest.mark.gpu)], indirect=True
+)
 DEVICE_LAYOUTS = [name for name in LAYOUTS if "swapped" not in name]
 
 
@@ -297,21 +300,20 @@ def test_rows_of_any_layout(layout):
     assert_same_bits(ours, theirs)
 
 
-@pytest.mark.gpu
+@on_a_gpu
 @pytest.mark.simulated
 def test_a_few_indices_take_little_memory_and_a_view_is_not_copied():
-    with gp.use_device("cuda"):
-        whole = gp.empty((2048, 2048), "u1")
-        for view in (whole, whole.T, whole[1:-1, 1:-1]):
-            gp.configure(device_memory_limit=gp.stats()["device_bytes"] + 2**17)
-            rows = gp.to_device([5, 700, 5])
-            view[rows] = gp.to_device(np.uint8([[1], [2], [3]]))
-            assert view[rows].to_numpy().sum() == 8 * len(view)
-            gp.put(view, rows, [4, 5, 6])
-            assert gp.take(view, rows).to_numpy().tolist() == [6, 5, 6]
+    whole = gp.empty((2048, 2048), "u1")
+    for view in (whole, whole.T, whole[1:-1, 1:-1]):
+        gp.configure(device_memory_limit=gp.stats()["device_bytes"] + 2**17)
+        rows = gp.to_device([5, 700, 5])
+        view[rows] = gp.to_device(np.uint8([[1], [2], [3]]))
+        assert view[rows].to_numpy().sum() == 8 * len(view)
+        gp.put(view, rows, [4, 5, 6])
+        assert gp.take(view, rows).to_numpy().tolist() == [6, 5, 6]
 
 
-@pytest.mark.gpu
+@on_a_gpu
 @pytest.mark.simulated
 def test_only_a_scalar_may_be_on_another_device():
     target, elsewhere = gp.zeros(3, int, device="cuda"), gp.arange(2, device="cpu")

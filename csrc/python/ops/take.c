@@ -51,7 +51,6 @@ static gp_status take_request(gp_run *run, const void *arguments) {
 static int choose_target(gp_call *call, request *r) {
     call->descr = gp_native_descr(PyArray_DESCR(call->in[ARRAY].view));
     if (call->descr == NULL) return -1;
-    r->has_other = false;
     if (call->out.object == NULL) return 0;
     GP_CHECK(gp_call_check_out_kind(call));
     GP_CHECK(gp_call_check_out_shape(call, r->selection.ndim, r->selection.shape));
@@ -63,7 +62,7 @@ static int choose_target(gp_call *call, request *r) {
 }
 
 static int run_gather(gp_call *call, PyObject *const *args, bool along) {
-    request r;
+    request r = {0};
     GP_CHECK(gp_call_open(call, args, 2, args[OTHER]));
     GP_CHECK(select_by(&call->in[ARRAY], &call->in[INDICES], args, along, &r));
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], false));
@@ -85,7 +84,7 @@ static gp_status put_cyclic(gp_run *run, const void *arguments) {
 }
 
 static int run_scatter(gp_call *call, PyObject *const *args, bool along) {
-    request r;
+    request r = {0};
     GP_CHECK(gp_call_open(call, &args[INDICES], 1, Py_None));
     GP_CHECK(gp_array_to_write(args[ARRAY], along ? "arr" : "a", &call->out));
     GP_CHECK(gp_call_join(call, call->out.place));
