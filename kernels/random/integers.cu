@@ -43,7 +43,7 @@ struct IntegerArgs : gp_draw {
 
 // One lane's view of its warp's segment, whose candidates have type T.
 template <class T> struct Segment {
-    static constexpr int kPerWord = sizeof(uint64_t) / sizeof(T), kBatch = kBatchWords * kPerWord;
+    static constexpr int kPerWord = sizeof(T) == 4 ? 2 : 1, kBatch = kBatchWords * kPerWord;
     const IntegerArgs &args;
     int64_t first_word;
     Leapfrog<kWarp> words;
