@@ -233,15 +233,32 @@ enum { READ_STEP = 128 };
     climb_##monoid(nodes, made, GP_BLOCK_BYTES);                                                   \
     *(gp_acc_##monoid *)out = nodes[0];
 
-#define IS_BEST_best32 , TOTAL_BEST
-#define IS_BEST_best64 , TOTAL_BEST
+// Sums of exponentials. Each level of the tree is written after the one below, so that its loop
+// vectorises. A block's levels above the elements have one node fewer than it has elements.
+#define TOTAL_BY_LEVELS(name, monoid)                                                              \
+    gp_acc_##monoid nodes[GP_BLOCK_BYTES / sizeof(gp_acc_##monoid)], *level = nodes;               \
+    GP_INDEPENDENT for (int64_t k = 0; k < count / 2; k++)                                         \
+        level[k] = gp_combine_##monoid(LIFTED(name, 2 * k), LIFTED(name, 2 * k + 1));              \
+    if (count % 2) level[count / 2] = LIFTED(name, count - 1);                                     \
+    for (count -= count / 2; count > 1; level += count, count -= count / 2) {                      \
+        gp_acc_##monoid *above = level + count;                                                    \
+        GP_INDEPENDENT for (int64_t k = 0; k < count / 2; k++)                                     \
+            above[k] = gp_combine_##monoid(level[2 * k], level[2 * k + 1]);                        \
+        if (count % 2) above[count / 2] = level[count - 1];                                        \
+    }                                                                                              \
+    *(gp_acc_##monoid *)out = *level;
+
+#define TOTAL_OF_best32 , TOTAL_BEST
+#define TOTAL_OF_best64 , TOTAL_BEST
+#define TOTAL_OF_exp_sum_f32 , TOTAL_BY_LEVELS
+#define TOTAL_OF_exp_sum_f64 , TOTAL_BY_LEVELS
 
 #define DEFINE_TOTAL(name, element, operands, monoid, ...)                                         \
     CLONES(monoid) static void total_##name(void *out, const void *x, const void *y, int64_t count,\
                                             int64_t first, const gp_fold_params *params) {         \
         const gp_fold_params p = *params;                                                          \
         const int64_t step = 1;                                                                    \
-        PICK(IS_BEST_##monoid, TOTAL_COMBINED)(name, monoid)                                       \
+        PICK(TOTAL_OF_##monoid, TOTAL_COMBINED)(name, monoid)                                      \
     }
 GP_FOLDS(DEFINE_TOTAL)
 

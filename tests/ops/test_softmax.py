@@ -1,5 +1,6 @@
 """logsumexp, softmax and log_softmax."""
 
+import hashlib
 import itertools
 
 import ml_dtypes
@@ -182,3 +183,13 @@ def test_bad_arguments(name):
         getattr(gp, name)([1j])
     with pytest.raises(np.exceptions.AxisError):
         getattr(gp, name)([1.0], 1)
+
+
+@pytest.mark.simulated
+def test_committed_digest():
+    counter = np.arange(1, 3 * 3001 + 1, dtype="u8")
+    values = (counter * counter * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(11)) * 2.0**-49
+    digest = hashlib.sha256()
+    for name, dtype, axis in itertools.product(NAMES, ["f4", "f8"], [None, 1]):
+        digest.update(getattr(gp, name)(values.reshape(3, -1).astype(dtype), axis).tobytes())
+    assert digest.hexdigest()[:16] == "81f45d686a2c51b8"
