@@ -7,8 +7,8 @@ typedef struct drawing {
 } drawing;
 
 // The floats of `count` words, which take as many bytes. GP_DRAW_NORMAL_F64 needs an even count.
-GP_VECTORISED_FMA static void make_floats(const gp_draw *d, const gp_words *restrict block,
-                                          int64_t count, void *restrict out) {
+GP_FUSED static void make_floats(const gp_draw *d, const gp_words *restrict block, int64_t count,
+                                 void *restrict out) {
     const uint64_t *words = block->words;
     const double offset = d->offset, scale = d->scale;
     float *floats = out;

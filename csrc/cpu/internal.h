@@ -13,11 +13,8 @@
 // products into vfmaddsub in spite of -ffp-contract=off, which changes their bits.
 #ifdef __x86_64__
 #define GP_VECTORISED __attribute__((target_clones("avx2", "default")))
-// With FMA, for loops that call fma() and have no complex product.
-#define GP_VECTORISED_FMA __attribute__((target_clones("arch=x86-64-v3", "default")))
 #else
 #define GP_VECTORISED
-#define GP_VECTORISED_FMA
 #endif
 
 // No iteration of the loop that follows depends on an earlier one.

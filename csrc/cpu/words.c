@@ -2,7 +2,7 @@
 
 // A step must wait for the multiplications of the one before, so even and odd words have a chain
 // each.
-GP_VECTORISED_FMA void gp_take_words(gp_pcg *pcg, int64_t count, gp_words *block) {
+GP_FUSED void gp_take_words(gp_pcg *pcg, int64_t count, gp_words *block) {
     const gp_uint128 power = GP_PCG_MULTIPLIER * GP_PCG_MULTIPLIER;
     const gp_uint128 addend = (GP_PCG_MULTIPLIER + 1) * pcg->increment;
     gp_uint128 odd = pcg->state, even = odd * GP_PCG_MULTIPLIER + pcg->increment;
