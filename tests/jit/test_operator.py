@@ -193,7 +193,7 @@ def test_bad_arguments(call, error, message):
         call()
 
 
-def test_masked_elements_are_replaced_with_the_identity():
+def test_masked_elements_are_replaced_with_the_identity(engine):
     values, mask = np.array([[3, 9, 4], [5, 6, 7]]), np.array([True, False, True])
     product = gp.Operator("a * b", identity=1)
     assert gp.reduce(values, product, 1, where=mask).tolist() == [12, 35]
