@@ -16,7 +16,14 @@
 #include "core/random.h"
 #include "core/work.h"
 
-struct gp_indexed_copy; // in core/take.h
+// These specs have headers of their own, so that a change to one rebuilds only its users.
+struct gp_indexed_copy;
+struct gp_interpolation;
+struct gp_merging;
+struct gp_partitioning;
+struct gp_segment_sorting;
+struct gp_selecting;
+struct gp_sifting;
 
 #define GP_ENTRIES(X)                                                                              \
     X(reduce, gp_fold_spec, CHUNK_WITH_SCRATCH)                                                    \
@@ -33,6 +40,12 @@ struct gp_indexed_copy; // in core/take.h
     X(search, gp_search_spec, CHUNK)                                                               \
     X(sort, gp_sorting, TASK_WITH_SCRATCH)                                                         \
     X(topk, gp_sorting, TASK_WITH_SCRATCH)                                                         \
+    X(sort_segments, struct gp_segment_sorting, TASK_WITH_SCRATCH)                                 \
+    X(merge, struct gp_merging, TASK_WITH_SCRATCH)                                                 \
+    X(select, struct gp_selecting, TASK_WITH_SCRATCH)                                              \
+    X(sift, struct gp_sifting, CHUNK)                                                              \
+    X(interpolate, struct gp_interpolation, TASK)                                                  \
+    X(partition, struct gp_partitioning, TASK_WITH_SCRATCH)                                        \
     X(write_cache, gp_cache_write, TASK_WITH_SCRATCH)                                              \
     X(scatter, gp_scatter, TASK)                                                                   \
     X(flush, gp_flush, TASK)                                                                       \
