@@ -19,6 +19,7 @@ typedef enum gp_ending {
     GP_END_SIGNED,      // the log of the magnitude, and the sign
     GP_END_SOFTMAX,     // a normaliser (exp_sum.h)
     GP_END_LOG_SOFTMAX, // the same, for the log of a softmax
+    GP_END_MOMENTS,     // for a variance of real numbers: the pair (spread, offset) of gp_moments
 } gp_ending;
 
 // Room for an element of any dtype.
@@ -268,6 +269,15 @@ GP_INLINE void gp_end_spread(void *out, double spread, double divisor, const gp_
     gp_store_f64(out, p->ending == GP_END_ROOT ? sqrt(variance) : variance, p->dtype);
 }
 
+GP_INLINE void gp_end_moments(void *out, gp_moments a, const gp_fold_params *p) {
+    if (p->ending != GP_END_MOMENTS) {
+        gp_end_spread(out, a.spread, p->divisor, p);
+        return;
+    }
+    ((double *)out)[0] = gp_f64_from_f64(a.spread);
+    ((double *)out)[1] = gp_f64_from_f64(a.offset);
+}
+
 // With no degrees of freedom, NumPy's var divides by 0 and its nanvar gives NaN.
 GP_INLINE void gp_end_sparse(void *out, double spread, double count, const gp_fold_params *p) {
     const bool has_freedom = count > p->ddof;
@@ -355,8 +365,7 @@ enum { GP_ORDERED, GP_EXACT, GP_RECURRENCE };
     X(tally_c64, gp_tally_c64, GP_ORDERED, gp_merge_tally_c64(a, b), gp_end_tally_c64(out, a, p))  \
     X(tally_c128, gp_tally_c128, GP_ORDERED, gp_merge_tally_c128(a, b),                            \
       gp_end_tally_c128(out, a, p))                                                                \
-    X(moments, gp_moments, GP_ORDERED, gp_merge_moments(a, b),                                     \
-      gp_end_spread(out, a.spread, p->divisor, p))                                                 \
+    X(moments, gp_moments, GP_ORDERED, gp_merge_moments(a, b), gp_end_moments(out, a, p))          \
     X(complex_moments, gp_complex_moments, GP_ORDERED, gp_merge_complex_moments(a, b),             \
       gp_end_spread(out, a.re.spread + a.im.spread, p->divisor, p))                                \
     X(sparse, gp_moments, GP_ORDERED, gp_merge_sparse(a, b),                                       \

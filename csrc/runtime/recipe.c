@@ -53,6 +53,7 @@ gp_dtype gp_default_result(gp_operation operation, gp_dtype input) {
     case GP_SIGNED_LOGSUMEXP:
     case GP_MEAN:
     case GP_NANMEAN: return inexact ? input : GP_F64;
+    case GP_MOMENTS: return GP_F64;
     case GP_VAR:
     case GP_NANVAR:
     case GP_NANSTD:
@@ -226,6 +227,14 @@ static bool spread(const gp_request *request, gp_recipe *recipe) {
     return choose(recipe, is_sparse ? GP_FOLD_sparse_f64 : GP_FOLD_moments_f64, GP_F64);
 }
 
+static bool moments(const gp_request *request, gp_recipe *recipe) {
+    if (is_complex(request->input) || request->has_mask || request->result != GP_F64) return false;
+    spread(request, recipe);
+    recipe->spec.params.ending = GP_END_MOMENTS;
+    recipe->writes = pair_of(GP_F64);
+    return true;
+}
+
 static bool exp_sum(const gp_request *request, gp_recipe *recipe) {
     static const gp_ending endings[] = {GP_END_TOTAL, GP_END_SIGNED, GP_END_SOFTMAX,
                                         GP_END_LOG_SOFTMAX};
@@ -292,6 +301,7 @@ static bool choose_fold(const gp_request *request, gp_recipe *recipe) {
     case GP_NANSUM: return (request->scans ? replacing_nan : skipping_nan)(request, recipe);
     case GP_NANPROD: return replacing_nan(request, recipe);
     case GP_NANMEAN: return skipping_nan(request, recipe);
+    case GP_MOMENTS: return moments(request, recipe);
     case GP_DOT:
     case GP_CONJUGATE_DOT: return dot(request, recipe);
     default: return (gp_operation_measures_spread(operation) ? spread : exp_sum)(request, recipe);

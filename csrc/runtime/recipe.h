@@ -30,6 +30,7 @@ typedef enum gp_operation {
     GP_NANSUM,
     GP_NANPROD,
     GP_NANMEAN,
+    GP_MOMENTS, // a variance's state, for a caller that merges those of several pieces
     GP_VAR,
     GP_STD,
     GP_NANVAR,
@@ -57,12 +58,12 @@ static inline bool gp_operation_finds_position(gp_operation operation) {
 }
 
 static inline bool gp_operation_measures_spread(gp_operation operation) {
-    return operation >= GP_VAR && operation <= GP_NANSTD;
+    return operation >= GP_MOMENTS && operation <= GP_NANSTD;
 }
 
 // Whether its recipe writes a pair of values for each line (see ops/pairs.h).
 static inline bool gp_operation_gives_pairs(gp_operation operation) {
-    return operation == GP_MINMAX ||
+    return operation == GP_MINMAX || operation == GP_MOMENTS ||
            (operation >= GP_SIGNED_LOGSUMEXP && operation <= GP_LOG_SOFTMAX);
 }
 

@@ -27,6 +27,7 @@ static const char *const names[] = {
     [GP_NANSUM] = "nansum",
     [GP_NANPROD] = "nanprod",
     [GP_NANMEAN] = "nanmean",
+    [GP_MOMENTS] = "moments",
     [GP_VAR] = "var",
     [GP_STD] = "std",
     [GP_NANVAR] = "nanvar",
