@@ -265,7 +265,7 @@ GP_INLINE void gp_end_best(void *out, int64_t index, uint64_t rank, const gp_fol
 }
 
 GP_INLINE void gp_end_spread(void *out, double spread, double divisor, const gp_fold_params *p) {
-    double variance = spread / divisor;
+    double variance = fabs(spread) / divisor; // that of one negative value is -0.0
     gp_store_f64(out, p->ending == GP_END_ROOT ? sqrt(variance) : variance, p->dtype);
 }
 

@@ -167,6 +167,11 @@ def test_variance_beside_a_large_mean(dtype, mean):
     assert abs(gp.var(values, ddof=1) - exact) <= 64 * np.finfo(dtype).eps * exact
 
 
+def test_the_variance_of_one_negative_value_is_plus_zero():
+    for name, values in [("var", [-3]), ("std", [-3.0]), ("nanstd", [np.nan, -3])]:
+        assert not np.signbit(getattr(gp, name)(values))
+
+
 def test_variance_options():
     check("var", sample((4, 50), "i4"), axis=1, ddof=1.5)
     check("std", sample((4, 50), "f4"), dtype="f8")
