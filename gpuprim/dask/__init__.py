@@ -10,10 +10,15 @@ _libraries.require("dask.array", "dask")
 
 from gpuprim.dask._count import bincount, histogram  # noqa: E402
 from gpuprim.dask._fold import dot, max, mean, min, sum  # noqa: E402
+from gpuprim.dask._moments import std, var  # noqa: E402
+from gpuprim.dask._position import argmax, argmin  # noqa: E402
 from gpuprim.dask._scan import cumsum  # noqa: E402
 from gpuprim.dask._select import astype, select_if, topk  # noqa: E402
+from gpuprim.dask._unique import unique  # noqa: E402
 
 __all__ = [
+    "argmax",
+    "argmin",
     "astype",
     "bincount",
     "cumsum",
@@ -23,6 +28,9 @@ __all__ = [
     "mean",
     "min",
     "select_if",
+    "std",
     "sum",
     "topk",
+    "unique",
+    "var",
 ]

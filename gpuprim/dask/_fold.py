@@ -1,4 +1,4 @@
-"""Reductions and products. A chunk gives a *part*: its totals, and the number of terms in each."""
+"""Sums, extremes and products."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 import gpuprim as gp
 from gpuprim import _core
@@ -19,19 +18,14 @@ from gpuprim.dask import _integers, _nodes
 from gpuprim.dask._graph import Blocks, Graph, places_of, step
 from gpuprim.dask._inputs import as_dask, read, read_scalar, stand_in
 from gpuprim.dask._layout import aligned, can_flatten, flat, paired, starts
+from gpuprim.dask._parts import Part, axes_of, check_not_empty, count_of, reduced
 
 if TYPE_CHECKING:
     from gpuprim._types import Axes, DType
 
-Part = tuple[Any, int]
-
 
 def is_inexact(dtype: np.dtype[Any]) -> bool:
     return kind_of(dtype) in "fc"
-
-
-def _axes(a: Any, axis: Axes) -> tuple[int, ...]:
-    return normalize_axis_tuple(range(a.ndim) if axis is None or a.ndim == 0 else axis, a.ndim)
 
 
 def _as_total(part: Part, dtype: Any) -> Any:
@@ -50,17 +44,12 @@ def _as_mean(part: Part, dtype: Any) -> Any:
 
 
 def _as_extreme(part: Part, dtype: Any, *, op: str) -> Any:
-    if part[1] == 0:
-        raise ValueError(f"{op!r} needs at least one element, but the axis is empty")
+    check_not_empty(part, op)
     return _as_total(part, dtype)
 
 
 def _shaped(totals: Any, shape: tuple[int, ...]) -> Any:
     return np.reshape(totals, shape)[()]
-
-
-def _squeezed(totals: Any, axes: tuple[int, ...]) -> Any:
-    return np.squeeze(totals, axes)[()]
 
 
 def _flat_total(graph: Graph, lines: tuple[Blocks, ...], dtype: Any, device: str | None) -> Any:
@@ -72,21 +61,19 @@ def _flat_total(graph: Graph, lines: tuple[Blocks, ...], dtype: Any, device: str
     return step(_nodes.total, graph.tree(_nodes.merge, found), dtype)
 
 
-def _count(chunk: Any, axes: tuple[int, ...]) -> int:
-    return int(math.prod(chunk.shape[axis] for axis in axes))
-
-
 def _sum_of(chunk: Any, axes: tuple[int, ...], dtype: Any, device: str | None) -> Part:
     terms, wide = _nodes.narrowed(chunk, dtype, device), _nodes.accumulator(dtype)
-    return np.asarray(gp.sum(terms, axes, wide, keepdims=True, device=device)), _count(chunk, axes)
+    return np.asarray(gp.sum(terms, axes, wide, keepdims=True, device=device)), count_of(
+        chunk, axes
+    )
 
 
 def _exact_sum_of(chunk: Any, axes: tuple[int, ...], device: str | None) -> Part:
-    return _integers.digits_of_sum(chunk, axes, device), _count(chunk, axes)
+    return _integers.digits_of_sum(chunk, axes, device), count_of(chunk, axes)
 
 
 def _extreme_of(chunk: Any, axes: tuple[int, ...], op: str, device: str | None) -> Part:
-    if (count := _count(chunk, axes)) == 0:
+    if (count := count_of(chunk, axes)) == 0:
         return None, 0
     return np.asarray(gp.reduce(chunk, op, axes, keepdims=True, device=device)), count
 
@@ -98,36 +85,8 @@ def _folded(op: str, stack: Any) -> Any:
 _add = partial(_folded, "add")
 
 
-def _combine(fold: Callable[[Any], Any], *parts: Part) -> Part:
-    found = [totals for totals, _ in parts if totals is not None]
-    if len({totals.shape for totals in found}) > 1:
-        raise ValueError("chunks of unknown size do not line up along the axes that are kept")
-    return fold(np.stack(found)) if found else None, builtins.sum(count for _, count in parts)
-
-
 def _after_rounding(finish: Callable[[Part, Any], Any], part: Part, dtype: Any) -> Any:
     return finish((_integers.rounded(part[0]), part[1]), dtype)
-
-
-def _reduced(
-    graph: Graph,
-    parts: Blocks,
-    axes: tuple[int, ...],
-    keepdims: bool,
-    fold: Callable[[Any], Any],
-    finish: Callable[[Part, Any], Any],
-) -> Any:
-    """Of the steps that give each chunk's part. Their dtype is that of the result."""
-    kept = [axis for axis in range(len(parts.chunks)) if keepdims or axis not in axes]
-    nodes, fan_in = {}, parts.fan_in(axes)
-    for first, places in parts.groups(axes).items():
-        found = [graph.add("part", parts.nodes[place]) for place in places]
-        totals = step(finish, graph.tree(partial(_combine, fold), found, fan_in), parts.dtype)
-        nodes[tuple(first[axis] for axis in kept)] = step(
-            _squeezed, totals, () if keepdims else axes
-        )
-    chunks = tuple((1,) if axis in axes else parts.chunks[axis] for axis in kept)
-    return graph.array(Blocks(nodes, chunks, parts.dtype))
 
 
 def _is_summed_exactly(op: str, source: np.dtype[Any], result: np.dtype[Any]) -> bool:
@@ -136,7 +95,7 @@ def _is_summed_exactly(op: str, source: np.dtype[Any], result: np.dtype[Any]) ->
 
 
 def _reduce(a: Any, op: str, axis: Axes, dtype: Any, keepdims: Any, device: str | None) -> Any:
-    axes, keepdims = _axes(a, axis), bool(keepdims)
+    axes, keepdims = axes_of(a, axis), bool(keepdims)
     graph = Graph(op, a, axes, dtype, keepdims, device)
     finish: Any = {"add": _as_total, "mean": _as_mean}.get(op, partial(_as_extreme, op=op))
     fold: Callable[[Any], Any]
@@ -152,7 +111,7 @@ def _reduce(a: Any, op: str, axis: Axes, dtype: Any, keepdims: Any, device: str 
         return graph.array(Blocks.single(step(_shaped, total, shape), shape, dtype))
     else:
         parts, fold = read(graph, a, axes).map(_sum_of, axes, dtype, device), _add
-    return _reduced(graph, replace(parts, dtype=dtype), axes, keepdims, fold, finish)
+    return reduced(graph, replace(parts, dtype=dtype), axes, keepdims, fold, finish)
 
 
 def sum(
@@ -192,8 +151,8 @@ def mean(
 
 
 def _extreme(a: Any, op: str, axis: Axes, keepdims: bool, device: str | None) -> Any:
-    sample = stand_in(a)[tuple(slice(int(size != 0)) for size in a.shape)]
-    return _reduce(a, op, axis, gp.reduce(sample, op, axis, device="cpu").dtype, keepdims, device)
+    dtype = gp.reduce(stand_in(a, may_be_empty=True), op, axis, device="cpu").dtype
+    return _reduce(a, op, axis, dtype, keepdims, device)
 
 
 def min(a: Any, axis: Axes = None, *, keepdims: bool = False, device: str | None = None) -> Any:
@@ -257,4 +216,4 @@ def dot(a: Any, b: Any, *, device: str | None = None) -> Any:
         )
         nodes[place] = step(_part_of_product, *factors, result, device)
     parts = Blocks(nodes, chunks, result)
-    return _reduced(graph, parts, (len(chunks) - 1,), False, _add, _as_total)
+    return reduced(graph, parts, (len(chunks) - 1,), False, _add, _as_total)

@@ -207,9 +207,9 @@ def computed(given: Any) -> Any:
         return np.array(array)
 
 
-def stand_in(array: Any) -> Any:
+def stand_in(array: Any, *, may_be_empty: bool = False) -> Any:
     """One element, on which a function checks its arguments and shows its dtype."""
-    return np.zeros((1,) * array.ndim, array.dtype)
+    return np.zeros([0 if may_be_empty and size == 0 else 1 for size in array.shape], array.dtype)
 
 
 def stand_in_for(scalar: Any, like: int) -> Any:

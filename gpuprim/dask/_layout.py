@@ -27,13 +27,13 @@ from gpuprim.dask._graph import (
 from gpuprim.dask._inputs import as_dask, read
 
 
-def _is_known(sizes: Any) -> bool:
+def is_known(sizes: Any) -> bool:
     return not math.isnan(sum(sizes))
 
 
 def _differ(first: Any, second: Any) -> bool:
     """Whether two sizes are known to."""
-    return _is_known((first, second)) and first != second
+    return is_known((first, second)) and first != second
 
 
 def _filled(sizes: tuple[Any, ...]) -> list[int]:
@@ -87,23 +87,19 @@ def _is_in_c_order(chunks: Chunks) -> bool:
 
 
 def can_flatten(array: Any) -> bool:
-    return _is_known(array.shape) or 0 in array.shape or _is_in_c_order(array.chunks)
+    return is_known(array.shape) or 0 in array.shape or _is_in_c_order(array.chunks)
 
 
-def _bands(array: Any) -> Chunks:
-    """Chunks in C order that are no larger than the array's own."""
-    shape, most = array.shape, math.prod(map(max, array.chunks))
-    axis = next(axis for axis in range(array.ndim) if math.prod(shape[axis + 1 :]) <= most)
+def _bands(chunks: Chunks) -> Chunks:
+    """Chunks in C order that are no larger than these."""
+    shape, most = tuple(map(sum, chunks)), math.prod(map(max, chunks))
+    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= most)
     height = most // math.prod(shape[axis + 1 :])
     sizes: list[int] = []
-    for size in filter(None, array.chunks[axis]):
+    for size in filter(None, chunks[axis]):
         count = -(-size // height)
         sizes += [(size + band) // count for band in range(count)]
     return *((1,) * n for n in shape[:axis]), tuple(sizes), *((n,) for n in shape[axis + 1 :])
-
-
-def _ravel(chunk: Any) -> Any:
-    return chunk.reshape(chunk.size)
 
 
 def flat(graph: Graph, array: Any, *, loose: bool = False) -> Blocks:
@@ -118,13 +114,74 @@ def flat(graph: Graph, array: Any, *, loose: bool = False) -> Blocks:
     elif 0 in array.shape or _is_in_c_order(array.chunks):
         blocks = read(graph, array)
     else:
-        blocks = _moved(graph, array, _bands(array))
+        blocks = _moved(graph, array, _bands(array.chunks))
     if array.ndim == 1:
         return blocks
-    shapes = ([sizes[at] for sizes, at in zip(blocks.chunks, p, strict=True)] for p in blocks.nodes)
-    lines = blocks.map(_ravel).nodes.values()
-    nodes: dict[Place, Any] = {(at,): node for at, node in enumerate(lines)}
-    return replace(blocks, nodes=nodes, chunks=(tuple(map(math.prod, shapes)),))
+    return lines(blocks, tuple(range(array.ndim)), list(blocks.nodes))
+
+
+def in_line_order(graph: Graph, array: Any, axes: tuple[int, ...]) -> Blocks:
+    """Cut so that the chunks of a group, one after another, hold each line over the axes in C
+    order. Chunks of unknown size stay as they are."""
+    along = tuple(array.chunks[axis] for axis in sorted(axes))
+    if _is_in_c_order(along) or 0 in array.shape or not is_known(array.shape):
+        return read(graph, array)
+    chunks = [tuple(filter(None, sizes)) for sizes in array.chunks]
+    for axis, sizes in zip(sorted(axes), _bands(along), strict=True):
+        chunks[axis] = sizes
+    return _moved(graph, array, tuple(chunks))
+
+
+def _as_lines(chunk: Any, axes: tuple[int, ...]) -> Any:
+    moved = chunk.transpose((*sorted(axes), *sorted(set(range(chunk.ndim)) - set(axes))))
+    return moved.reshape(math.prod(moved.shape[: len(axes)]), *moved.shape[len(axes) :])
+
+
+def lines(blocks: Blocks, axes: tuple[int, ...], places: list[Place]) -> Blocks:
+    """One group of chunks as a line of them. In each, the axes have become one, and the first."""
+    nodes: dict[Place, Any] = {
+        (at,): step(_as_lines, blocks.nodes[place], axes) for at, place in enumerate(places)
+    }
+    sizes = (math.prod(blocks.chunks[axis][place[axis]] for axis in axes) for place in places)
+    return replace(blocks, nodes=nodes, chunks=(tuple(sizes),))
+
+
+def _running(*sizes: int) -> Any:
+    return np.cumsum([0, *sizes])
+
+
+def _listed(*items: Any) -> list[Any]:
+    return list(items)
+
+
+def edges_of(graph: Graph, blocks: Blocks) -> Any:
+    """A node that has, for each axis, where its chunks start and where the last one ends."""
+    found = []
+    for axis, declared in enumerate(blocks.chunks):
+        sizes = list(declared)
+        for at in (at for at, size in enumerate(declared) if math.isnan(size)):
+            place = tuple(at * (other == axis) for other in range(len(blocks.chunks)))
+            shape = step(getattr, blocks.nodes[place], "shape")
+            sizes[at] = graph.add("size", step(operator.getitem, shape, axis))
+        found.append(step(_running, *sizes))
+    return graph.add("edges", step(_listed, *found))
+
+
+def corner(edges: list[Any], place: Place, shape: tuple[int, ...]) -> list[int]:
+    """The index of the first element of a chunk, whose shape must fit between its edges."""
+    spans = [along[at : at + 2] for along, at in zip(edges, place, strict=True)]
+    if tuple(stop - start for start, stop in spans) != shape:
+        raise ValueError(f"chunk {place} has the shape {shape}, and does not line up with the rest")
+    return [start for start, _ in spans]
+
+
+def flat_indices(within: Any, edges: list[Any], place: Place, shape: tuple[int, ...]) -> Any:
+    """Turns flat indices into a chunk into flat indices into the array."""
+    first, whole = corner(edges, place, shape), tuple(along[-1] for along in edges)
+    if within.size == 0 or shape[1:] == whole[1:]:
+        return within + sum(first[:1]) * math.prod(whole[1:])
+    indices = map(operator.add, np.unravel_index(within, shape), first)
+    return np.ravel_multi_index(tuple(indices), whole)
 
 
 def _add(*lengths: int) -> int:
@@ -133,7 +190,7 @@ def _add(*lengths: int) -> int:
 
 def starts(graph: Graph, line: Blocks) -> list[Any]:
     """A node for the position of each chunk."""
-    if _is_known(line.chunks[0]):
+    if is_known(line.chunks[0]):
         return list(accumulate(map(int, line.chunks[0][:-1]), initial=0))
     lengths = [graph.add("length", step(len, node)) for node in line.nodes.values()]
     return list(graph.earlier(_add, lengths))
@@ -176,7 +233,7 @@ def aligned(graph: Graph, a: Any, a_axis: int, b: Any, b_axis: int) -> tuple[Blo
     cuts = first.chunks[a_axis], second.chunks[b_axis]
     if _are_cut_alike(*cuts):
         return first, second
-    if not all(map(_is_known, cuts)):
+    if not all(map(is_known, cuts)):
         raise _cannot_pair(a, b)
     edges = sorted({edge for sizes in cuts for edge in accumulate(sizes, initial=0)})
     return _split(graph, first, a_axis, edges), _split(graph, second, b_axis, edges)
@@ -204,7 +261,7 @@ def paired(graph: Graph, a: Any, b: Any, *, loose: bool = False) -> tuple[Blocks
         if 0 in a.shape:
             first, second = _as_nothing(graph, first), _as_nothing(graph, second)
         elif not all(map(_are_cut_alike, first.chunks, second.chunks)):
-            if not _is_known(a.shape + b.shape):
+            if not is_known(a.shape + b.shape):
                 raise _cannot_pair(a, b)
             second = _moved(graph, b, first.chunks)
     nodes = {

@@ -7,7 +7,7 @@ totals are nodes of the one tree that a single machine would add, so only those 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ def accumulator(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.float32) if dtype.itemsize == 2 and dtype.kind in "fV" else dtype
 
 
-def _pieces(start: int, length: int, *, ragged: bool = False) -> Iterator[slice]:
+def pieces(start: int, length: int, *, ragged: bool = False) -> Iterator[slice]:
     """Of a chunk. If `ragged`, the last may stop short of a power of two."""
     done = 0
     while done < length:
@@ -41,6 +41,10 @@ def _pieces(start: int, length: int, *, ragged: bool = False) -> Iterator[slice]
         step = min(position & -position or most, most)
         yield slice(done, done + step)
         done += step
+
+
+def device_for(piece: Any, device: str | None) -> str | None:
+    return local_device(piece) if piece.size < _LEAST_GPU_PIECE else device
 
 
 def _add(left: Any, right: Any) -> Any:
@@ -76,29 +80,29 @@ def find(start: int, *chunks: Any, dtype: np.dtype[Any], device: str | None) -> 
     """The nodes of one chunk, or of the products of two."""
     _core.check_device(device)
     nodes = []
-    for piece in _pieces(start, len(chunks[0])):
+    for piece in pieces(start, len(chunks[0])):
         parts = [chunk[piece] for chunk in chunks]
         total = _total(parts, dtype, device or local_device(parts[0]))
         nodes.append(Node(start + piece.start, piece.stop - piece.start, np.asarray(total)[()]))
     return nodes
 
 
-def merge(*lists: list[Node]) -> list[Node]:
+def merge(*lists: list[Node], combine: Callable[[Any, Any], Any] = _add) -> list[Node]:
     """Joins siblings among the nodes of neighbouring stretches."""
     merged: list[Node] = []
     for node in (node for nodes in lists for node in nodes):
         while merged and merged[-1].length == node.length and node.start & node.length:
             left = merged.pop()
-            node = Node(left.start, 2 * node.length, _add(left.total, node.total))
+            node = Node(left.start, 2 * node.length, combine(left.total, node.total))
         merged.append(node)
     return merged
 
 
-def joined(nodes: list[Node]) -> Any:
+def joined(nodes: list[Node], combine: Callable[[Any, Any], Any] = _add) -> Any:
     """The total of one or more nodes from the start of a line."""
     result = nodes[-1].total
     for node in reversed(nodes[:-1]):
-        result = _add(node.total, result)
+        result = combine(node.total, result)
     return result
 
 
@@ -118,12 +122,10 @@ def scan(
         out = gp.empty(chunk.shape, dtype, device=chunk.device)
     else:  # On the CPU nothing is pinned, and the memory comes from the pool, with no page faults.
         out = gp.pinned_empty(chunk.shape, dtype, device="cpu")
-    for piece in _pieces(start, len(chunk), ragged=True):
+    for piece in pieces(start, len(chunk), ragged=True):
         nodes = merge(before, [node for node in own if node.start < start + piece.start])
         nearest_first = b"".join(node.total.tobytes() for node in reversed(nodes))
-        is_small = piece.stop - piece.start < _LEAST_GPU_PIECE
         with _SCANS_AT_ONCE:
-            _core.cumsum_after(
-                chunk[piece], out[piece], local_device(chunk) if is_small else device, nearest_first
-            )
+            part = chunk[piece]
+            _core.cumsum_after(part, out[piece], device_for(part, device), nearest_first)
     return out
