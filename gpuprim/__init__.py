@@ -100,6 +100,14 @@ from gpuprim._ops._nan import (
     nanvar,
 )
 from gpuprim._ops._pack import packbits, unpackbits
+from gpuprim._ops._quantile import (
+    median,
+    nanmedian,
+    nanpercentile,
+    nanquantile,
+    percentile,
+    quantile,
+)
 from gpuprim._ops._rearrange import copy, pad, roll, tile
 from gpuprim._ops._recurrence import linear_recurrence
 from gpuprim._ops._reduce import (
@@ -456,6 +464,7 @@ __all__ = [
     "max",
     "maximum",
     "mean",
+    "median",
     "meshgrid",
     "min",
     "minimum",
@@ -471,8 +480,11 @@ __all__ = [
     "nancumsum",
     "nanmax",
     "nanmean",
+    "nanmedian",
     "nanmin",
+    "nanpercentile",
     "nanprod",
+    "nanquantile",
     "nanstd",
     "nansum",
     "nanvar",
@@ -487,6 +499,7 @@ __all__ = [
     "packbits",
     "pad",
     "paged_attention",
+    "percentile",
     "permute_dims",
     "pi",
     "pinned_empty",
@@ -497,6 +510,7 @@ __all__ = [
     "ptp",
     "put",
     "put_along_axis",
+    "quantile",
     "rad2deg",
     "radians",
     "random",

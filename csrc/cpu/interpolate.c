@@ -1,6 +1,21 @@
-// Not written yet, and nothing calls it.
+// Quantiles of sorted lines.
+#include "core/select.h"
 #include "cpu/internal.h"
 
-gp_status gp_cpu_interpolate(const struct gp_interpolation *spec) {
-    return gp_fail(GP_BAD_VALUE, "interpolate is not written yet");
+enum { TASK_RESULTS = 1 << 12 };
+
+static int64_t task_lines(const gp_selecting *s) {
+    return gp_ceil_div(TASK_RESULTS, s->wanted.count);
+}
+
+static void run_task(void *context, int64_t task) {
+    const gp_selecting *s = context;
+    const int64_t end = gp_min((task + 1) * task_lines(s), s->lines.count);
+    for (int64_t line = task * task_lines(s); line < end; line++) gp_read_quantiles(s, line, 0, 1);
+}
+
+gp_status gp_cpu_interpolate(const gp_interpolation *spec) {
+    gp_selecting s = spec->of_sorted;
+    gp_parallel_for(gp_ceil_div(s.lines.count, task_lines(&s)), run_task, &s);
+    return GP_OK;
 }

@@ -1,6 +1,128 @@
-// Not written yet, and nothing calls it.
-#include "cpu/internal.h"
+// Counting a long line's keys between splitters, and keeping those in the wanted gaps.
+#include "core/sift.h"
+#include "cpu/keys.h"
+#include "runtime/progress.h"
 
-gp_status gp_cpu_sift(const struct gp_sifting *spec, const gp_chunk *chunk) {
-    return gp_fail(GP_BAD_VALUE, "sift is not written yet");
+enum { BLOCK_KEYS = GP_BLOCK_BYTES / sizeof(uint64_t), TASK_ELEMENTS = 1 << 15 };
+
+typedef struct sieve {
+    const gp_sifting *spec;
+    const gp_chunk *chunk;
+    int64_t first_task;
+    int span; // a power of two, to which these are padded
+    uint64_t splitters[GP_MOST_SPLITTERS + 1];
+    uint8_t keeps[2 * (GP_MOST_SPLITTERS + 1)]; // for each cell
+} sieve;
+
+// One task's counts, and the keys that it has yet to append.
+typedef struct tally {
+    uint32_t counts[2 * (GP_MOST_SPLITTERS + 1)];
+    uint64_t staged[2 * BLOCK_KEYS];
+    int staged_count;
+    uint64_t random;
+} tally;
+
+static void append_staged(const gp_sifting *s, tally *t) {
+    t->random = gp_scramble(t->random + 1);
+    const int64_t first = (int64_t)(t->random % (uint64_t)s->step);
+    const int64_t count = gp_ceil_div(t->staged_count - first, s->step);
+    const int64_t start = __atomic_fetch_add(&s->counts[GP_KEPT_COUNT], count, __ATOMIC_RELAXED);
+    const int size = gp_dtype_size(gp_key_dtype(&s->keying));
+    for (int64_t k = 0; k < gp_min(count, s->capacity - start); k++)
+        gp_store_bits(s->kept + (start + k) * size, t->staged[first + k * s->step], size);
+    t->staged_count = 0;
+}
+
+typedef struct outskirts {
+    int64_t below, above, at_top;
+} outskirts;
+
+GP_VECTORISED static outskirts count_outskirts(const uint64_t *keys, int count, uint64_t low,
+                                               uint64_t high, uint64_t top) {
+    outskirts o = {0};
+    for (int k = 0; k < count; k++) {
+        o.below += keys[k] < low;
+        o.above += (keys[k] > high) & (keys[k] < top);
+        o.at_top += keys[k] == top;
+    }
+    return o;
+}
+
+// Most keys usually lie below the first bracket or above the last. Those are counted with vectors
+// and dropped, which spares them the search. Gives how many are left.
+static int drop_outskirts(const gp_sifting *s, tally *t, uint64_t *keys, int count) {
+    const int last = s->splitter_count - 1;
+    if (last == 0 || s->keeps[0] || s->keeps[last]) return count;
+    const uint64_t low = s->splitters[0], high = s->splitters[last - 1];
+    const outskirts o = count_outskirts(keys, count, low, high, s->splitters[last]);
+    t->counts[0] += o.below;
+    t->counts[2 * (size_t)last] += o.above;
+    t->counts[2 * last + 1] += o.at_top;
+    int left = 0;
+    for (int k = 0; k < count; k++) {
+        const uint64_t key = keys[left] = keys[k];
+        left += key - low <= high - low;
+    }
+    return left;
+}
+
+// The binary searches advance together, so that none waits for its own last step.
+static void sift_block(const sieve *v, tally *t, const uint64_t *keys, int count) {
+    uint32_t gaps[BLOCK_KEYS];
+    memset(gaps, 0, count * sizeof *gaps);
+    for (uint32_t half = v->span / 2; half > 0; half /= 2)
+        for (int k = 0; k < count; k++)
+            gaps[k] += (v->splitters[gaps[k] + half - 1] < keys[k]) * half;
+    int staged = t->staged_count;
+    for (int k = 0; k < count; k++) {
+        const uint32_t cell = 2 * gaps[k] + (v->splitters[gaps[k]] == keys[k]);
+        t->counts[cell]++;
+        t->staged[staged] = keys[k];
+        staged += v->keeps[cell];
+    }
+    t->staged_count = staged;
+}
+
+static void run_task(void *context, int64_t index) {
+    const sieve *v = context;
+    const gp_sifting *s = v->spec;
+    const gp_span in = v->chunk->in[0];
+    const int64_t start = (v->first_task + index) * TASK_ELEMENTS;
+    const int64_t end = gp_min(start + TASK_ELEMENTS, v->chunk->extent[GP_LENGTH]);
+    tally t;
+    memset(t.counts, 0, sizeof *t.counts * 2 * v->span);
+    t.staged_count = 0;
+    t.random = s->seed + v->chunk->position + start;
+    for (int64_t first = start; first < end; first += BLOCK_KEYS) {
+        _Alignas(GP_CACHE_LINE) uint64_t keys[BLOCK_KEYS];
+        const int count = (int)gp_min(BLOCK_KEYS, end - first);
+        gp_read_keys(&s->keying.key, in.data + first * in.stride[GP_LENGTH], in.stride[GP_LENGTH],
+                     count, keys);
+        sift_block(v, &t, keys, drop_outskirts(s, &t, keys, count));
+        if (t.staged_count >= BLOCK_KEYS) append_staged(s, &t);
+    }
+    append_staged(s, &t);
+    for (int cell = 0; cell < 2 * s->splitter_count; cell++)
+        if (t.counts[cell] != 0)
+            __atomic_fetch_add(&s->counts[GP_FIRST_CELL + cell], t.counts[cell], __ATOMIC_RELAXED);
+}
+
+gp_status gp_cpu_sift(const gp_sifting *spec, const gp_chunk *chunk) {
+    sieve v;
+    v.spec = spec;
+    v.chunk = chunk;
+    v.span = 1 << gp_bit_length(spec->splitter_count);
+    for (size_t k = 0; k < (size_t)v.span; k++) {
+        const bool exists = k < (size_t)spec->splitter_count;
+        v.splitters[k] = exists ? spec->splitters[k] : UINT64_MAX;
+        v.keeps[2 * k] = exists && spec->keeps[k];
+        v.keeps[2 * k + 1] = false;
+    }
+    const int64_t tasks = gp_ceil_div(chunk->extent[GP_LENGTH], TASK_ELEMENTS);
+    const int64_t at_once = 64 * (int64_t)gp_thread_count();
+    for (v.first_task = 0; v.first_task < tasks; v.first_task += at_once) {
+        gp_parallel_for(gp_min(at_once, tasks - v.first_task), run_task, &v);
+        GP_TRY(gp_progress_check(chunk->progress));
+    }
+    return GP_OK;
 }

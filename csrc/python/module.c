@@ -33,6 +33,7 @@
     X(pack) \
     X(progress) \
     X(promotion) \
+    X(quantile) \
     X(random) \
     X(recurrence) \
     X(reduce) \

@@ -58,3 +58,30 @@ def sort_order(values, axis=-1, descending=False):
         return order
     ranked = np.take_along_axis(comparable(values), order, axis)
     return np.take_along_axis(order, np.argsort(ranked != ranked, axis, kind="stable"), axis)
+
+
+def by_value_and_sign(values, axis=-1):
+    """Sorted as a selection sees them: -0.0 before 0.0, and np.nan for each NaN."""
+    if not is_inexact(values.dtype):
+        return np.sort(values, axis)
+    wide = comparable(values)
+    order = np.lexsort([~np.signbit(wide), wide], axis)
+    return np.take_along_axis(np.where(wide != wide, values.dtype.type("nan"), values), order, axis)
+
+
+def _sampled_positions(length):
+    """Where a selection samples a line of up to 2^24 elements (csrc/core/sift.h)."""
+    size = 1 << (2 * (length - 1).bit_length() + 1) // 3
+    x = np.arange(1, size + 1, dtype="u8")
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
+    x = (x ^ x >> 27) * 0x94D049BB133111EB
+    return ((np.arange(size) + ((x ^ x >> 31) >> 40) / 2**24) * (length / size)).astype(int)
+
+
+def against_the_sample(values, how="overflows"):
+    """A line whose sample brackets none of the other values, or else all of them."""
+    values, positions = values.copy(), _sampled_positions(len(values))
+    values[positions] = 10**4 + np.arange(len(positions))
+    if how == "overflows":
+        values[positions[::2]] *= -1
+    return values

@@ -1,0 +1,177 @@
+// Lines that the engine can address are selected from in place. Others are copied a batch at a
+// time, and a line on the host that is too long for that is streamed (sift.h). The cost of a
+// selection grows with the number of quantiles, so for many of them a batch is sorted instead.
+#include "runtime/ops/quantile.h"
+
+#include "runtime/ops/sift.h"
+#include "runtime/ops/sort.h"
+
+// Beyond this many quantiles, even a device line that is longer than a batch is sorted.
+enum { MOST_SELECTED = 128 };
+
+// A line this short is never streamed, however small a batch is.
+enum { SHORT_LINE = 4096 };
+
+static bool is_on_gpu(const gp_run *run) { return run->queue.engine->transport != NULL; }
+
+int64_t gp_batch_bytes(const gp_run *run) {
+    enum { CHUNKS_IN_A_BATCH = 4, COPIES_OF_A_BATCH = 8 };
+    const int64_t chunk = gp_min(gp_setting_or(GP_CHUNK_BYTES, 16 * GP_MIB), 16 * GP_MIB);
+    if (!is_on_gpu(run)) return CHUNKS_IN_A_BATCH / 2 * chunk;
+    const int64_t room = run->queue.engine->transport->room(&run->queue);
+    return gp_max(gp_min(CHUNKS_IN_A_BATCH * chunk, room / COPIES_OF_A_BATCH), GP_KIB);
+}
+
+typedef struct work {
+    gp_run *run;
+    const gp_tensor *lines;
+    int kept;
+    int64_t count, length; // of the lines
+    gp_quantiles wanted;
+    gp_tensor out; // as (quantiles, lines)
+} work;
+
+// Describes lines to the engine, if it can address them where they are.
+static bool describe(const work *w, const gp_tensor *lines, gp_strided_lines *described) {
+    if (lines->on_host == is_on_gpu(w->run) || !gp_tensor_is_plain(lines)) return false;
+    const int64_t count = gp_tensor_size(lines) / w->length;
+    int64_t inner = count;
+    for (int dim = 0; dim <= w->kept; inner /= lines->shape[dim++]) {
+        gp_tensor grid = *lines;
+        if (gp_tensor_reshape(&grid, 3, (int64_t[]){count / inner, inner, w->length})) {
+            *described =
+                (gp_strided_lines){grid.data,       count,           inner,          w->length,
+                                   grid.strides[0], grid.strides[1], grid.strides[2]};
+            return true;
+        }
+        if (dim == w->kept) break;
+    }
+    return false;
+}
+
+// Replaces the lines with ones that the engine can address, with a copy if need be.
+static gp_status bring(const work *w, gp_tensor *lines, gp_strided_lines *described) {
+    if (describe(w, lines, described)) return GP_OK;
+    if (lines->on_host && is_on_gpu(w->run)) GP_TRY(gp_run_bring(w->run, &w->run->queue, lines));
+    if (describe(w, lines, described)) return GP_OK;
+    GP_TRY(gp_run_bring_dense(w->run, &w->run->queue, lines));
+    describe(w, lines, described);
+    return GP_OK;
+}
+
+// Sorts them as gp_interpolation needs.
+static gp_status sort(const work *w, gp_tensor *lines, gp_strided_lines *described) {
+    static const int slots[] = {[GP_VALUES] = GP_SCRATCH, [GP_POSITIONS] = GP_UNWANTED};
+    GP_TRY(bring(w, lines, described));
+    gp_tensor_reshape(
+        lines, 3, (int64_t[]){described->count / described->inner, described->inner, w->length});
+    const int size = gp_dtype_size(lines->dtype);
+    const gp_dtype as_unsigned = size == 2 ? GP_U16 : size == 4 ? GP_U32 : GP_U64;
+    if (gp_dtype_kind(lines->dtype) == 'f') lines->dtype = as_unsigned;
+    gp_tensor sorted[GP_LISTS];
+    GP_TRY(gp_sort_lines(w->run, lines, gp_ordering_of(lines->dtype, false), w->length, slots,
+                         sorted));
+    *described = (gp_strided_lines){sorted[GP_VALUES].data,
+                                    described->count,
+                                    described->count,
+                                    w->length,
+                                    0,
+                                    w->length * size,
+                                    size};
+    return GP_OK;
+}
+
+static gp_status run_batch(const work *w, const gp_pieces *batch, bool sorts) {
+    gp_run *run = w->run;
+    gp_tensor lines = *w->lines, out = w->out;
+    gp_tensor_take_piece(&lines, batch);
+    gp_tensor_slice(&out, 1, batch->start, batch->size);
+    gp_tensor results = out;
+    if (out.on_host && is_on_gpu(run))
+        GP_TRY(gp_run_new_like(run, GP_SCRATCH, &out, 2, out.shape, &results));
+    gp_selecting spec = {.wanted = w->wanted,
+                         .keying = gp_keying_of(lines.dtype),
+                         .out = results.data,
+                         .pitch = results.strides[0] / gp_dtype_size(results.dtype),
+                         .progress = &run->progress};
+    GP_TRY((sorts ? sort : bring)(w, &lines, &spec.lines));
+    GP_TRY(sorts ? run->queue.engine->interpolate(&run->queue, &(gp_interpolation){spec})
+                 : run->queue.engine->select(&run->queue, &spec));
+    return results.data == out.data ? GP_OK : gp_run_copy(run, &results, &out);
+}
+
+static gp_status run_batches(work *w, bool sorts) {
+    gp_run *run = w->run;
+    gp_tensor q = {.data = (char *)w->wanted.q, .dtype = GP_F64, .on_host = true};
+    gp_tensor_lay_out(&q, 1, &w->wanted.count);
+    GP_TRY(gp_run_upload_inline(run, &q));
+    w->wanted.q = (const double *)q.data;
+
+    const int64_t line_bytes = w->length * gp_dtype_size(w->lines->dtype) +
+                               w->wanted.count * gp_dtype_size(w->wanted.result);
+    const bool in_place = !sorts && describe(w, w->lines, &(gp_strided_lines){0});
+    const int64_t at_once = in_place ? w->count : gp_max(gp_batch_bytes(run) / line_bytes, 1);
+    const struct gp_block_of_scratch *mark = run->scratch;
+    for (gp_pieces p = gp_first_piece(w->lines, 0, w->kept, at_once); p.size > 0;
+         gp_next_piece(&p)) {
+        GP_TRY(run_batch(w, &p, sorts));
+        GP_TRY(gp_run_free_since(run, mark));
+        GP_TRY(gp_progress_check(&run->progress));
+    }
+    return gp_run_free(run, &q);
+}
+
+static gp_status stream_lines(const work *w) {
+    gp_tensor results;
+    GP_TRY(gp_run_new_like(w->run, GP_HOST_SCRATCH, &w->out, 1, &w->wanted.count, &results));
+    for (gp_pieces p = gp_first_piece(w->lines, 0, w->kept, 1); p.size > 0; gp_next_piece(&p)) {
+        gp_tensor line = *w->lines, out = w->out;
+        gp_tensor_take_piece(&line, &p);
+        gp_tensor_index(&out, 1, p.start);
+        GP_TRY(gp_sift_quantiles(w->run, &line, &w->wanted, gp_batch_bytes(w->run), results.data));
+        GP_TRY(gp_run_copy(w->run, &results, &out));
+    }
+    return gp_run_free(w->run, &results);
+}
+
+gp_status gp_quantiles_into(gp_run *run, const gp_tensor *lines, int kept,
+                            const gp_quantiles *wanted, const gp_tensor *out) {
+    work w = {run, lines, kept, .count = 1, .length = 1, .wanted = *wanted, .out = *out};
+    for (int dim = 0; dim < lines->ndim; dim++)
+        *(dim < kept ? &w.count : &w.length) *= lines->shape[dim];
+    gp_tensor_lay_out(&w.out, 2, (int64_t[]){wanted->count, w.count});
+
+    const bool fits =
+        w.length <= gp_max(gp_batch_bytes(run) / gp_dtype_size(lines->dtype), SHORT_LINE);
+    const bool is_streamable = lines->on_host;
+    if (wanted->count > (fits ? GP_FEW_QUANTILES : is_streamable ? INT64_MAX : MOST_SELECTED))
+        return run_batches(&w, true);
+    const bool streams = !fits || (!is_on_gpu(run) && w.length > GP_LONGEST_CACHED_LINE);
+    return is_streamable && streams ? stream_lines(&w) : run_batches(&w, false);
+}
+
+// The result keeps the order that its dimensions have in the array's memory. The order of elements
+// within a line does not matter, so those dimensions are taken as they lie too.
+gp_status gp_quantile(gp_run *run, const void *arguments) {
+    const gp_quantile_arguments *a = arguments;
+    gp_tensor lines = a->array, result = a->array;
+    int in_memory[GP_MAX_DIMS], order[GP_MAX_DIMS], result_order[GP_MAX_DIMS] = {0};
+    gp_memory_order(lines.ndim, lines.strides, in_memory);
+    const int kept = lines.ndim - __builtin_popcountll(a->axes);
+    for (int k = 0, outside = 0, inside = kept; k < lines.ndim; k++) {
+        const int dim = in_memory[k];
+        const bool is_kept = !(a->axes >> dim & 1);
+        order[is_kept ? outside++ : inside++] = dim;
+        if (!is_kept) continue;
+        result_order[outside] = 1 + __builtin_popcountll(~a->axes & gp_all_axes(dim));
+        result.shape[result_order[outside]] = lines.shape[dim];
+    }
+    gp_tensor_permute(&lines, order);
+    result.dtype = a->wanted.result;
+    result.ndim = 1 + kept;
+    result.shape[0] = a->wanted.count;
+    result.swapped = false;
+    GP_TRY(run->caller.make_result(run->caller.context, 0, result_order, &result));
+    if (gp_tensor_size(&result) == 0) return GP_OK;
+    return gp_quantiles_into(run, &lines, kept, &a->wanted, &result);
+}
