@@ -17,6 +17,13 @@
 #define GP_VECTORISED
 #endif
 
+// The same with AVX-512 too, which has FMA. So it is only for loops over integers.
+#ifdef __x86_64__
+#define GP_WIDELY_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define GP_WIDELY_VECTORISED
+#endif
+
 // No iteration of the loop that follows depends on an earlier one.
 #ifdef __clang__
 #define GP_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")

@@ -28,10 +28,13 @@ static gp_status run_waves(gp_progress *progress, int64_t count, int64_t at_once
     return GP_OK;
 }
 
+gp_status gp_run_in_waves(gp_progress *progress, int64_t count, void (*task)(void *, int64_t),
+                          void *context) {
+    return run_waves(progress, count, wave_tasks(), (wave){task, context, 0});
+}
+
 gp_status gp_visit_parts(const gp_row *row, void (*task)(void *, int64_t), void *context) {
-    if (row->parts > 1)
-        return run_waves(row->sorting->progress, row->parts, wave_tasks(),
-                         (wave){task, context, 0});
+    if (row->parts > 1) return gp_run_in_waves(row->sorting->progress, row->parts, task, context);
     task(context, 0);
     return GP_OK;
 }
@@ -40,7 +43,7 @@ gp_status gp_visit_parts(const gp_row *row, void (*task)(void *, int64_t), void 
 typedef struct visit {
     const gp_sorting *sorting;
     gp_status (*work)(const gp_row *row);
-    int64_t parts, part_length, part_counters, task_rows;
+    int64_t parts, part_length, part_counters, batch_rows, task_rows;
     int64_t slots, slot_bytes, counter_bytes;
     char *scratch;
 } visit;
@@ -54,6 +57,7 @@ static gp_status visit_row(const visit *v, int64_t index, int64_t slot) {
         .from = s->from + index * s->length * size,
         .values = s->values == NULL ? NULL : s->values + index * s->count * size,
         .positions = s->positions == NULL ? NULL : s->positions + index * s->count,
+        .rows = gp_min(v->batch_rows, s->rows - index),
         .parts = v->parts,
         .part_length = v->part_length,
         .part_counters = v->part_counters,
@@ -66,22 +70,28 @@ static gp_status visit_row(const visit *v, int64_t index, int64_t slot) {
 static void visit_short_rows(void *context, int64_t task) {
     const visit *v = context;
     const int64_t end = gp_min((task + 1) * v->task_rows, v->sorting->rows);
-    for (int64_t index = task * v->task_rows; index < end; index++)
+    for (int64_t index = task * v->task_rows; index < end; index += v->batch_rows)
         (void)visit_row(v, index, task % v->slots);
 }
 
 gp_status gp_visit_rows(const gp_sorting *s, int part_counters, int spare_size,
                         gp_status (*work)(const gp_row *row)) {
-    visit v = {
-        .sorting = s, .work = work, .part_length = s->length, .part_counters = part_counters};
+    return gp_visit_batches(s, 1, part_counters, spare_size, work);
+}
+
+gp_status gp_visit_batches(const gp_sorting *s, int batch_length, int part_counters, int spare_size,
+                           gp_status (*work)(const gp_row *row)) {
+    visit v = {.sorting = s, .work = work, .part_counters = part_counters};
+    v.batch_rows = gp_max(batch_length / s->length, 1);
+    const int64_t elements = v.part_length = v.batch_rows * s->length;
     if (s->length > LONGEST_WHOLE_ROW)
         v.part_length = gp_min(gp_max(gp_ceil_div(s->length, wave_tasks()), LEAST_PART), MOST_PART);
     v.parts = gp_ceil_div(s->length, v.part_length);
-    v.task_rows = gp_ceil_div(LEAST_PART, s->length);
+    v.task_rows = gp_ceil_div(LEAST_PART, elements) * v.batch_rows;
     const int64_t tasks = gp_ceil_div(s->rows, v.task_rows);
     v.slots = v.parts > 1 ? 1 : gp_min(tasks, wave_tasks());
     v.counter_bytes = v.parts * part_counters * (int64_t)sizeof(int64_t);
-    v.slot_bytes = gp_round_up(v.counter_bytes + s->length * spare_size, GP_CACHE_LINE);
+    v.slot_bytes = gp_round_up(v.counter_bytes + elements * spare_size, GP_CACHE_LINE);
     void *scratch = NULL;
     GP_TRY(gp_host_allocate(v.slots * v.slot_bytes, &scratch));
     v.scratch = scratch;

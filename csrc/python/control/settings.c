@@ -1,6 +1,7 @@
 // gp.configure and gp.stats.
 #include "python/base/errors.h"
 
+#include "cpu/quicksort.h"
 #include "cuda/gpu.h"
 #include "runtime/host_memory.h"
 #include "runtime/settings.h"
@@ -61,7 +62,16 @@ static PyObject *stats(PyObject *module, PyObject *unused) {
                          (long long)gp_counters[GP_PINNED_BYTES]);
 }
 
+// For tests: limit_sort_vectors(bits) makes the CPU engine sort as on a CPU with no wider vectors,
+// and gives the previous limit.
+static PyObject *limit_sort_vectors(PyObject *module, PyObject *number) {
+    int bits = 0;
+    if (!PyArg_Parse(number, "i", &bits)) return NULL;
+    return PyLong_FromLong(atomic_exchange(&gp_widest_sort_vector_bits, bits));
+}
+
 PyMethodDef gp_setting_methods[] = {
+    {"limit_sort_vectors", limit_sort_vectors, METH_O, NULL},
     {"configure", configure, METH_O, NULL},
     {"stats", stats, METH_NOARGS, NULL},
     {0},
