@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _devices
+from gpuprim._ops._create import empty
 from gpuprim.random import _draws, _sampling, _seeding
 
 if TYPE_CHECKING:
@@ -33,10 +34,10 @@ class Generator:
 
     def __init__(self, seed: Any = None, device: str | None = None) -> None:
         if isinstance(seed, Generator):
-            state, self._sequence = _seeding.download(seed._words), seed._sequence
+            self._words, self._sequence = _seeding.take_over(seed._words, device), seed._sequence
         else:
             state, self._sequence = _seeding.from_seed(seed)
-        self._words = _seeding.upload(state, device)
+            self._words = _seeding.upload(state, device)
 
     def __repr__(self) -> str:
         return f"Generator(PCG64, device={self.device!r})"
@@ -57,6 +58,8 @@ class Generator:
 
     def to_numpy(self) -> np.random.Generator:
         """A NumPy generator that goes on from the same state, as a copy. It waits.
+
+        For numbers that are independent of this generator's, use `spawn(1)[0].to_numpy()`.
 
         >>> rng = gp.random.default_rng(0)
         >>> rng.to_numpy().random() == float(rng.random())
@@ -191,14 +194,19 @@ class Generator:
 def default_rng(seed: Any = None, device: str | None = None) -> Generator:
     """A generator on a device, which starts where `np.random.default_rng(seed)` does. It waits.
 
-    `seed` is anything that NumPy takes. The state of a NumPy generator is copied, and not shared.
-    One of gpuprim's is returned itself, or copied if `device` is given.
+    `seed` is anything that NumPy takes. One of gpuprim's generators is returned itself, unless
+    `device` names another. Otherwise a generator hands over its next numbers and jumps far ahead,
+    so that no number is drawn twice.
 
     >>> ours, theirs = gp.random.default_rng(42), np.random.default_rng(42)
     >>> np.array_equal(ours.random(1000), theirs.random(1000))
     True
     """
-    return seed if isinstance(seed, Generator) and device is None else Generator(seed, device)
+    if isinstance(seed, Generator) and (
+        device is None or empty(0, device=device).device == seed.device
+    ):
+        return seed
+    return Generator(seed, device)
 
 
 def _unpickle(version: int, *stored: Any) -> Generator:

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 # The uint64s of a gp_generator (csrc/core/random.h). Only kernels use those after the first five.
 _WORDS = 9
+# The draws that `PCG64.jumped` skips: the period times the golden ratio's fraction, so that any
+# number of jumps land far apart.
+_JUMP = 0x9E3779B97F4A7C15F39CC0605CEDC835
 
 
 class State(NamedTuple):
@@ -25,7 +28,11 @@ class State(NamedTuple):
 
 
 def from_seed(seed: Any) -> tuple[State, np.random.SeedSequence | None]:
-    """Where `np.random.default_rng(seed)` starts, and the sequence that it spawns from."""
+    """Where `np.random.default_rng(seed)` starts, and the sequence that it spawns from.
+
+    NumPy shares the state of a generator that is given as a seed. A device cannot, so the given one
+    jumps far ahead, and the two never draw the same numbers.
+    """
     if isinstance(seed, _core.DeviceArray):
         seed = seed.to_numpy()[()]
     bits = np.random.default_rng(seed).bit_generator
@@ -40,6 +47,8 @@ def from_seed(seed: Any) -> tuple[State, np.random.SeedSequence | None]:
     given: Any = bits.state
     spare = given["uinteger"] if given["has_uint32"] else None
     state = State(given["state"]["state"], given["state"]["inc"], spare)
+    if isinstance(seed, np.random.Generator | np.random.BitGenerator):
+        bits.advance(_JUMP)
     return state, bits.seed_seq if isinstance(bits.seed_seq, np.random.SeedSequence) else None
 
 
@@ -52,6 +61,14 @@ def to_numpy(state: State, sequence: np.random.SeedSequence | None) -> np.random
         "uinteger": state.spare or 0,
     }
     return np.random.Generator(bits)
+
+
+def take_over(words: DeviceArray, device: str | None) -> DeviceArray:
+    """A state that goes on from this one, which jumps ahead as in `from_seed`."""
+    source = to_numpy(download(words), None)
+    taken = upload(from_seed(source)[0], device)
+    words[...] = upload(from_seed(source)[0], words.device)
+    return taken
 
 
 def upload(state: State, device: str | None) -> DeviceArray:

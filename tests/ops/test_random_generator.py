@@ -46,14 +46,28 @@ def test_seeds_and_their_children(make):
     assert_in_step(ours, theirs)
 
 
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.PCG64, gp.random.default_rng])
+@pytest.mark.parametrize("device", [None, "cpu"])
+@pytest.mark.parametrize("adopt", [gp.random.default_rng, gp.random.Generator])
+def test_a_generator_as_the_seed_never_repeats(make, device, adopt):
+    """A function that starts with `rng = default_rng(rng)` is called again and again."""
+    seed = make(7)
+    drawn = [adopt(seed, device).random(50).to_numpy() for _ in range(4)]
+    owner = np.random.Generator(seed) if make is np.random.PCG64 else seed
+    drawn.append(np.asarray(owner.random(50)))
+    assert_same_bits(drawn[0], np.random.default_rng(7).random(50))
+    assert np.unique(drawn).size == 250
+
+
 def test_other_seeds():
     assert float(gp.random.default_rng().random()) != float(gp.random.default_rng().random())
     assert_in_step(gp.random.default_rng(gp.arange(4).sum()), np.random.default_rng(6))
     rng = used(gp.random.default_rng(1))
     assert gp.random.default_rng(rng) is rng
-    moved, host = gp.random.default_rng(rng, "cpu"), rng.to_numpy()
-    assert (moved.device, moved.random(2).device, rng.device) == ("cpu", "cpu", gp.get_device())
-    assert_in_step(rng, host)
+    assert gp.random.default_rng(rng, gp.get_device()) is rng
+    host, moved = rng.to_numpy(), gp.random.default_rng(rng, "cpu")
+    assert (moved.device, rng.device) == ("cpu", gp.get_device())
+    assert_in_step(moved, host)
     with pytest.warns(RuntimeWarning, match="Philox, so its numbers are not NumPy's"):
         first, second = (gp.random.default_rng(np.random.Philox(1)) for _ in range(2))
     assert_in_step(first, second)
