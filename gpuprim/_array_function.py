@@ -21,6 +21,8 @@ _SPELLINGS = {"amin": "min", "amax": "max", "around": "round", "asanyarray": "as
 _READING_LAYOUT = {"shape", "ndim", "size", "iscomplexobj", "isrealobj"}
 # These come here only through `like=`, whose device is then the default.
 _CREATING = {"arange", "array", "asarray", "asanyarray", "empty", "eye", "full", "ones", "zeros"}
+# NumPy's default for `keepdims`, `initial` and others, which wrappers pass on. It counts as true.
+_NO_VALUE = np._NoValue
 
 
 def refuse(name: str) -> TypeError:
@@ -57,10 +59,22 @@ def _twin_of(function: Callable[..., Any]) -> Callable[..., Any]:
     raise refuse(f"{module}.{name}")
 
 
+def _without_absent(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any]:
+    """Leaves out each argument that is NumPy's marker, and names those that follow the first."""
+    first = next((k for k, value in enumerate(args) if value is _NO_VALUE), len(args))
+    names = list(inspect.signature(function).parameters)
+    named = dict(zip(names[first : len(args)], args[first:], strict=True)) | kwargs
+    return args[:first], {name: value for name, value in named.items() if value is not _NO_VALUE}
+
+
 def array_function(self: DeviceArray, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     if any(_turns.overrides(kind, "__array_function__") for kind in types):
         return NotImplemented
     twin = _twin_of(function)
+    for value in (*args, *kwargs.values()):
+        if value is _NO_VALUE:
+            args, kwargs = _without_absent(function, args, kwargs)
+            break
     if function.__name__ in _CREATING and kwargs.get("device") is None:
         kwargs = {**kwargs, "device": self.device}
     return twin(*args, **kwargs)

@@ -11,7 +11,7 @@ import numpy as np
 import gpuprim
 from gpuprim import _devices, _libraries
 from gpuprim._array import _display, _pytorch
-from gpuprim._array._layout import axes_in_order
+from gpuprim._array._layout import flattening_order
 from gpuprim._array_function import array_function
 from gpuprim._array_ufunc import array_ufunc
 from gpuprim._core import DeviceArray
@@ -86,7 +86,7 @@ def _tolist(self: DeviceArray) -> Any:
 
 def _flatten(self: DeviceArray, order: str = "C") -> Any:
     """A copy of the elements in one dimension."""
-    return self.transpose(tuple(axes_in_order(self, order))).copy().ravel()
+    return self.transpose(tuple(flattening_order(self, order))).copy().ravel()
 
 
 def _fill(self: DeviceArray, value: Any) -> None:

@@ -56,6 +56,22 @@ def axes_in_order(array: Any, order: str | None) -> list[int]:
     return axes if order == "A" else sorted(axes, key=lambda axis: -abs(array.strides[axis]))
 
 
+def flattening_order(array: Any, order: str | None) -> list[int]:
+    """The same for `ravel`. With "K", a broadcast axis moves only as others are sorted past it."""
+    if order != "K":
+        return axes_in_order(array, order)
+    steps = [abs(step) * (size > 1) for step, size in zip(array.strides, array.shape, strict=True)]
+    axes: list[int] = []
+    for axis in reversed(range(array.ndim)):
+        place = 0
+        for k, other in enumerate(axes):
+            if 0 < steps[other] <= steps[axis]:
+                break
+            place = k + 1 if 0 < steps[axis] < steps[other] else place
+        axes.insert(place, axis)
+    return axes
+
+
 def home_of(*arrays: Any) -> str | None:
     """The device of the first DeviceArray, where one with dimensions goes first, or None."""
     resident = [array for array in arrays if type(array) is DeviceArray]

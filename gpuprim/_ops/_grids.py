@@ -44,6 +44,9 @@ def linspace(
     working = result_type(*ends, 1.0)
     if working.kind in "mM":
         raise TypeError(f"linspace takes numbers, not {working}")
+    dtype = working if dtype is None else as_dtype(dtype)
+    for end in ends if dtype.kind in "biu" else ():
+        _core.refuse_nulls(end)
     device = home_of(*ends) if device is None else device
     first, last = (
         np.asarray(x, working) if home_of(x) is None else x.to_device(device).astype(working)
@@ -62,7 +65,6 @@ def linspace(
         points += first
     if endpoint and num > 1:
         points[-1, ...] = last
-    dtype = working if dtype is None else as_dtype(dtype)
     if dtype.kind in "iu":
         _core.ufunc("floor", points, None, points)
     points = moveaxis(points, 0, axis).astype(dtype, copy=False)

@@ -9,17 +9,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpuprim import _core
-from gpuprim._array._layout import empty_beside
-from gpuprim._array._operands import Operands
+from gpuprim._array._assignment import read_as
+from gpuprim._array._input import checked
+from gpuprim._array._layout import empty_beside, operand
+from gpuprim._array._operands import Operands, slice_along
 from gpuprim._ops._concat import concat
 from gpuprim._ops._views import broadcast_to
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, Axes, Shape
-
-
-def _along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
-    return (*[slice(None)] * axis, slice(start, stop))
 
 
 def copy(a: ArrayLike, order: str = "K", *, device: str | None = None) -> Any:
@@ -42,7 +40,7 @@ def roll(a: ArrayLike, shift: Shape, axis: Axes = None, *, device: str | None = 
     with Operands(a) as (array,):
         if axis is None:
             return roll(array.ravel(), shift, 0, device=device).reshape(array.shape)
-        pairs = np.broadcast(np.asarray(shift), np.asarray(axis))
+        pairs = np.broadcast(np.asarray(checked(shift)), np.asarray(axis))
         if pairs.ndim > 1:
             raise ValueError("shift and axis must be numbers or 1-d sequences")
         shifts = [0] * array.ndim
@@ -51,7 +49,7 @@ def roll(a: ArrayLike, shift: Shape, axis: Axes = None, *, device: str | None = 
         result = array
         for dim, (amount, size) in enumerate(zip(shifts, array.shape, strict=True)):
             if size > 0 and (cut := -amount % size) > 0:
-                parts = result[_along(dim, cut, None)], result[_along(dim, None, cut)]
+                parts = slice_along(result, dim, cut, None), slice_along(result, dim, None, cut)
                 result = concat(parts, dim, device=device)
         return copy(array, device=device) if result is array else result
 
@@ -63,7 +61,7 @@ def tile(A: ArrayLike, reps: Shape, *, device: str | None = None) -> Any:
     array([[1, 2, 1, 2],
            [1, 2, 1, 2]])
     """
-    counts = [operator.index(count) for count in np.asarray(reps, object).reshape(-1)]
+    counts = [operator.index(count) for count in np.asarray(checked(reps), object).reshape(-1)]
     if min(counts, default=0) < 0:
         raise ValueError(f"reps must not be negative, but is {reps}")
     with Operands(A) as (array,):
@@ -88,8 +86,8 @@ def _widths_of(pad_width: Any, ndim: int) -> list[list[int]]:
     if isinstance(pad_width, dict):
         given, pad_width = pad_width, [(0, 0)] * ndim
         for axis, width in given.items():
-            pad_width[axis] = np.broadcast_to(width, 2)
-    widths = np.asarray(pad_width)
+            pad_width[axis] = np.broadcast_to(np.asarray(checked(width)), 2)
+    widths = np.asarray(checked(pad_width))
     if widths.dtype.kind not in "iu":
         raise TypeError(f"pad_width must be integers, not {widths.dtype}")
     if (widths < 0).any():
@@ -114,6 +112,9 @@ def pad(
         raise ValueError(f"mode must be 'constant' or 'edge', not {mode!r}")
     if mode == "edge" and constant_values is not None:
         raise ValueError("the mode 'edge' takes no constant_values")
+    if isinstance(constant_values, str):  # a time, such as "NaT"
+        array = operand(array)
+        constant_values = read_as(constant_values, array.dtype)
     with Operands(array, 0 if constant_values is None else constant_values) as (inside, given):
         widths = _widths_of(pad_width, inside.ndim)
         if constant_values is None:
@@ -133,7 +134,9 @@ def pad(
                 if mode == "edge" and span.start == span.stop:
                     raise ValueError(f"axis {axis} is empty, so it has no edge to repeat")
                 border = (
-                    region[_along(axis, end, end + 1)] if mode == "edge" else values[axis, side]
+                    slice_along(region, axis, end, end + 1)
+                    if mode == "edge"
+                    else values[axis, side]
                 )
-                region[_along(axis, start, stop)] = border
+                slice_along(region, axis, start, stop)[...] = border
         return result

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpuprim._array._input import checked
 from gpuprim._array._layout import operand, viewed
 from gpuprim._core import DeviceArray
 from gpuprim._ops._views import moveaxis
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _on_host(cuts: Any) -> Any:
-    return cuts.to_numpy().tolist() if isinstance(cuts, DeviceArray) else cuts
+    return cuts.to_numpy().tolist() if isinstance(cuts, DeviceArray) else checked(cuts)
 
 
 def split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Any]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._layout import axes_in_order, operand, viewed
+from gpuprim._array._layout import axes_in_order, flattening_order, operand, viewed
 from gpuprim._core import DeviceArray
 from gpuprim._ops._create import zeros
 
@@ -48,7 +48,7 @@ def ravel(a: ArrayLike, order: str = "C") -> Any:
     array([1, 3, 2, 4])
     """
     array = operand(a)
-    return array.transpose(axes_in_order(array, order)).ravel()
+    return array.transpose(flattening_order(array, order)).ravel()
 
 
 def permute_dims(a: ArrayLike, axes: Sequence[int] | None = None) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 
 import gpuprim as gp
 from gpuprim import _core
-from gpuprim._array._input import as_dtype
+from gpuprim._array._input import as_dtype, checked
 from gpuprim._array._operands import kind_of
 
 if TYPE_CHECKING:
@@ -118,9 +118,13 @@ def _bound(given: Any, role: str) -> Any:
     """An int, or an array. Python's ints stay as they are, since they may exceed 64 bits."""
     if isinstance(given, int | np.integer):
         return int(given)
-    if isinstance(given, list | tuple | np.ndarray) and np.ndim(given) > 0:
-        items = np.asarray(given, None if isinstance(given, np.ndarray) else object)
-        if items.dtype == object and all(isinstance(item, int) for item in items.flat):
+    if isinstance(given, list | tuple | np.ndarray):
+        items = np.asarray(checked(given), None if isinstance(given, np.ndarray) else object)
+        if (
+            items.ndim > 0
+            and items.dtype == object
+            and all(isinstance(item, int) for item in items.flat)
+        ):
             return items
     array = _as_array(given, role)
     _core.refuse_nulls(array)

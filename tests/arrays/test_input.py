@@ -50,6 +50,23 @@ CALLS = {
     "assignment": lambda x: (d := gp.ones(3), d.__setitem__(..., x))[0],
     "list": lambda x: gp.sum([ONES, x]),
     "nested list": lambda x: gp.sum([(x,)]),
+    "ufunc": gp.exp,
+    "ufunc with where=": lambda x: gp.add(ONES, x, out=np.zeros(3), where=ONES > 0),
+    "bounds": lambda x: gp.clip(ONES, x),
+    "tolerance": lambda x: gp.isclose(ONES, 3, atol=x),
+    "stand-ins": lambda x: gp.nan_to_num(ONES * np.nan, nan=x),
+    "mean=": lambda x: gp.var(np.eye(3), 0, mean=x),
+    "average": lambda x: gp.average(ONES, weights=x),
+    "logsumexp": lambda x: gp.logsumexp(ONES, b=x),
+    "prepend": lambda x: gp.diff(ONES, prepend=x),
+    "concat": lambda x: gp.concat([ONES, x]),
+    "asarray": lambda x: gp.asarray([gp.ones(3), x]),
+    "linspace": lambda x: gp.linspace(0, x, 2),
+    "view": gp.flip,
+    "isin": lambda x: gp.isin(ONES, x),
+    "einsum": lambda x: gp.einsum("i,i", ONES, x),
+    "scale": lambda x: gp.random.default_rng(0).normal(0, x),
+    "choice": lambda x: gp.random.default_rng(0).choice(x, 5),
 }
 each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
@@ -63,6 +80,27 @@ def test_a_mask_is_refused_only_if_it_hides_something(call):
     assert_same_bits(call(np.ma.array(values, mask=False)), call(values))
     with pytest.raises(TypeError, match="mask hides"):
         call(np.ma.array(values, mask=[0, 0, 1]))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda n: gp.roll(np.eye(3), n, (0, 1)),
+        lambda n: gp.tile(ONES, n),
+        lambda n: gp.pad(ONES, n),
+        lambda n: gp.pad(ONES, {0: n}),
+        lambda n: gp.split(ONES, n)[0],
+        lambda n: gp.repeat([1, 2], n),
+        lambda n: gp.random.default_rng(0).integers([n, n]),
+    ],
+)
+def test_counts_are_input_too(call, pint):
+    counts = np.array([1, 2])
+    assert_same_bits(call(np.ma.array(counts)), call(counts))
+    with pytest.raises(TypeError, match="mask hides"):
+        call(np.ma.array(counts, mask=[0, 1]))
+    with pytest.raises(TypeError, match="units"):
+        call(counts * pint.get_application_registry().m)
 
 
 def test_other_libraries_masks(tmp_path, dask, xarray):
@@ -133,6 +171,9 @@ def test_nulls_are_nan_where_that_is_exact(integers):
         lambda x: gp.cumsum(x, out=np.zeros(3, "u4")),
         lambda x: gp.max(x, out=np.zeros((), "u4")),
         lambda x: gp.full(3, x, "u4"),
+        lambda x: gp.linspace(0, x, 2, dtype=int),
+        lambda x: gp.asarray(x, int),
+        lambda x: gp.concat([x], out=np.zeros(3, int), casting="unsafe"),
         gp.any,
         gp.count_nonzero,
         gp.nonzero,

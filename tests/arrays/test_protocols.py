@@ -1,6 +1,7 @@
 """NumPy's functions on a DeviceArray, and pickling."""
 
 import copy
+import inspect
 import pickle
 
 import numpy as np
@@ -109,3 +110,14 @@ def test_copying_stays_on_the_device():
     assert gp.stats()["bytes_to_host"] == before
     resident += 1
     assert np.array(copies).tolist() == [[0, 1, 2]] * 2
+
+
+@pytest.mark.parametrize(
+    "function", [np.sum, np.max, np.mean, np.var, np.any, np.argmin, np.nanstd, np.ptp, np.diff]
+)
+def test_numpys_own_defaults_may_be_passed(function):
+    host = np.arange(6.0).reshape(2, 3)
+    bound = inspect.signature(function).bind(gp.to_device(host))
+    bound.apply_defaults()
+    assert_same_bits(function(*bound.args, **bound.kwargs), function(host))
+    assert_same_bits(function(**bound.arguments), function(host))

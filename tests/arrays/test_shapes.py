@@ -1,5 +1,8 @@
 """The shape functions are views exactly where NumPy's are, and the rest copy as NumPy does."""
 
+import itertools
+import math
+
 import numpy as np
 import pytest
 import twins
@@ -62,6 +65,25 @@ def check_view(call, host):
 def test_views(name, host, data):
     arguments = [data.draw(strategy) for strategy in VIEWS[name]]
     check_view(lambda xp, a: getattr(xp, name)(a, *arguments), host)
+
+
+@pytest.mark.parametrize("order", "CFAK")
+def test_flattening_a_broadcast(order):
+    for shape, turn in itertools.product(
+        itertools.product([1, 2], [1, 3], [1, 2], [1, 2]),
+        [(0, 1, 2, 3), (3, 2, 1, 0), (2, 0, 3, 1)],
+    ):
+        host = np.arange(math.prod(shape)).reshape(shape)
+        theirs, ours = (
+            np.broadcast_to(a, (2, 3, 2, 2)).transpose(turn) for a in (host, gp.to_device(host))
+        )
+        for flat in gp.ravel(theirs, order), ours.ravel(order), ours.flatten(order):
+            assert_same_bits(flat, theirs.ravel(order))
+
+
+def test_padding_with_a_time_as_text():
+    days = np.array(["2020-01-01"], "M8[D]")
+    check_twin(lambda xp, a: xp.pad(a.view("M8[D]"), 1, constant_values="NaT"), days.view("i8"))
 
 
 @fewer
