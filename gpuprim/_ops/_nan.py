@@ -9,7 +9,7 @@ import numpy as np
 from gpuprim import _core
 from gpuprim._array._operands import Operands, kind_of, local_device, writable
 from gpuprim._ops import _reduce
-from gpuprim._ops._statistics import either_ddof
+from gpuprim._ops._statistics import spread
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, Axes, DType, Out
@@ -86,6 +86,7 @@ def nanvar(
     keepdims: bool = False,
     *,
     where: ArrayLike = True,
+    mean: ArrayLike | None = None,
     correction: float | None = None,
     device: str | None = None,
 ) -> Any:
@@ -97,8 +98,7 @@ def nanvar(
     >>> gp.nanvar([1.0, np.nan, 3.0])
     np.float64(1.0)
     """
-    ddof = either_ddof(ddof, correction)
-    return _core.reduce("nanvar", a, where, axis, dtype, out, keepdims, None, ddof, device)
+    return spread("nanvar", a, axis, dtype, out, ddof, keepdims, where, mean, correction, device)
 
 
 def nanstd(
@@ -110,6 +110,7 @@ def nanstd(
     keepdims: bool = False,
     *,
     where: ArrayLike = True,
+    mean: ArrayLike | None = None,
     correction: float | None = None,
     device: str | None = None,
 ) -> Any:
@@ -120,8 +121,7 @@ def nanstd(
     >>> gp.nanstd([1.0, np.nan, 5.0])
     np.float64(2.0)
     """
-    ddof = either_ddof(ddof, correction)
-    return _core.reduce("nanstd", a, where, axis, dtype, out, keepdims, None, ddof, device)
+    return spread("nanstd", a, axis, dtype, out, ddof, keepdims, where, mean, correction, device)
 
 
 def nanmin(

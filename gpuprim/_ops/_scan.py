@@ -117,8 +117,8 @@ def _cumulative(
         shape = (*array.shape[:axis], array.shape[axis] + 1, *array.shape[axis + 1 :])
         if out is None:
             nothing = slice_along(array, axis, 0, 0)
-            dtype = _core.scan(op, nothing, axis, dtype, None, False, False, None, device).dtype
-            out = empty_result(shape, dtype, array)
+            trial = _core.scan(op, nothing, axis, dtype, None, False, False, None, device)
+            out = empty_result(shape, trial.dtype, array)
         with Operands(out):
             result = writable(out, "out")
             if result.shape != shape:

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpuprim import _core
-from gpuprim._array._operands import Operands, empty_result, kind_of, local_device
+from gpuprim._array._formulas import is_weak
+from gpuprim._array._layout import viewed
+from gpuprim._array._operands import Operands, empty_result, kind_of, local_device, writable
 from gpuprim._array._promotion import common
 from gpuprim._ops import _reduce
 
@@ -39,10 +41,7 @@ def var(
     >>> gp.var([1e15 + 1, 1e15 + 3])
     np.float64(1.0)
     """
-    ddof = either_ddof(ddof, correction)
-    if mean is not None:
-        return _spread_about(mean, False, a, where, axis, dtype, out, keepdims, ddof, device)
-    return _core.reduce("var", a, where, axis, dtype, out, keepdims, None, ddof, device)
+    return spread("var", a, axis, dtype, out, ddof, keepdims, where, mean, correction, device)
 
 
 def std(
@@ -65,21 +64,36 @@ def std(
     >>> gp.std([1, 3, 5], ddof=1)
     np.float64(2.0)
     """
-    ddof = either_ddof(ddof, correction)
-    if mean is not None:
-        return _spread_about(mean, True, a, where, axis, dtype, out, keepdims, ddof, device)
-    return _core.reduce("std", a, where, axis, dtype, out, keepdims, None, ddof, device)
+    return spread("std", a, axis, dtype, out, ddof, keepdims, where, mean, correction, device)
 
 
-def either_ddof(ddof: float, correction: float | None) -> float:
+def spread(
+    name: str,
+    a: ArrayLike,
+    axis: Axes,
+    dtype: DType,
+    out: Out,
+    ddof: float,
+    keepdims: bool,
+    where: ArrayLike,
+    mean: ArrayLike | None,
+    correction: float | None,
+    device: str | None,
+) -> Any:
+    """`var`, `std` or the nan form of either, by name."""
     if correction is not None and ddof != 0:
         raise ValueError("`correction` is another name for `ddof`: give only one of them")
-    return ddof if correction is None else correction
+    ddof = ddof if correction is None else correction
+    if mean is not None:
+        return _spread_about(mean, name, a, where, axis, dtype, out, keepdims, ddof, device)
+    return _core.reduce(name, a, where, axis, dtype, out, keepdims, None, ddof, device)
 
 
 def _apply(name: str, *inputs: Any, out: Out = None) -> Any:
     """A ufunc of the results of reductions, on the host if that is where they are."""
-    is_on_host = all(isinstance(x, np.ndarray | np.generic | None) for x in (*inputs, out))
+    is_on_host = all(
+        isinstance(x, np.ndarray | np.generic | int | float | None) for x in (*inputs, out)
+    )
     return _core.ufunc(name, out, "cpu" if is_on_host else None, *inputs)
 
 
@@ -89,21 +103,9 @@ def _converted(result: Any, dtype: DType) -> Any:
     return _core.astype(result, dtype, False, None, local_device(result))[()]
 
 
-def _count_selected(
-    shape: tuple[int, ...], where: ArrayLike, axis: Axes, keepdims: bool, device: str | None
-) -> Any:
-    if where is True:
-        return math.prod(
-            shape if axis is None else (shape[k] for k in normalize_axis_tuple(axis, len(shape)))
-        )
-    with Operands(where) as (mask,):
-        repeated = np.broadcast_to(mask, shape)
-        return _reduce.count_nonzero(repeated, axis, keepdims=keepdims, device=device)
-
-
 def _spread_about(
     center: ArrayLike,
-    takes_root: bool,
+    name: str,
     a: ArrayLike,
     where: ArrayLike,
     axis: Axes,
@@ -115,22 +117,48 @@ def _spread_about(
 ) -> Any:
     """The mean square about any point is the variance plus its squared distance from the mean."""
     with Operands(a, center) as (array, point):
-        kind = type(center) if type(center) in (int, float, complex) else point.dtype
-        given = common(array.dtype, kind, float)
+        given = common(array.dtype, type(center) if is_weak(center) else point.dtype, float)
         dtype = np.empty(0, given if dtype is None else dtype).real.dtype
         if kind_of(dtype) != "f":
             raise TypeError(f"a variance cannot have the dtype {dtype}")
-        wide = common(given, np.dtype(float))
-        true = _reduce.mean(array, axis, wide, keepdims=True, where=where, device=device)
+
+        def fold(op: str, dtype: DType, keepdims: bool) -> Any:
+            op = "nan" + op if name.startswith("nan") else op
+            return _core.reduce(op, array, where, axis, dtype, None, keepdims, None, 0, device)
+
+        true = fold("mean", common(given, np.dtype(float)), True)
         if np.broadcast_shapes(point.shape, true.shape) != true.shape:
             raise ValueError(f"mean has shape {point.shape}, but the mean's is {true.shape}")
-        count = _count_selected(array.shape, where, axis, keepdims, device)
-        variance = var(array, axis, float, None, ddof, keepdims, where=where, device=device)
+        variance = fold("var", float, keepdims)
         gap = _apply("absolute", _apply("subtract", true, point)).reshape(variance.shape)
-        with np.errstate(all="ignore"):
-            result = variance + gap * gap * count / np.maximum(count - float(ddof), 0)
-        result = _converted(np.sqrt(result) if takes_root else result, dtype)
+        # An infinite value makes the variance NaN, but is infinitely far from the point.
+        square = _apply("add", variance, _apply("multiply", gap, gap))
+        result = _apply("where", gap, square, _apply("isinf", gap))
+        if ddof != 0:
+            count = _count_terms(name, array, where, axis, keepdims, device)
+            freedom = _apply("maximum", _apply("subtract", count, float(ddof)), 0)
+            if name.startswith("nan") and kind_of(array.dtype) in "fc":
+                freedom = _apply("where", freedom, math.nan, freedom)
+            result = _apply("divide", _apply("multiply", result, count), freedom)
+        result = _converted(_apply("sqrt", result) if name.endswith("std") else result, dtype)
         return result if out is None else _core.deliver(result, out)
+
+
+def _count_terms(
+    name: str, array: Any, where: ArrayLike, axis: Axes, keepdims: bool, device: str | None
+) -> Any:
+    if name.startswith("nan"):
+        mask = _core.ufunc("equal", None, device, array, array)
+    elif where is True:
+        return _line_length(array, axis)
+    else:
+        mask, where = viewed(np.broadcast_to, where, array.shape), True
+    return _reduce.sum(mask, axis, keepdims=keepdims, where=where, device=device)
+
+
+def _line_length(array: Any, axis: Axes) -> int:
+    axes = range(array.ndim) if axis is None else normalize_axis_tuple(axis, array.ndim)
+    return math.prod(array.shape[k] for k in axes)
 
 
 def average(
@@ -156,7 +184,7 @@ def average(
             result, total = _weighted_mean(array, given[0], axes, keepdims, device)
         else:
             result = _reduce.mean(array, axes, keepdims=keepdims, device=device)
-            total = math.prod(array.shape if axes is None else (array.shape[k] for k in axes))
+            total = _line_length(array, axes)
         if not returned:
             return result
         totals = empty_result(result.shape, result.dtype, result)
@@ -217,4 +245,6 @@ def ptp(
     array([2, 7])
     """
     lowest, highest = minmax(a, axis, keepdims=keepdims, device=device)
+    if out is not None and (shape := writable(out, "out").shape) != lowest.shape:
+        raise ValueError(f"out has shape {shape}, but the result has shape {lowest.shape}")
     return _apply("subtract", highest, lowest, out=out)

@@ -178,9 +178,26 @@ def test_empty_arrays():
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(("dtype", "tolerance"), [("c8", 1e-4), (">c16", 1e-12)])
+def test_complex_numbers(name, dtype, tolerance, special):
+    values = (3 * sample((4, 9), "c16") + 1000).astype(dtype)
+    values[0, 1] = -np.inf
+    weights = sample((4, 9), "f4", 1) * (np.arange(36).reshape(4, 9) % 5 > 0)
+    more = [{"b": weights}, {"b": 1j, "return_sign": True, "keepdims": True}]
+    for axis, options in itertools.product([None, 0, 1], [{}, *more * (name == "logsumexp")]):
+        wanted = getattr(special, name)(values, axis=axis, **options)
+        for given in values, gp.to_device(values):
+            got = getattr(gp, name)(given, axis=axis, **options)
+            pairs = zip(got, wanted, strict=True) if "return_sign" in options else [(got, wanted)]
+            for ours, theirs in pairs:
+                assert isinstance(ours, gp.DeviceArray) == (given is not values)
+                np.testing.assert_allclose(np.asarray(ours), theirs, tolerance, strict=True)
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_bad_arguments(name):
-    with pytest.raises(TypeError, match="complex"):
-        getattr(gp, name)([1j])
+    with pytest.raises(TypeError, match="timedelta"):
+        getattr(gp, name)(np.ones(1, "m8[s]"))
     with pytest.raises(np.exceptions.AxisError):
         getattr(gp, name)([1.0], 1)
 

@@ -158,7 +158,27 @@ def test_bad_weights():
     assert gp.average(np.ones(300, BFLOAT16), weights=np.ones(300, BFLOAT16)).dtype == BFLOAT16
 
 
-@pytest.mark.parametrize("name", ["var", "std"])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", ["var", "std", "nanvar", "nanstd"])
+def test_a_given_mean_with_special_values(name):
+    lines = np.array(list(itertools.product([1, 4, np.nan, np.inf], repeat=3)))
+    for mean, ddof, where in itertools.product(
+        [1.0, -np.inf, np.nan], [0, 1, 3], [True, np.array([True, False, True])]
+    ):
+        if name.startswith("nan") and np.isnan(mean):
+            continue  # NumPy then skips every term, but still counts them
+        options = {"axis": 1, "mean": mean, "ddof": ddof, "where": where}
+        got = run_everywhere(getattr(gp, name), lines, **options)
+        np.testing.assert_allclose(got, getattr(np, name)(lines, **options), rtol=1e-14)
+
+
+@pytest.mark.parametrize("name", ["ptp", "nanargmin", "nanvar", "nanprod"])
+def test_a_result_is_not_broadcast_into_out(name):
+    with pytest.raises(ValueError, match="shape"):
+        getattr(gp, name)(np.eye(2), 0, out=np.zeros((2, 2), int))
+
+
+@pytest.mark.parametrize("name", ["var", "std", "nanvar", "nanstd"])
 def test_a_given_mean(name):
     function, mask = getattr(gp, name), sample((6, 40), bool, 1)
     for dtype, axis, options in itertools.product(

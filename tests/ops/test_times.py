@@ -192,6 +192,12 @@ def test_folds_of_durations(name):
     assert_same_bits(out, getattr(a, name)(0).astype("m8[ms]"))
 
 
+def test_durations_with_an_initial_zero():
+    a = np.array([3, 1, "NaT"], "m8[s]")
+    got = run_everywhere(gp.cumulative_sum, a, include_initial=True)
+    assert_same_bits(got, np.array([0, 3, 4, "NaT"], "m8[s]"))
+
+
 def test_folds_of_durations_never_wrap():
     values = [LAST - 2, LAST - 7, 1, -LAST]
     a = np.array(values).view("m8[ns]")
