@@ -9,7 +9,7 @@ import numpy as np
 from gpuprim import _core
 from gpuprim._array._input import as_dtype
 from gpuprim._array._layout import operand
-from gpuprim._array._operands import Operands, native
+from gpuprim._array._operands import Operands, local_device, native
 from gpuprim._dtypes import result_type
 from gpuprim._ops._views import atleast_1d, atleast_2d
 
@@ -46,10 +46,14 @@ def _join(
             if not is_promoted and not np.can_cast(kind, dtype, casting):
                 raise TypeError(f"{kind} does not convert to {dtype} by the rule {casting!r}")
         if dtype.kind in "mM":
-            parts = [_core.astype(part, dtype, False, None, device) for part in parts]
+            parts = [_core.astype(p, dtype, False, None, local_device(p, device)) for p in parts]
         if axis is None and not stacks:
             parts, axis = [part.ravel() for part in parts], 0
-        result = _core.concat(parts, axis, stacks, dtype, device)
+        if isinstance(out, np.ndarray) and all(
+            type(part) is np.ndarray and not np.may_share_memory(part, out) for part in parts
+        ):  # with no temporary, since they may be mapped files
+            return _core.concat(parts, axis, stacks, dtype, out, device)
+        result = _core.concat(parts, axis, stacks, dtype, None, device)
         return result if out is None else _core.deliver(result, out)
 
 

@@ -128,3 +128,16 @@ def test_errors_leave_out_as_it_was(error, call):
         with pytest.raises(error):
             call(xp, xp.ones(2, int), out)
     assert not out.any()
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("join", ["concatenate", "stack"])
+def test_into_a_host_array_of_any_layout(layout, join):
+    parts = [LAYOUTS["fortran"](sample((3, 4), dtype)) for dtype in ("i2", "f4")]
+    wanted = getattr(np, join)(parts, 1)
+    out = LAYOUTS[layout](np.zeros_like(wanted))
+    with pytest.raises(ValueError, match="shape"):
+        getattr(gp, join)(parts[:1], 1, out)
+    assert not out.any()
+    assert getattr(gp, join)(parts, 1, out) is out
+    assert out.tolist() == wanted.tolist()

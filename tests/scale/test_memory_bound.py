@@ -172,6 +172,11 @@ CALLS = {
         a.out[:256].view("u2"), a.keys, a.x, 0, mode="wrap"
     ),
     "repeat": lambda a: gp.repeat(a.x, a.mask),
+    # Copies
+    "concat into out": lambda a: gp.concat([a.x[:5], a.keys[5:]], out=swapped(a.out)),
+    "stack into out": lambda a: gp.stack(rows(a.x, 2), 1, out=a.out.reshape(-1, 2)),
+    "tile": lambda a: gp.tile(turned(a.keys), 2),
+    "pad": lambda a: gp.pad(turned(a.keys), 1, "edge"),
     # Codecs
     "threshold": lambda a: round_trip(gp.codec.threshold_encode, copied(a)),
     "bitmap": lambda a: round_trip(gp.codec.bitmap_encode, turned(copied(a))),

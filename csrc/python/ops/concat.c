@@ -2,7 +2,8 @@
 #include "runtime/ops/concat.h"
 #include "python/call/algorithm.h"
 
-enum { PARTS, AXIS, STACKS, DTYPE, DEVICE, ARGUMENTS };
+// `out` is None, or a host array of that dtype which overlaps no part. Those are then on the host.
+enum { PARTS, AXIS, STACKS, DTYPE, OUT, DEVICE, ARGUMENTS };
 
 // Checks the parts, and gives the result's shape. Stacked parts gain the axis, with size 1.
 static int join_shapes(gp_call *call, gp_tensor *parts, int axis, bool stacks, npy_intp *shape) {
@@ -45,17 +46,20 @@ static int join(gp_call *call, gp_tensor *parts, int axis, bool stacks) {
     const bool reverses = !stacks && all_in_fortran_order(call);
     int order[GP_MAX_DIMS];
     for (int dim = 0; dim < ndim; dim++) order[dim] = reverses ? ndim - 1 - dim : dim;
-    GP_CHECK(gp_array_new(call->place, call->descr, ndim, shape, order, &call->temporary));
+    gp_array *result = call->out.object != NULL ? &call->out : &call->temporary;
+    GP_CHECK(result == &call->out
+                 ? gp_call_check_out_shape(call, ndim, shape)
+                 : gp_array_new(call->place, call->descr, ndim, shape, order, result));
     gp_concat_arguments a = {
         .parts = parts, .count = call->column_count, .axis = reverses ? ndim - 1 - axis : axis};
-    gp_tensor_permute(gp_array_describe(&call->temporary, &a.out), order);
+    gp_tensor_permute(gp_array_describe(result, &a.out), order);
     for (Py_ssize_t k = 0; reverses && k < a.count; k++) gp_tensor_permute(&parts[k], order);
     return gp_call_run_algorithm(call, gp_concat, &a);
 }
 
 static int run_concat(gp_call *call, PyObject *const *args) {
     const bool stacks = args[STACKS] == Py_True;
-    GP_CHECK(gp_call_open(call, NULL, 0, Py_None));
+    GP_CHECK(gp_call_open(call, NULL, 0, args[OUT]));
     GP_CHECK(gp_call_add_columns(call, args[PARTS]));
     if (call->column_count == 0) return GP_RAISE(PyExc_ValueError, "there is no array to join");
     const int ndim = PyArray_NDIM(call->columns[0].view) + stacks;
