@@ -8,7 +8,7 @@
 
 #include "cpu/internal.h"
 
-enum { STEP_BYTES = 512, TRANSPOSE_WIDTH = 16 };
+enum { STEP_BYTES = 512, TRANSPOSE_WIDTH = 16, SHORT_ROW = 16 };
 
 GP_INLINE void move_sized(char *to, int64_t to_stride, const char *from, int64_t from_stride,
                           int64_t count, int size) {
@@ -104,6 +104,22 @@ static void copy_row(const gp_copy *copy, char *to, const char *from, int64_t co
     }
 }
 
+static int64_t reach(gp_copy_dim dim) {
+    return gp_max(gp_max(dim.from_stride, -dim.from_stride), gp_max(dim.to_stride, -dim.to_stride));
+}
+
+// Rows too short to pay for a call each are copied a cached block at a time, column by column.
+// Gives the number of rows done, out of `most`, which is 0 for a copy that does not suit this.
+static int64_t copy_short_rows(const gp_copy *copy, char *to, const char *from, int64_t most) {
+    const gp_copy_dim row = copy->dims[copy->ndim - 1], column = copy->dims[copy->ndim - 2];
+    const int64_t count = gp_min(most, GP_BLOCK_BYTES / gp_max(reach(column), GP_WIDEST_ELEMENT));
+    if (copy->swap || count <= 2 * row.size) return 0;
+    for (int64_t k = 0; k < row.size; k++)
+        gp_cpu_move(to + k * row.to_stride, column.to_stride, from + k * row.from_stride,
+                    column.from_stride, count, copy->size);
+    return count;
+}
+
 static int64_t count_of(const gp_copy *copy) {
     int64_t count = 1;
     for (int dim = 0; dim < copy->ndim; dim++) count *= copy->dims[dim].size;
@@ -136,11 +152,17 @@ static void copy_task(void *context, int64_t task) {
         from += index[dim] * copy->dims[dim].from_stride;
         to += index[dim] * copy->dims[dim].to_stride;
     }
+    const int64_t width = copy->dims[last].size;
     while (left > 0) {
-        int64_t step = gp_min(left, copy->dims[last].size - index[last]);
-        copy_row(copy, copy->to + to, copy->from + from, step);
-        left -= step;
-        for (int dim = last; dim >= 0; dim--, step = 1) {
+        int64_t rows = 0;
+        if (width < SHORT_ROW && last > 0 && index[last] == 0)
+            rows =
+                copy_short_rows(copy, copy->to + to, copy->from + from,
+                                gp_min(left / width, copy->dims[last - 1].size - index[last - 1]));
+        int64_t step = rows > 0 ? rows : gp_min(left, width - index[last]);
+        if (rows == 0) copy_row(copy, copy->to + to, copy->from + from, step);
+        left -= rows > 0 ? rows * width : step;
+        for (int dim = last - (rows > 0); dim >= 0; dim--, step = 1) {
             bool wraps = index[dim] + step == copy->dims[dim].size;
             if (wraps) step = -index[dim];
             index[dim] += step;
@@ -157,10 +179,6 @@ static void copy_task(void *context, int64_t task) {
 static void copy_in_parallel(const gp_copy *copy) {
     copy_work work = {copy, task_elements(copy, gp_thread_count())};
     gp_parallel_for(gp_ceil_div(count_of(copy), work.step), copy_task, &work);
-}
-
-static int64_t reach(gp_copy_dim dim) {
-    return gp_max(gp_max(dim.from_stride, -dim.from_stride), gp_max(dim.to_stride, -dim.to_stride));
 }
 
 // Whether the copy is a transposition: each element of a row is in a new cache line, and the next

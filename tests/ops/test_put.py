@@ -95,3 +95,14 @@ def test_a_mistake_changes_nothing(move, call, error, message):
     with pytest.raises(error, match=message):
         call(target, move([0, 1, 6]))
     assert_same_bits(target, np.ones((2, 3), "u1"))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("width", [2, 64, 300])
+def test_a_scalar_fills_whole_rows(layout, width):
+    wanted, rows = sample((9, width), "f4"), np.array([[7], [2], [7]])
+    host = LAYOUTS[layout](wanted)
+    resident = device_view(host)
+    gp.put_along_axis(host, rows, 1.5, 0)
+    wanted[rows[:, 0]] = resident[rows[:, 0]] = 1.5
+    assert host.tolist() == resident.tolist() == wanted.tolist()

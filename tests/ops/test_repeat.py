@@ -53,3 +53,11 @@ def test_broadcast_counts_and_many_dimensions():
 def test_errors(move, counts, axis, error, message):
     with pytest.raises(error, match=message):
         gp.repeat(np.ones((2, 3)), move(counts), axis)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])
+@pytest.mark.parametrize("count", [2, 3, 15, 16])
+def test_many_short_rows(dtype, count):
+    values = sample((3, 40_001), dtype)[:, 1:]
+    assert_same_bits(gp.repeat(values, count), np.repeat(values, count))
+    assert_same_bits(gp.repeat(values.T, count, 0), np.repeat(values.T, count, 0))

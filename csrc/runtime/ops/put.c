@@ -48,8 +48,24 @@ static gp_status claim(gp_run *run, const gp_queue *queue, gp_indexed *piece) {
     return queue->engine->claim(queue, &rivals.copy);
 }
 
+// On the host, a scalar for short rows is spelt out as one row, so that they are copied whole.
+static gp_status spell_out_row(gp_run *run, gp_indexed *piece) {
+    gp_tensor *listed = &piece->tensors[GP_LISTED], scalar = *listed;
+    const int last = scalar.ndim - 1;
+    if (!scalar.on_host || last < 1 || gp_indexed_distinct(piece, GP_LISTED) > 1 ||
+        scalar.shape[last] * piece->copy.size > GP_KIB)
+        return GP_OK;
+    while (scalar.ndim > 1) gp_tensor_index(&scalar, 0, 0);
+    GP_TRY(gp_run_new_like(run, GP_HOST_SCRATCH, &scalar, 1, scalar.shape, listed));
+    listed->swapped = scalar.swapped;
+    GP_TRY(gp_run_copy(run, &scalar, listed));
+    gp_tensor_broadcast(listed, piece->tensors->ndim, piece->tensors->shape);
+    return GP_OK;
+}
+
 static gp_status put_piece(gp_run *run, const gp_queue *queue, gp_indexed *piece) {
     for (int k = GP_LISTED; k < piece->count; k++) GP_TRY(gp_indexed_bring(run, queue, piece, k));
+    GP_TRY(spell_out_row(run, piece));
     gp_indexed_join_rows(piece);
     if (queue->engine->claim != NULL && needs_claim(piece)) GP_TRY(claim(run, queue, piece));
     gp_indexed_finish(piece);

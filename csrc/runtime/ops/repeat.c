@@ -1,5 +1,5 @@
 // One count for all slices makes a broadcast copy. Otherwise each slice of the result finds its
-// source by a binary search of the counts' prefix sums, and is gathered.
+// source among the counts' prefix sums, and is gathered.
 #include "runtime/ops/repeat.h"
 
 #include "runtime/ops/passes.h"
@@ -54,25 +54,47 @@ static gp_status repeat_evenly(gp_run *run, const gp_repeat_arguments *a, int64_
     return gp_run_copy(run, &from, out);
 }
 
+// The source of a position is the number of ends up to it. On a GPU, each of the positions from
+// `start` on counts them by a binary search.
+static gp_status search_ends(gp_run *run, const gp_queue *queue, const gp_tensor *ends,
+                             int64_t start, gp_tensor *sources) {
+    GP_TRY(gp_pass_fill(run, gp_integer_as(GP_I64, 1), sources));
+    GP_TRY(gp_pass_prefix_sum(run, sources, true, sources));
+    if (start > 0) GP_TRY(gp_pass_compute_with(run, GP_DO_ADD, sources, start, sources));
+    const gp_search_arguments search = {
+        .table = *ends, .keys = *sources, .answer = GP_PLACE, .right = true};
+    return gp_search_into(run, queue, &search, sources);
+}
+
+// The CPU tallies the ends at each position, and adds them up. `passed` counts those so far.
+static gp_status tally_ends(gp_run *run, const gp_tensor *ends, int64_t start, int64_t *passed,
+                            gp_tensor *sources) {
+    const int64_t *end = (const int64_t *)ends->data, stop = start + sources->shape[0];
+    int64_t *tallies = (int64_t *)sources->data, k = *passed;
+    memset(tallies, 0, sources->shape[0] * sizeof *tallies);
+    tallies[0] = k;
+    for (; k < ends->shape[0] && end[k] < stop; k++) tallies[gp_max(end[k], start) - start]++;
+    *passed = k;
+    return gp_pass_prefix_sum(run, sources, false, sources);
+}
+
 // Fills `out` from slice `first` of the array on, whose counts have the prefix sums `ends`.
 static gp_status gather_runs(gp_run *run, const gp_repeat_arguments *a, const gp_tensor *ends,
                              int64_t first, int64_t most, const gp_tensor *out) {
     const gp_queue *queue = gp_queue_near(run, out);
-    gp_search_arguments search = {.table = *ends, .answer = GP_PLACE, .right = true};
-    gp_tensor *sources = &search.keys;
+    int64_t passed = 0;
     for (gp_pieces p = gp_first_piece(out, a->axis, a->axis + 1, most); p.size > 0;
          gp_next_piece(&p)) {
-        GP_TRY(gp_run_new(run, gp_scratch_near(out), GP_I64, 1, &p.size, sources));
-        GP_TRY(gp_pass_fill(run, gp_integer_as(GP_I64, 1), sources));
-        GP_TRY(gp_pass_prefix_sum(run, sources, true, sources));
-        if (p.start > 0) GP_TRY(gp_pass_compute_with(run, GP_DO_ADD, sources, p.start, sources));
-        GP_TRY(gp_search_into(run, queue, &search, sources));
-        if (first > 0) GP_TRY(gp_pass_compute_with(run, GP_DO_ADD, sources, first, sources));
+        gp_tensor sources;
+        GP_TRY(gp_run_new(run, gp_scratch_near(out), GP_I64, 1, &p.size, &sources));
+        GP_TRY(out->on_host ? tally_ends(run, ends, p.start, &passed, &sources)
+                            : search_ends(run, queue, ends, p.start, &sources));
+        if (first > 0) GP_TRY(gp_pass_compute_with(run, GP_DO_ADD, &sources, first, &sources));
         gp_tensor part = *out;
         gp_tensor_take_piece(&part, &p);
-        GP_TRY(gp_gather(run, queue, &a->array, sources, a->flattens ? GP_FLATTENED : a->axis,
+        GP_TRY(gp_gather(run, queue, &a->array, &sources, a->flattens ? GP_FLATTENED : a->axis,
                          GP_CLIP, &part));
-        GP_TRY(gp_run_free(run, sources));
+        GP_TRY(gp_run_free(run, &sources));
     }
     return GP_OK;
 }
