@@ -18,7 +18,7 @@ from gpuprim import _core
 from gpuprim._array import _times
 
 _EXACT_IN_FLOAT64 = 2**53
-_MOST_DIMENSIONS = 64
+MOST_DIMENSIONS = 64
 _PLAIN = (bool, int, float, complex, str, np.generic, _core.DeviceArray)
 
 
@@ -200,8 +200,8 @@ def checked(value: Any, depth: int = 0) -> Any:
     if isinstance(value, datetime.date | datetime.timedelta):
         return _times.as_numpy(value)
     if _is_sequence(value):
-        if depth == _MOST_DIMENSIONS:
-            raise ValueError(f"an array has at most {_MOST_DIMENSIONS} dimensions")
+        if depth == MOST_DIMENSIONS:
+            raise ValueError(f"an array has at most {MOST_DIMENSIONS} dimensions")
         return [checked(item, depth + 1) for item in value]
     _check_mask_and_unit(value)
     if isinstance(value, np.ndarray):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._operands import native
+from gpuprim._array._operands import empty_result, native
 from gpuprim._core import DeviceArray
 
 if TYPE_CHECKING:
@@ -72,12 +72,6 @@ def flattening_order(array: Any, order: str | None) -> list[int]:
     return axes
 
 
-def home_of(*arrays: Any) -> str | None:
-    """The device of the first DeviceArray, where one with dimensions goes first, or None."""
-    resident = [array for array in arrays if type(array) is DeviceArray]
-    return min(resident, key=lambda array: array.ndim == 0).device if resident else None
-
-
 def on_one_device(a: Any, b: Any) -> tuple[Any, Any]:
     """If the two are on different devices, one is copied to the other's, which is a GPU."""
     if type(a) is not DeviceArray or type(b) is not DeviceArray:
@@ -92,7 +86,4 @@ def empty_beside(arrays: Sequence[Any], shape: Sequence[int], device: str | None
     Moving elements about on the host needs no engine, so `device` is only checked.
     """
     _core.choose_device(device, *arrays[:1])
-    dtype, home = native(arrays[0].dtype), home_of(*arrays)
-    if home is None:
-        return np.empty(shape, dtype)
-    return _core.empty_like(np.broadcast_to(np.empty((), dtype), shape), False, home)
+    return empty_result(tuple(shape), native(arrays[0].dtype), *arrays)

@@ -84,13 +84,17 @@ def kind_of(dtype: np.dtype[Any]) -> str:
     return "f" if dtype.kind == "V" and dtype.name == "bfloat16" else dtype.kind
 
 
+def home_of(*arrays: Any) -> str | None:
+    """The device of the first DeviceArray, where one with dimensions goes first, or None."""
+    resident = [array for array in arrays if type(array) is DeviceArray]
+    return min(resident, key=lambda array: array.ndim == 0).device if resident else None
+
+
 def empty_result(shape: tuple[int, ...], dtype: np.dtype[Any], *operands: Any) -> Any:
     """An uninitialised array in the place where the result of these operands belongs."""
-    for operand in operands:
-        if isinstance(operand, DeviceArray):
-            template = np.broadcast_to(np.empty((), dtype), shape)
-            return _core.empty_like(template, False, operand.device)
-    return np.empty(shape, dtype)
+    if (home := home_of(*operands)) is None:
+        return np.empty(shape, dtype)
+    return _core.empty_like(np.broadcast_to(np.empty((), dtype), shape), False, home)
 
 
 def slice_along(array: Any, axis: int, start: int | None, stop: int | None) -> Any:

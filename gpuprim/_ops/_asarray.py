@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from gpuprim import _core
 from gpuprim._array._assignment import read_as
-from gpuprim._array._input import as_dtype
+from gpuprim._array._input import MOST_DIMENSIONS, as_dtype
 from gpuprim._array._interop import from_dlpack
-from gpuprim._array._layout import home_of
-from gpuprim._array._operands import Operands, native
+from gpuprim._array._operands import Operands, home_of, native
 from gpuprim._core import DeviceArray
 from gpuprim._ops._concat import stack
 from gpuprim._ops._like import empty_like
@@ -17,15 +16,13 @@ from gpuprim._ops._like import empty_like
 if TYPE_CHECKING:
     from gpuprim._types import DType
 
-_MOST_DIMENSIONS = 64
-
 
 def _device_among(items: Any, depth: int = 0) -> str | None:
     """That of a DeviceArray in nested lists, if there is one."""
     kinds = set(map(type, items))
     if DeviceArray in kinds:
         return home_of(*items)
-    if kinds.isdisjoint((list, tuple)) or depth == _MOST_DIMENSIONS:
+    if kinds.isdisjoint((list, tuple)) or depth == MOST_DIMENSIONS:
         return None
     inner = (_device_among(item, depth + 1) for item in items if type(item) in (list, tuple))
     return next(filter(None, inner), None)

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
+from gpuprim._array._formulas import is_weak
 from gpuprim._array._input import as_dtype
-from gpuprim._array._layout import home_of, operand
-from gpuprim._array._operands import Operands
+from gpuprim._array._layout import operand
+from gpuprim._array._operands import Operands, home_of
 from gpuprim._dtypes import result_type
 from gpuprim._ops._create import arange
 from gpuprim._ops._views import broadcast_arrays, moveaxis
@@ -40,7 +41,7 @@ def linspace(
     """
     if (num := operator.index(num)) < 0:
         raise ValueError(f"num must not be negative, but is {num}")
-    ends: list[Any] = [x if type(x) in (int, float, complex) else operand(x) for x in (start, stop)]
+    ends: list[Any] = [x if is_weak(x) else operand(x) for x in (start, stop)]
     working = result_type(*ends, 1.0)
     if working.kind in "mM":
         raise TypeError(f"linspace takes numbers, not {working}")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpuprim._array._layout import axes_in_order, home_of, operand
-from gpuprim._array._operands import native
+from gpuprim._array._layout import axes_in_order, operand
+from gpuprim._array._operands import home_of, native
 from gpuprim._ops._create import empty
 
 if TYPE_CHECKING:

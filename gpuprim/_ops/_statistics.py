@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpuprim import _core
-from gpuprim._array._formulas import is_weak
+from gpuprim._array._formulas import converted, is_weak, step
 from gpuprim._array._layout import viewed
 from gpuprim._array._operands import Operands, empty_result, kind_of, local_device, writable
 from gpuprim._array._promotion import common
@@ -89,18 +89,8 @@ def spread(
     return _core.reduce(name, a, where, axis, dtype, out, keepdims, None, ddof, device)
 
 
-def _apply(name: str, *inputs: Any, out: Out = None) -> Any:
-    """A ufunc of the results of reductions, on the host if that is where they are."""
-    is_on_host = all(
-        isinstance(x, np.ndarray | np.generic | int | float | None) for x in (*inputs, out)
-    )
-    return _core.ufunc(name, out, "cpu" if is_on_host else None, *inputs)
-
-
-def _converted(result: Any, dtype: DType) -> Any:
-    if result.dtype == dtype:
-        return result
-    return _core.astype(result, dtype, False, None, local_device(result))[()]
+def _converted(result: Any, dtype: Any) -> Any:
+    return result if result.dtype == dtype else converted(result, dtype)[()]
 
 
 def _spread_about(
@@ -130,17 +120,17 @@ def _spread_about(
         if np.broadcast_shapes(point.shape, true.shape) != true.shape:
             raise ValueError(f"mean has shape {point.shape}, but the mean's is {true.shape}")
         variance = fold("var", float, keepdims)
-        gap = _apply("absolute", _apply("subtract", true, point)).reshape(variance.shape)
+        gap = step("absolute", step("subtract", true, point)).reshape(variance.shape)
         # An infinite value makes the variance NaN, but is infinitely far from the point.
-        square = _apply("add", variance, _apply("multiply", gap, gap))
-        result = _apply("where", gap, square, _apply("isinf", gap))
+        square = step("add", variance, step("multiply", gap, gap))
+        result = step("where", gap, square, step("isinf", gap))
         if ddof != 0:
             count = _count_terms(name, array, where, axis, keepdims, device)
-            freedom = _apply("maximum", _apply("subtract", count, float(ddof)), 0)
+            freedom = step("maximum", step("subtract", count, float(ddof)), 0)
             if name.startswith("nan") and kind_of(array.dtype) in "fc":
-                freedom = _apply("where", freedom, math.nan, freedom)
-            result = _apply("divide", _apply("multiply", result, count), freedom)
-        result = _converted(_apply("sqrt", result) if name.endswith("std") else result, dtype)
+                freedom = step("where", freedom, math.nan, freedom)
+            result = step("divide", step("multiply", result, count), freedom)
+        result = _converted(step("sqrt", result) if name.endswith("std") else result, dtype)
         return result if out is None else _core.deliver(result, out)
 
 
@@ -212,7 +202,7 @@ def _weighted_mean(
     if not _reduce.all(total, device=local_device(total)):
         raise ZeroDivisionError("the weights sum to zero, so they cannot be normalised")
     products = _core.reduce("dot", array, weights, axes, wide, None, keepdims, None, 0, device)
-    return _converted(_apply("divide", products, total), dtype), total
+    return _converted(step("divide", products, total), dtype), total
 
 
 def minmax(
@@ -247,4 +237,4 @@ def ptp(
     lowest, highest = minmax(a, axis, keepdims=keepdims, device=device)
     if out is not None and (shape := writable(out, "out").shape) != lowest.shape:
         raise ValueError(f"out has shape {shape}, but the result has shape {lowest.shape}")
-    return _apply("subtract", highest, lowest, out=out)
+    return step("subtract", highest, lowest, out=out)

@@ -44,3 +44,11 @@ def test_bad_arguments():
             gp.diff(values, **options)
     with pytest.raises(np.exceptions.AxisError):
         gp.diff([1, 2], axis=1)
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("end", ["prepend", "append"])
+def test_a_scalar_on_another_device_is_moved(end, engine):
+    values, scalar = gp.asarray([1, 4]), gp.asarray(9, device="cpu")
+    result = gp.diff(values, **{end: scalar})
+    assert (result.device, result.tolist()) == (engine, np.diff([1, 4], **{end: 9}).tolist())

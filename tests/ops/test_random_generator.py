@@ -46,6 +46,7 @@ def test_seeds_and_their_children(make):
     assert_in_step(ours, theirs)
 
 
+@pytest.mark.simulated
 @pytest.mark.parametrize("make", [np.random.default_rng, np.random.PCG64, gp.random.default_rng])
 @pytest.mark.parametrize("device", [None, "cpu"])
 @pytest.mark.parametrize("adopt", [gp.random.default_rng, gp.random.Generator])
