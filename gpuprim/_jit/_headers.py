@@ -19,8 +19,10 @@ _BESIDE_NVRTC = (
     *(f"../cuda_{wheel}/include" for wheel in ("runtime", "nvcc", "cccl")),
 )
 # A directive or test that names a file, and then the name, unless a macro or comment hides it.
+# For our own GP_TEMPLATE (core/elementary/both_widths.h), the name is in the macro's definition.
 _REFERENCE = re.compile(
-    r"""(?: (?:\#|%:) (?:\s|/\*.*?\*/)* (?:include(?:_next)?|import|embed)\b
+    r"""(?: (?:\#|%:) (?:\s|/\*.*?\*/)*
+            (?: (?:include(?:_next)?|import|embed)\b (?!\s+GP_TEMPLATE\b) | define\s+GP_TEMPLATE\b )
           | __has_(?:include(?:_next)?|embed)\b \s* \(? )
         \s* (<[^>\n]*>|"[^"\n]*")?""",
     re.VERBOSE | re.DOTALL,
