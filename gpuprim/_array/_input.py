@@ -165,7 +165,7 @@ def check_times_fit(value: Any, dtype: np.dtype[Any]) -> None:
         for item in value:
             check_times_fit(item, dtype)
         return
-    times = np.asarray(np.array(value, dtype.kind) if isinstance(value, str) else value)
+    times = _times.as_array(value, dtype)
     if times.dtype.kind != dtype.kind or times.dtype == dtype:
         return
     known = times[~np.isnat(times)]

@@ -99,11 +99,19 @@ def in_unit(time: Any, dtype: np.dtype[Any], saturates: bool) -> tuple[int, int]
     return (_LAST, 1) if ticks > 0 else (_NAT + 1, -1)
 
 
+def as_array(time: Any, dtype: np.dtype[Any]) -> Any:
+    """The text of a date keeps its own unit. Any other text has none, and takes `dtype`'s."""
+    if not isinstance(time, str):
+        return np.asarray(time)
+    has_unit = dtype.kind == "M" and time.lower() not in ("", "nat")
+    return np.array(time, dtype.kind if has_unit else dtype)
+
+
 def exactly(time: Any, dtype: np.dtype[Any]) -> Any:
     """A time, or its text, in a unit that must hold it. An integer counts that unit's ticks."""
     if isinstance(time, datetime.date | datetime.timedelta):
         time = as_numpy(time)
-    time = np.array(time, dtype.kind) if isinstance(time, str) else np.asarray(time)
+    time = as_array(time, dtype)
     if time.dtype.kind not in "iu" + dtype.kind:
         raise TypeError(f"a value of {time.dtype} does not convert to {dtype}")
     ticks, has_fraction = in_unit(time, dtype, saturates=False)
