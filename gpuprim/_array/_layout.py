@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._operands import native
+from gpuprim._array._operands import empty_result, native
 from gpuprim._core import DeviceArray
 
 if TYPE_CHECKING:
@@ -56,10 +56,20 @@ def axes_in_order(array: Any, order: str | None) -> list[int]:
     return axes if order == "A" else sorted(axes, key=lambda axis: -abs(array.strides[axis]))
 
 
-def home_of(*arrays: Any) -> str | None:
-    """The device of the first DeviceArray, where one with dimensions goes first, or None."""
-    resident = [array for array in arrays if type(array) is DeviceArray]
-    return min(resident, key=lambda array: array.ndim == 0).device if resident else None
+def flattening_order(array: Any, order: str | None) -> list[int]:
+    """The same for `ravel`. With "K", a broadcast axis moves only as others are sorted past it."""
+    if order != "K":
+        return axes_in_order(array, order)
+    steps = [abs(step) * (size > 1) for step, size in zip(array.strides, array.shape, strict=True)]
+    axes: list[int] = []
+    for axis in reversed(range(array.ndim)):
+        place = 0
+        for k, other in enumerate(axes):
+            if 0 < steps[other] <= steps[axis]:
+                break
+            place = k + 1 if 0 < steps[axis] < steps[other] else place
+        axes.insert(place, axis)
+    return axes
 
 
 def on_one_device(a: Any, b: Any) -> tuple[Any, Any]:
@@ -76,7 +86,4 @@ def empty_beside(arrays: Sequence[Any], shape: Sequence[int], device: str | None
     Moving elements about on the host needs no engine, so `device` is only checked.
     """
     _core.choose_device(device, *arrays[:1])
-    dtype, home = native(arrays[0].dtype), home_of(*arrays)
-    if home is None:
-        return np.empty(shape, dtype)
-    return _core.empty_like(np.broadcast_to(np.empty((), dtype), shape), False, home)
+    return empty_result(tuple(shape), native(arrays[0].dtype), *arrays)

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
+from gpuprim._array._formulas import is_weak
 from gpuprim._array._input import as_dtype
-from gpuprim._array._layout import home_of, operand
-from gpuprim._array._operands import Operands
+from gpuprim._array._layout import operand
+from gpuprim._array._operands import Operands, home_of
 from gpuprim._dtypes import result_type
 from gpuprim._ops._create import arange
 from gpuprim._ops._views import broadcast_arrays, moveaxis
@@ -40,10 +41,13 @@ def linspace(
     """
     if (num := operator.index(num)) < 0:
         raise ValueError(f"num must not be negative, but is {num}")
-    ends: list[Any] = [x if type(x) in (int, float, complex) else operand(x) for x in (start, stop)]
+    ends: list[Any] = [x if is_weak(x) else operand(x) for x in (start, stop)]
     working = result_type(*ends, 1.0)
     if working.kind in "mM":
         raise TypeError(f"linspace takes numbers, not {working}")
+    dtype = working if dtype is None else as_dtype(dtype)
+    for end in ends if dtype.kind in "biu" else ():
+        _core.refuse_nulls(end)
     device = home_of(*ends) if device is None else device
     first, last = (
         np.asarray(x, working) if home_of(x) is None else x.to_device(device).astype(working)
@@ -62,7 +66,6 @@ def linspace(
         points += first
     if endpoint and num > 1:
         points[-1, ...] = last
-    dtype = working if dtype is None else as_dtype(dtype)
     if dtype.kind in "iu":
         _core.ufunc("floor", points, None, points)
     points = moveaxis(points, 0, axis).astype(dtype, copy=False)
