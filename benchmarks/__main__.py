@@ -18,6 +18,7 @@ from benchmarks import (
     index_rows,
     kernel_rows,
     matmul_rows,
+    merge_rows,
     random_rows,
     report,
     scale_rows,
@@ -33,6 +34,7 @@ ROWS = host_rows.GPU_ROWS | CPU_ROWS | device_rows.ROWS | compact_rows.ROWS
 ROWS |= count_rows.ROWS | segment_rows.ROWS | sort_rows.ROWS | matmul_rows.ROWS
 ROWS |= attention_rows.ROWS | kernel_rows.ROWS | scale_rows.ROWS | random_rows.GPU_ROWS
 ROWS |= elementwise_rows.ROWS | shape_rows.ROWS | index_rows.ROWS | statistics_rows.ROWS
+ROWS |= merge_rows.ROWS
 
 
 def main() -> None:

@@ -3,16 +3,18 @@
 #include <cstdint>
 
 #include <cub/device/device_histogram.cuh>
+#include <cub/device/device_merge.cuh>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
+#include <cub/device/device_segmented_sort.cuh>
 #include <cub/device/device_select.cuh>
 
 namespace {
 
 constexpr int kThreads = 256;
-constexpr size_t kScratchBytes = size_t(1200) << 20; // a sort needs a spare copy
+constexpr size_t kScratchBytes = size_t(1800) << 20; // a spare copy, and lists of segments
 
 float *input, *output;
 void *scratch;
@@ -115,6 +117,19 @@ int cub_segmented_sum(const int64_t *offsets, int segments) {
 int cub_sort() {
     size_t bytes = kScratchBytes;
     return cub::DeviceRadixSort::SortKeys(scratch, bytes, input, output, count);
+}
+
+// It is quickest with 32-bit offsets, and when it need not be stable.
+int cub_segmented_sort(const int *offsets, int segments) {
+    size_t bytes = kScratchBytes;
+    return cub::DeviceSegmentedSort::SortKeys(scratch, bytes, input, output, count, segments,
+                                              offsets, offsets + 1);
+}
+
+// Each has half as many elements as the input.
+int cub_merge(const float *a, const float *b) {
+    size_t bytes = kScratchBytes;
+    return cub::DeviceMerge::MergeKeys(scratch, bytes, a, count / 2, b, count / 2, output);
 }
 
 int cub_cumsum() {

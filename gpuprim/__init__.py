@@ -86,6 +86,7 @@ from gpuprim._ops._histogram import histogram
 from gpuprim._ops._like import empty_like, full_like, ones_like, zeros_like
 from gpuprim._ops._matmul import matmul
 from gpuprim._ops._matrices import diag, eye, tril, triu
+from gpuprim._ops._merge import merge
 from gpuprim._ops._nan import (
     nanargmax,
     nanargmin,
@@ -108,6 +109,7 @@ from gpuprim._ops._quantile import (
     percentile,
     quantile,
 )
+from gpuprim._ops._rank import rankdata
 from gpuprim._ops._rearrange import copy, pad, roll, tile
 from gpuprim._ops._recurrence import linear_recurrence
 from gpuprim._ops._reduce import (
@@ -129,9 +131,10 @@ from gpuprim._ops._runs import reduce_by_key, run_length_encode
 from gpuprim._ops._scan import cumprod, cumsum, cumulative_prod, cumulative_sum, scan
 from gpuprim._ops._search import searchsorted
 from gpuprim._ops._segment import segmented_reduce, segmented_scan
+from gpuprim._ops._set_operations import intersect1d, setdiff1d, setxor1d, union1d
 from gpuprim._ops._sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from gpuprim._ops._softmax import log_softmax, logsumexp, softmax
-from gpuprim._ops._sort import argsort, lexsort, sort
+from gpuprim._ops._sort import argsort, lexsort, segmented_argsort, segmented_sort, sort
 from gpuprim._ops._split import array_split, split, unstack
 from gpuprim._ops._statistics import average, minmax, ptp, std, var
 from gpuprim._ops._take import ix_, put, put_along_axis, repeat, take, take_along_axis
@@ -430,6 +433,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "intersect1d",
     "invert",
     "isclose",
     "isdtype",
@@ -465,6 +469,7 @@ __all__ = [
     "maximum",
     "mean",
     "median",
+    "merge",
     "meshgrid",
     "min",
     "minimum",
@@ -514,6 +519,7 @@ __all__ = [
     "rad2deg",
     "radians",
     "random",
+    "rankdata",
     "ravel",
     "real",
     "reciprocal",
@@ -531,10 +537,14 @@ __all__ = [
     "run_length_encode",
     "scan",
     "searchsorted",
+    "segmented_argsort",
     "segmented_reduce",
     "segmented_scan",
+    "segmented_sort",
     "select_if",
     "set_device",
+    "setdiff1d",
+    "setxor1d",
     "sign",
     "signbit",
     "sin",
@@ -572,6 +582,7 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "union1d",
     "unique",
     "unique_all",
     "unique_counts",

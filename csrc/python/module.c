@@ -29,12 +29,14 @@
     X(map) \
     X(matmul) \
     X(memory) \
+    X(merge) \
     X(operands) \
     X(pack) \
     X(progress) \
     X(promotion) \
     X(quantile) \
     X(random) \
+    X(rank) \
     X(recurrence) \
     X(reduce) \
     X(repeat) \
@@ -47,6 +49,7 @@
     X(sizes) \
     X(softmax) \
     X(sort) \
+    X(sort_segments) \
     X(stream) \
     X(take) \
     X(topk) \

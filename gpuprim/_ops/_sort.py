@@ -77,3 +77,30 @@ def lexsort(keys: Any, axis: int = -1, *, device: str | None = None) -> Any:
     if isinstance(keys, Sequence) and not isinstance(keys, memoryview):
         keys = tuple(keys)
     return _core.lexsort(keys, axis, device)
+
+
+def segmented_sort(
+    a: ArrayLike, offsets: ArrayLike, *, descending: bool = False, device: str | None = None
+) -> Any:
+    """Sorts each segment `a[offsets[i]:offsets[i + 1]]` of a 1-d array, in the order of `sort`.
+
+    Offsets rise from 0 to `len(a)`, and may repeat. It waits to check them, and its bits are the
+    same everywhere.
+
+    >>> gp.segmented_sort([5, 1, 9, 4, 7], [0, 2, 2, 5])
+    array([1, 5, 4, 7, 9])
+    """
+    return _core.segmented_sort(a, offsets, bool(descending), device)
+
+
+def segmented_argsort(
+    a: ArrayLike, offsets: ArrayLike, *, descending: bool = False, device: str | None = None
+) -> Any:
+    """The int64 indices into `a` that give `segmented_sort`. Ties keep their order, either way.
+
+    It waits to check the offsets, and its bits are the same everywhere.
+
+    >>> gp.segmented_argsort([5, 1, 9, 4, 9], [0, 2, 5], descending=True)
+    array([0, 1, 2, 4, 3])
+    """
+    return _core.segmented_argsort(a, offsets, bool(descending), device)

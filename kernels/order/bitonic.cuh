@@ -173,7 +173,9 @@ __global__ void __launch_bounds__(kMostTileThreads, sizeof(Word) < 8 ? 2 : 1)
     });
 }
 
-inline cudaError_t sort_short_rows(const gp_sorting &s, int64_t elements, cudaStream_t stream) {
+// It is a template so that only files that call it compile its kernels.
+template <class = void>
+cudaError_t sort_short_rows(const gp_sorting &s, int64_t elements, cudaStream_t stream) {
     const int bits = gp_ceil_log2(s.length),
               threads = most((1 << bits) / kItems, kLeastTileThreads);
     return by_width(s.ordering, [&](auto word) {

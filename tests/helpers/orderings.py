@@ -1,7 +1,13 @@
 """Keys that are hard to order, and the right order of any."""
 
+import contextlib
+import gc
+
 import numpy as np
 from samples import BFLOAT16, BOOL, is_inexact, sample
+
+import gpuprim as gp
+from gpuprim import _core
 
 PATTERNS = ["bits", "few", "special", "equal", "rising", "falling", "close"]
 
@@ -85,3 +91,18 @@ def against_the_sample(values, how="overflows"):
     if how == "overflows":
         values[positions[::2]] *= -1
     return values
+
+
+@contextlib.contextmanager
+def batches_of(elements):
+    """Both engines take host arrays in batches, as if a GPU had room for no more than these."""
+    _core.limit_batches(elements)
+    try:
+        yield
+    finally:
+        _core.limit_batches(0)
+
+
+def leave_room(size):
+    gc.collect()
+    gp.configure(device_memory_limit=gp.stats()["device_bytes"] + size)

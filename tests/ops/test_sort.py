@@ -218,16 +218,17 @@ def test_lexsort_of_an_array():
         lambda a: gp.sort(a.view("u1").reshape(-1, 2**14)),
         lambda a: gp.argsort(a.reshape(2**14, -1), axis=0),
         lambda a: gp.unique(a, True, True, True)[2],
-        lambda a: gp.lexsort([a.astype("i1"), a.astype("f8")]),
+        lambda a: gp.lexsort([a.view("i1")[::4], a]),
         lambda a: gp.topk(a, len(a) // 2)[1],
     ],
 )
 def test_what_does_not_fit_says_what_it_needs(call):
-    values = sample(2**22, "f4")
+    host = sample(2**22, "f4")
+    values = gp.to_device(host)
     gc.collect()
     held = gp.stats()["device_bytes"]
     with gp.use_device("cuda"):
-        for room in (values.nbytes // 2, 2 * values.nbytes):
+        for room in (values.nbytes // 2, values.nbytes):
             gp.configure(device_memory_limit=held + room)
             with pytest.raises(gp.OutOfMemoryError, match='device="cpu"') as caught:
                 call(values)
@@ -236,7 +237,7 @@ def test_what_does_not_fit_says_what_it_needs(call):
         gp.configure(device_memory_limit=held + needed)
         result = call(values)
     with gp.use_device("cpu"):
-        assert_same_bits(result, call(values))
+        assert_same_bits(result, call(host))
 
 
 ORDERINGS = {
@@ -251,7 +252,7 @@ ORDERINGS = {
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("engine", ["cuda:0"], indirect=True)
-@pytest.mark.parametrize("name", ORDERINGS)
+@pytest.mark.parametrize("name", ["topk", "searchsorted"])
 def test_auto_takes_the_cpu_for_what_does_not_fit(name):
     values, call = sample(2**22, "f4"), ORDERINGS[name]
     wanted = call(values, device="cpu")

@@ -20,6 +20,8 @@ CALLS = {
     "add_at": lambda x, k: gp.add_at(x, k, 1),
     "sort": lambda x, k: gp.sort(x),
     "lexsort": lambda x, k: gp.lexsort((x, k)),
+    "segmented_sort": lambda x, k: gp.segmented_sort(x[:5], k),
+    "rankdata": lambda x, k: gp.rankdata(x),
     "topk": lambda x, k: gp.topk(x, 3),
     "unique": lambda x, k: gp.unique(k, True, True, True),
     "searchsorted": lambda x, k: gp.searchsorted(x, x),

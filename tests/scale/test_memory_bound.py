@@ -164,6 +164,8 @@ CALLS = {
     "topk, flattened": lambda a: gp.topk(turned(a.x), 10, None),
     "topk of a middle axis": lambda a: gp.topk(a.x.reshape(16, -1, 64), 2, axis=1),
     "topk of short rows": lambda a: gp.topk(a.x.reshape(-1, 64), 1),
+    "merge": lambda a: gp.merge(a.out[::2], a.mask[:9]),
+    "segmented_sort": lambda a: gp.segmented_sort(swapped(a.x), a.offsets),
     "searchsorted": lambda a: gp.searchsorted(np.arange(9), turned(a.x)),
     "take": lambda a: gp.take(a.x[:256], turned(a.keys), out=turned(a.out)),
     "take_along_axis": lambda a: gp.take_along_axis(rows(a.x[:512], 2), a.keys[None], 1),

@@ -1,4 +1,4 @@
-// What the orderings share. They cannot stream, so a GPU may have too little room for them.
+// What the orderings share. A GPU may have too little room for those that cannot go in batches.
 #ifndef GP_PYTHON_CALL_ORDERING_H
 #define GP_PYTHON_CALL_ORDERING_H
 

@@ -5,6 +5,7 @@
 #include "cuda/gpu.h"
 #include "python/base/buffer.h"
 #include "runtime/host_memory.h"
+#include "runtime/ops/batches.h"
 
 typedef struct pinning {
     int device;
@@ -92,10 +93,19 @@ static PyObject *fail_allocation(PyObject *module, PyObject *number) {
     return PyLong_FromLong(atomic_exchange(&gp_allocations_until_failure, count));
 }
 
+// For tests: limit_batches(n) sets gp_batch_limit, and 0 lifts it.
+static PyObject *limit_batches(PyObject *module, PyObject *number) {
+    long long elements = 0;
+    if (!PyArg_Parse(number, "L", &elements)) return NULL;
+    gp_batch_limit = elements;
+    return Py_NewRef(Py_None);
+}
+
 PyMethodDef gp_memory_methods[] = {
     {"pinned_like", pinned_like, METH_VARARGS, NULL},
     {"empty_like", empty_like, METH_VARARGS, NULL},
     {"release_memory", release_memory, METH_NOARGS, NULL},
     {"fail_allocation", fail_allocation, METH_O, NULL},
+    {"limit_batches", limit_batches, METH_O, NULL},
     {0},
 };

@@ -23,6 +23,16 @@ int gp_prepare_segment_fold(gp_call *call, const gp_request *request, const gp_r
                                  &fold->recipe);
 }
 
+int gp_describe_offsets(const gp_array *offsets, gp_tensor *tensor) {
+    if (gp_array_describe(offsets, tensor)->ndim != 1 || tensor->shape[0] == 0)
+        return gp_raise_shape(PyExc_ValueError,
+                              "offsets must be 1-d and not empty, but their shape is %R", offsets);
+    if (gp_dtype_is_integer(offsets->dtype)) return 0;
+    GP_CHECK(gp_refuse_nulls(offsets));
+    return GP_RAISE(PyExc_TypeError, "offsets must be integers, not %S",
+                    PyArray_DESCR(offsets->view));
+}
+
 // The last argument is a scan's `exclusive`, or a reduction's `initial`.
 enum { VALUES, OFFSETS, OPERATOR, DTYPE, DEVICE, EXCLUSIVE, INITIAL = EXCLUSIVE, ARGUMENTS };
 
@@ -33,14 +43,7 @@ static int open_segments(gp_call *call, PyObject *const *args, gp_request *reque
     if (PyArray_NDIM(call->in[VALUES].view) == 0)
         return GP_RAISE(PyExc_ValueError,
                         "segments lie along axis 0, which a scalar does not have");
-    const gp_array *offsets = &call->in[OFFSETS];
-    if (gp_array_describe(offsets, &a->offsets)->ndim != 1 || a->offsets.shape[0] == 0)
-        return gp_raise_shape(PyExc_ValueError,
-                              "offsets must be 1-d and not empty, but their shape is %R", offsets);
-    if (gp_dtype_is_integer(offsets->dtype)) return 0;
-    GP_CHECK(gp_refuse_nulls(offsets));
-    return GP_RAISE(PyExc_TypeError, "offsets must be integers, not %S",
-                    PyArray_DESCR(offsets->view));
+    return gp_describe_offsets(&call->in[OFFSETS], &a->offsets);
 }
 
 static int run_segmented_scan(gp_call *call, PyObject *const *args) {

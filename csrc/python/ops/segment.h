@@ -1,4 +1,4 @@
-// What segmented_reduce, segmented_scan and reduce_by_key share.
+// What the segmented calls and reduce_by_key share.
 #ifndef GP_PYTHON_OPS_SEGMENT_H
 #define GP_PYTHON_OPS_SEGMENT_H
 
@@ -10,5 +10,8 @@
 // come from gp_fold_prepare.
 int gp_prepare_segment_fold(gp_call *call, const gp_request *request, const gp_recipe *recipe,
                             PyObject *device, gp_segment_fold *fold);
+
+// Raises unless they are 1-d integers, and not empty.
+int gp_describe_offsets(const gp_array *offsets, gp_tensor *tensor);
 
 #endif

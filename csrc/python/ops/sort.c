@@ -10,24 +10,26 @@ static bool is_fortran_ordered(const gp_tensor *array) {
 }
 
 static int run_sorting(gp_call *call, PyObject *const *args, int list) {
-    gp_sort_arguments a = {.descending = args[DESCENDING] == Py_True, .list = list};
+    gp_tensor array;
+    gp_line_ordering a = {
+        .keys = &array, .count = 1, .descending = args[DESCENDING] == Py_True, .list = list};
     GP_CHECK(gp_call_open(call, args, 1, Py_None));
     GP_CHECK(gp_check_ordered(&call->in[ARRAY]));
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SORTING)));
-    gp_array_describe(&call->in[ARRAY], &a.array);
+    gp_array_describe(&call->in[ARRAY], &array);
     // As in NumPy, argsort takes a scalar for a line of one.
-    a.flattens = args[AXIS] == Py_None || (a.array.ndim == 0 && list == GP_POSITIONS);
-    const int ndim = a.flattens ? 1 : a.array.ndim;
+    a.flattens = args[AXIS] == Py_None || (array.ndim == 0 && list == GP_POSITIONS);
+    const int ndim = a.flattens ? 1 : array.ndim;
     if (args[AXIS] != Py_None) GP_CHECK(gp_parse_axis(args[AXIS], ndim, &a.axis));
 
     // As in NumPy, sort keeps Fortran order: it sorts the transpose, and transposes the result.
-    const bool transposes = list == GP_VALUES && !a.flattens && is_fortran_ordered(&a.array);
+    const bool transposes = list == GP_VALUES && !a.flattens && is_fortran_ordered(&array);
     if (transposes) {
-        for (int dim = 0; dim < ndim; dim++) gp_tensor_move_axis(&a.array, ndim - 1, dim);
+        for (int dim = 0; dim < ndim; dim++) gp_tensor_move_axis(&array, ndim - 1, dim);
         a.axis = ndim - 1 - a.axis;
     }
-    const gp_footprint footprint = {gp_tensor_size(&a.array), gp_dtype_size(a.array.dtype),
-                                    list == GP_POSITIONS ? 2 : 0, a.array.ndim > 1};
+    const gp_footprint footprint = {gp_tensor_size(&array), gp_dtype_size(array.dtype),
+                                    list == GP_POSITIONS ? 2 : 0, array.ndim > 1};
     GP_CHECK(gp_call_run_ordering(call, args[DEVICE], gp_sort, &a, &footprint));
     if (!transposes) return 0;
     return gp_array_replace(&call->temporary, PyObject_GetAttrString(call->temporary.object, "T"));
@@ -65,7 +67,7 @@ static int check_keys(const gp_call *call, gp_footprint *footprint) {
 
 static int run_lexsort(gp_call *call, PyObject *const *args) {
     enum { KEYS, KEYS_AXIS, KEYS_DEVICE };
-    gp_lexsort_arguments a = {.stacked = !PyTuple_Check(args[KEYS])};
+    gp_line_ordering a = {.stacked = !PyTuple_Check(args[KEYS]), .list = GP_POSITIONS};
     GP_CHECK(gp_call_open(call, NULL, 0, Py_None));
     PyObject *arrays = a.stacked ? PyTuple_Pack(1, args[KEYS]) : Py_NewRef(args[KEYS]);
     int status = arrays == NULL ? -1 : gp_call_add_columns(call, arrays);
@@ -85,9 +87,8 @@ static int run_lexsort(gp_call *call, PyObject *const *args) {
     GP_CHECK(gp_parse_axis(args[KEYS_AXIS], (int)gp_max(ndim, 1), &a.axis));
     gp_tensor *keys = gp_call_describe_columns(call);
     a.keys = keys;
-    status = keys == NULL
-                 ? -1
-                 : gp_call_run_ordering(call, args[KEYS_DEVICE], gp_lexsort, &a, &footprint);
+    status =
+        keys == NULL ? -1 : gp_call_run_ordering(call, args[KEYS_DEVICE], gp_sort, &a, &footprint);
     PyMem_Free(keys);
     return status;
 }

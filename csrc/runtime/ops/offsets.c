@@ -14,8 +14,7 @@ static int64_t batch_count(int64_t segments) { return gp_max(gp_ceil_div(segment
 
 // ---- Marking ----
 
-// Makes the offsets dense int32 or int64, in the memory of `slot`.
-static gp_status prepare_offsets(gp_run *run, int slot, int64_t length, gp_tensor *offsets) {
+gp_status gp_prepare_offsets(gp_run *run, int slot, int64_t length, gp_tensor *offsets) {
     // An offset that turns negative here was past the end, and is refused either way.
     if (offsets->dtype == GP_U64) offsets->dtype = GP_I64;
     if (offsets->dtype == GP_U32 && length <= INT32_MAX) offsets->dtype = GP_I32;
@@ -37,7 +36,7 @@ gp_status gp_mark_ends(gp_run *run, const gp_tensor *offsets, int64_t length, gp
     const int slot = run->on_host ? GP_HOST_SCRATCH : GP_SCRATCH;
     const int64_t segments = offsets->shape[0] - 1;
     gp_tensor dense = *offsets, batches;
-    GP_TRY(prepare_offsets(run, slot, length, &dense));
+    GP_TRY(gp_prepare_offsets(run, slot, length, &dense));
     const int64_t pitch = gp_round_up(batch_count(segments), ALIGNMENT);
     GP_TRY(gp_run_new(run, slot, GP_U8, 2, (int64_t[]){2, pitch}, &batches));
     // The findings follow the ends, so that one pass clears both.

@@ -4,6 +4,9 @@
 
 #include "runtime/ops/run.h"
 
+// Makes offsets into `length` rows dense int32 or int64, in the memory of `slot`, which is scratch.
+gp_status gp_prepare_offsets(gp_run *run, int slot, int64_t length, gp_tensor *offsets);
+
 // Queues the check of offsets that should rise from 0 to `length`. `marking` gets the addresses of
 // what it writes, all scratch that lies where the run's results do. Freeing `ends` frees the
 // findings too.

@@ -86,6 +86,12 @@ gp_status gp_pass_prefix_sum(gp_run *run, const gp_tensor *in, bool exclusive,
                 (gp_axes)1 << (in->ndim - 1), out);
 }
 
+gp_status gp_pass_scan(gp_run *run, gp_operation operation, const gp_tensor *in,
+                       const gp_tensor *out) {
+    return fold(run, gp_queue_near(run, in), (gp_request){.operation = operation, .scans = true},
+                in, (gp_axes)1 << (in->ndim - 1), out);
+}
+
 gp_status gp_reduce_to_values(gp_run *run, const gp_tensor *in, int count,
                               const gp_operation *operations, gp_value *values) {
     gp_tensor distinct = *in;

@@ -29,6 +29,10 @@ gp_status gp_pass_reduce(gp_run *run, const gp_queue *queue, gp_operation operat
 gp_status gp_pass_prefix_sum(gp_run *run, const gp_tensor *in, bool exclusive,
                              const gp_tensor *out);
 
+// The same with any operator, for tensors that lie together. It is inclusive.
+gp_status gp_pass_scan(gp_run *run, gp_operation operation, const gp_tensor *in,
+                       const gp_tensor *out);
+
 // These wait. They reduce a whole tensor that is not empty, and read each broadcast element once.
 //
 // values[k] becomes the result of operations[k]. All must have one default result dtype.

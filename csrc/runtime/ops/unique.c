@@ -1,6 +1,6 @@
 #include "runtime/ops/unique.h"
 
-#include "runtime/binning.h"
+#include "runtime/ops/batches.h"
 #include "runtime/ops/passes.h"
 #include "runtime/ops/runs.h"
 #include "runtime/ops/sort.h"
@@ -15,26 +15,6 @@ static gp_status deliver_firsts(gp_run *run, const gp_tensor *flags, const gp_te
     return gp_deliver_lines(run, slot, 0, &firsts);
 }
 
-// out[order[k]] = values[k], for int64 lines and a permutation. The engine adds each to a zero.
-static gp_status scatter(gp_run *run, const gp_tensor *order, const gp_tensor *values,
-                         const gp_tensor *out) {
-    const int64_t size = order->shape[0];
-    GP_TRY(gp_pass_fill(run, (gp_value){{0}}, out));
-    const gp_count_spec spec = {
-        .bins = gp_bins_for_keys(GP_I64, size, false),
-        .update = GP_ADD_INTEGER,
-        .weights = GP_I64,
-        .table = {.words = (uint64_t *)out->data, .cells = size, .width = 1, .word_count = 1}};
-    gp_job job;
-    gp_job_start(&job, &run->queue, 2);
-    job.primitive = run->queue.engine->count;
-    job.spec = &spec;
-    job.accumulates = true;
-    gp_group_operand(order, &size, 0, 1, &job.in[0]);
-    gp_group_operand(values, &size, 0, 1, &job.in[1]);
-    return gp_run_job(run, &job);
-}
-
 // A sorted element's run has as its number the count of the runs that end before it. Each number
 // goes to where its element came from.
 static gp_status deliver_inverse(gp_run *run, const gp_tensor *array, const gp_tensor *flags,
@@ -46,7 +26,7 @@ static gp_status deliver_inverse(gp_run *run, const gp_tensor *array, const gp_t
     GP_TRY(gp_pass_prefix_sum(run, &ends, true, &numbers));
     GP_TRY(gp_run_new(run, gp_working_slot(run, slot, array->ndim, last), GP_I64, array->ndim,
                       array->shape, &inverse));
-    if (order->shape[0] > 0) GP_TRY(scatter(run, order, &numbers, &inverse));
+    GP_TRY(gp_unsort(run, order, &numbers, &inverse));
     GP_TRY(gp_run_free(run, &numbers));
     return gp_deliver_lines(run, slot, last, &inverse);
 }
@@ -66,18 +46,14 @@ static gp_status part_nans(gp_run *run, const gp_tensor *sorted, const gp_tensor
                        (gp_dtype[]){sorted->dtype, sorted->dtype}, &between);
 }
 
-gp_status gp_unique(gp_run *run, const void *arguments) {
-    const gp_unique_arguments *a = arguments;
-    gp_tensor line = a->array, sorted[GP_LISTS], flags;
+static bool needs_order(const gp_unique_arguments *a) { return a->wants_index || a->wants_inverse; }
+
+// Makes the results from the sorted lists, which are scratch of the run's engine.
+static gp_status deliver_all(gp_run *run, const gp_unique_arguments *a, const gp_tensor *sorted) {
     const gp_tensor *values = &sorted[GP_VALUES], *order = &sorted[GP_POSITIONS];
-    const bool needs_order = a->wants_index || a->wants_inverse;
-    const int slots[] = {
-        [GP_VALUES] = GP_SCRATCH, [GP_POSITIONS] = needs_order ? GP_SCRATCH : GP_UNWANTED};
-    GP_TRY(gp_flatten_to_line(run, &run->queue, &line));
-    GP_TRY(
-        gp_sort_lines(run, &line, gp_ordering_of(line.dtype, false), line.shape[0], slots, sorted));
+    gp_tensor flags;
     GP_TRY(gp_find_boundaries(run, values, 1, &flags));
-    if (a->nans_differ && (gp_dtype_is_inexact(line.dtype) || line.dtype == GP_TIME))
+    if (a->nans_differ && (gp_dtype_is_inexact(values->dtype) || values->dtype == GP_TIME))
         GP_TRY(part_nans(run, values, &flags));
 
     int slot = 0;
@@ -86,6 +62,49 @@ gp_status gp_unique(gp_run *run, const void *arguments) {
     GP_TRY(gp_run_free(run, values));
     if (a->wants_index) GP_TRY(deliver_firsts(run, &flags, order, slot++, &count));
     if (a->wants_inverse) GP_TRY(deliver_inverse(run, &a->array, &flags, order, slot++));
-    if (needs_order) GP_TRY(gp_run_free(run, order));
+    if (needs_order(a)) GP_TRY(gp_run_free(run, order));
     return a->wants_counts ? gp_lengths_of_runs(run, &run->queue, &flags, slot, count) : GP_OK;
+}
+
+static gp_status find_whole(gp_run *run, const gp_unique_arguments *a) {
+    gp_tensor line = a->array, sorted[GP_LISTS];
+    const int slots[] = {
+        [GP_VALUES] = GP_SCRATCH, [GP_POSITIONS] = needs_order(a) ? GP_SCRATCH : GP_UNWANTED};
+    GP_TRY(gp_flatten_to_line(run, &run->queue, &line));
+    GP_TRY(
+        gp_sort_lines(run, &line, gp_ordering_of(line.dtype, false), line.shape[0], slots, sorted));
+    return deliver_all(run, a, sorted);
+}
+
+// The run's engine sorts. What is left is too light to repay more trips, so `on_cpu` does it, and
+// owns the lists.
+static gp_status find_in_batches(gp_run *run, gp_run *on_cpu, const gp_unique_arguments *a) {
+    gp_tensor line = a->array, sorted[GP_LISTS];
+    GP_TRY(gp_flatten_to_line(on_cpu, &on_cpu->queue, &line));
+    const gp_line_ordering o = {
+        .keys = &line, .count = 1, .list = needs_order(a) ? GP_POSITIONS : GP_VALUES};
+    sorted[o.list] = line;
+    if (needs_order(a)) sorted[o.list].dtype = GP_I64;
+    GP_TRY(gp_new_batched_result(on_cpu, GP_HOST_SCRATCH, &sorted[o.list]));
+    GP_TRY(gp_order_in_batches(run, &o, gp_ceil_div(line.shape[0], 2), &sorted[o.list]));
+    if (needs_order(a))
+        GP_TRY(gp_pick_from_lines(on_cpu, &line, &sorted[GP_POSITIONS], GP_SCRATCH,
+                                  &sorted[GP_VALUES]));
+    return deliver_all(on_cpu, a, sorted);
+}
+
+gp_status gp_unique(gp_run *run, const void *arguments) {
+    const gp_unique_arguments *a = arguments;
+    const int64_t size = gp_tensor_size(&a->array);
+    if (!gp_needs_batches(run, size, size, needs_order(a))) {
+        const gp_status status = find_whole(run, a);
+        if (size < 2 || !gp_lacked_room(run, status, size)) return status;
+        GP_TRY(gp_run_free_since(run, NULL));
+    }
+    gp_run on_cpu = {.queue = *gp_queue_near(run, &a->array),
+                     .on_host = true,
+                     .caller = run->caller,
+                     .progress = run->progress};
+    const gp_status status = find_in_batches(run, &on_cpu, a);
+    return gp_first_failure(status, gp_run_free_since(&on_cpu, NULL));
 }
