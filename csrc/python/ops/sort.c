@@ -1,6 +1,6 @@
 // sort, argsort and lexsort.
-#include "runtime/ops/sort.h"
 #include "python/call/ordering.h"
+#include "runtime/ops/ordering.h"
 
 enum { ARRAY, AXIS, DESCENDING, DEVICE, ARGUMENTS };
 

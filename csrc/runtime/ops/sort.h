@@ -1,8 +1,7 @@
-// Sorting, and the steps that topk and unique share with it.
+// The steps of a sort, which sort (ordering.h), topk, unique and others share.
 //
-// An engine orders the *lines* of a dense tensor, which lie along its last axis. A host array goes
-// to a GPU whole, and any other layout is copied first. If the GPU has no room for that, the array
-// goes in batches of lines, and a line that is too long takes an external sort (external_sort.h).
+// An engine orders the *lines* of a dense tensor, which lie along its last axis. That cannot be
+// streamed, so a host tensor goes to a GPU whole, and any other layout is copied first.
 #ifndef GP_RUNTIME_OPS_SORT_H
 #define GP_RUNTIME_OPS_SORT_H
 
@@ -28,7 +27,8 @@ gp_status gp_sort_lines(gp_run *run, gp_tensor *lines, gp_ordering ordering, int
 gp_status gp_select_from_lines(gp_run *run, gp_tensor *lines, gp_ordering ordering, int64_t count,
                                gp_tensor lists[GP_LISTS]);
 
-// Fails if the engine cannot sort the positions of so long a line.
+// Whether the engine can sort the positions of so long a line. The second fails if not.
+bool gp_positions_fit(const gp_run *run, int64_t length);
 gp_status gp_check_positions_fit(const gp_run *run, int64_t length);
 
 // From each line, the elements at that line's positions. If `lines` is scratch, it is freed.
@@ -49,29 +49,5 @@ int gp_working_slot(const gp_run *run, int result_slot, int ndim, int axis);
 // Given lines that were made in that slot: copies them to the result and frees them, unless they
 // are the result already.
 gp_status gp_deliver_lines(gp_run *run, int result_slot, int axis, gp_tensor *lines);
-
-// ---- The algorithms of sort, argsort and lexsort ----
-
-// Lines that are ordered by one key or more.
-typedef struct gp_line_ordering {
-    const gp_tensor *keys; // of one shape, the least significant first
-    int64_t count;
-    bool stacked;  // there is one tensor, with a key at each index of its first axis
-    bool flattens; // there is one key, which is taken as one line
-    bool descending;
-    int axis;
-    int list; // the result: GP_POSITIONS, or for one key GP_VALUES
-} gp_line_ordering;
-
-// The argument is a gp_line_ordering.
-gp_status gp_sort(gp_run *run, const void *arguments);
-
-// Whether a run's host arrays must go in batches, with no try at sorting their lines whole.
-bool gp_needs_batches(const gp_run *run, int64_t elements, int64_t length, bool wants_positions);
-
-// For keys on the host that need no flattening. `out` is there too, with its lines along its last
-// axis. A batch has no more than `most` elements.
-gp_status gp_order_in_batches(gp_run *run, const gp_line_ordering *ordering, int64_t most,
-                              const gp_tensor *out);
 
 #endif

@@ -3,8 +3,8 @@
 #include "core/sort_segments.h"
 #include "runtime/ops/batches.h"
 #include "runtime/ops/offsets.h"
+#include "runtime/ops/ordering.h"
 #include "runtime/ops/passes.h"
-#include "runtime/ops/sort.h"
 
 // A survey on the host, and the long segments that follow it in one block of scratch.
 typedef struct findings {

@@ -1,9 +1,9 @@
 #include "runtime/ops/unique.h"
 
 #include "runtime/ops/batches.h"
+#include "runtime/ops/ordering.h"
 #include "runtime/ops/passes.h"
 #include "runtime/ops/runs.h"
-#include "runtime/ops/sort.h"
 
 // As gp_first_of_runs, but a result for the host is compacted on the GPU and then downloaded.
 static gp_status deliver_firsts(gp_run *run, const gp_tensor *flags, const gp_tensor *list,
