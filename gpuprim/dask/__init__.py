@@ -12,6 +12,7 @@ from gpuprim.dask._count import bincount, histogram  # noqa: E402
 from gpuprim.dask._fold import dot, max, mean, min, sum  # noqa: E402
 from gpuprim.dask._moments import std, var  # noqa: E402
 from gpuprim.dask._position import argmax, argmin  # noqa: E402
+from gpuprim.dask._quantile import median, quantile  # noqa: E402
 from gpuprim.dask._scan import cumsum  # noqa: E402
 from gpuprim.dask._select import astype, select_if, topk  # noqa: E402
 from gpuprim.dask._unique import unique  # noqa: E402
@@ -26,7 +27,9 @@ __all__ = [
     "histogram",
     "max",
     "mean",
+    "median",
     "min",
+    "quantile",
     "select_if",
     "std",
     "sum",

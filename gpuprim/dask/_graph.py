@@ -19,6 +19,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 import gpuprim as gp
 from gpuprim._array._operands import Operands
+from gpuprim.dask._repeat import renamed, repeat
 
 Place = tuple[int, ...]
 # The size of each chunk along each axis, which is NaN if unknown.
@@ -28,7 +29,7 @@ Chunks = tuple[tuple[Any, ...], ...]
 USES_EXPRESSIONS = hasattr(da.Array, "expr")
 
 # The results that one task combines, and the bytes beyond which it takes fewer.
-FAN_IN, _LEAST_FAN_IN, _FAN_IN_BYTES = 32, 4, 2**24
+FAN_IN, LEAST_FAN_IN, _FAN_IN_BYTES = 32, 4, 2**24
 
 
 def _run(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
@@ -81,13 +82,13 @@ class Blocks:
             groups.setdefault(first, []).append(place)
         return groups
 
-    def fan_in(self, axes: tuple[int, ...]) -> int:
-        """For results that are like a chunk without these axes."""
+    def fan_in(self, axes: tuple[int, ...], itemsize: int = 0) -> int:
+        """For results that are like a chunk without these axes, but may have larger elements."""
         size = math.prod(max(sizes) for axis, sizes in enumerate(self.chunks) if axis not in axes)
         if math.isnan(size):
-            return _LEAST_FAN_IN
-        fitting = _FAN_IN_BYTES // max(int(size) * self.dtype.itemsize, 1)
-        return min(max(fitting, _LEAST_FAN_IN), FAN_IN)
+            return LEAST_FAN_IN
+        fitting = _FAN_IN_BYTES // max(int(size) * (itemsize or self.dtype.itemsize), 1)
+        return min(max(fitting, LEAST_FAN_IN), FAN_IN)
 
 
 def _identity_of(value: Any) -> Any:
@@ -117,6 +118,7 @@ class Graph:
         self._label, self._token = label, tokenize(label, _identity_of(arguments))
         self._sources: list[Any] = []
         self._tasks: dict[Any, Any] = {}
+        self._inner_layers: set[str] = set()  # of the sources, whose results the tasks take too
 
     def _name(self, part: str) -> str:
         return "-".join(filter(None, ("gpuprim", self._label, part, self._token)))
@@ -124,6 +126,15 @@ class Graph:
     def chunks_of(self, array: Any) -> dict[Place, Any]:
         self._sources.append(array)
         return {place: TaskRef((array.name, *place)) for place in places_of(array.chunks)}
+
+    def afresh(self, array: Any, blocks: Blocks, after: Any) -> Blocks:
+        """The blocks of an array, made anew once the task `after` is done. Dask then need not keep
+        the chunks from a first pass for a second."""
+        repeated = repeat(array, self._name("again"), after)
+        self._tasks |= repeated.tasks
+        self._inner_layers |= repeated.layers
+        nodes = {at: renamed(node, repeated.keys) for at, node in blocks.nodes.items()}
+        return replace(blocks, nodes=nodes)
 
     def add(self, part: str, node: Any) -> Any:
         """Makes the node a task of its own."""
@@ -162,4 +173,5 @@ class Graph:
 
             return Tasks.array(name, self._tasks | ends, self._sources, blocks.chunks, meta)
         layers = HighLevelGraph.from_collections(name, self._tasks | ends, self._sources)
+        layers.dependencies[name] |= self._inner_layers
         return da.Array(layers, name, blocks.chunks, meta=meta)

@@ -26,9 +26,17 @@ from gpuprim.dask._graph import (
 )
 from gpuprim.dask._inputs import as_dask, read
 
+# Chunks that are made for a task are not made smaller than this for the sake of small ones.
+_LEAST_ROOM = 2**20
+
 
 def is_known(sizes: Any) -> bool:
     return not math.isnan(sum(sizes))
+
+
+def room_of(array: Any) -> int:
+    """The elements that one task may be given, of an array of known size."""
+    return int(max(math.prod(map(max, array.chunks)), _LEAST_ROOM))
 
 
 def _differ(first: Any, second: Any) -> bool:
@@ -90,16 +98,18 @@ def can_flatten(array: Any) -> bool:
     return is_known(array.shape) or 0 in array.shape or _is_in_c_order(array.chunks)
 
 
+def _no_larger(sizes: tuple[int, ...], most: int) -> tuple[int, ...]:
+    """Each is cut evenly, and those that are 0 are dropped."""
+    counts = ((size, -(-size // most)) for size in sizes)
+    return tuple((size + at) // count for size, count in counts for at in range(count))
+
+
 def _bands(chunks: Chunks) -> Chunks:
     """Chunks in C order that are no larger than these."""
     shape, most = tuple(map(sum, chunks)), math.prod(map(max, chunks))
     axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= most)
-    height = most // math.prod(shape[axis + 1 :])
-    sizes: list[int] = []
-    for size in filter(None, chunks[axis]):
-        count = -(-size // height)
-        sizes += [(size + band) // count for band in range(count)]
-    return *((1,) * n for n in shape[:axis]), tuple(sizes), *((n,) for n in shape[axis + 1 :])
+    sizes = _no_larger(chunks[axis], most // math.prod(shape[axis + 1 :]))
+    return *((1,) * n for n in shape[:axis]), sizes, *((n,) for n in shape[axis + 1 :])
 
 
 def flat(graph: Graph, array: Any, *, loose: bool = False) -> Blocks:
@@ -129,6 +139,25 @@ def in_line_order(graph: Graph, array: Any, axes: tuple[int, ...]) -> Blocks:
     chunks = [tuple(filter(None, sizes)) for sizes in array.chunks]
     for axis, sizes in zip(sorted(axes), _bands(along), strict=True):
         chunks[axis] = sizes
+    return _moved(graph, array, tuple(chunks))
+
+
+def in_whole_lines(graph: Graph, array: Any, axes: tuple[int, ...]) -> Blocks | None:
+    """Cut only along the other axes, or None if a line may be too long for that."""
+    if all(array.numblocks[axis] == 1 for axis in axes):
+        return read(graph, array, axes)
+    if not is_known(array.shape):
+        return None
+    if 0 in array.shape:
+        nothing = step(np.reshape, _as_nothing(graph, read(graph, array)).nodes[0,], array.shape)
+        return Blocks.single(nothing, array.shape, array.dtype)
+    width = room_of(array) // math.prod(array.shape[axis] for axis in axes)
+    if width == 0:
+        return None
+    chunks: list[tuple[int, ...]] = [(size,) for size in array.shape]
+    for axis in reversed([axis for axis in range(array.ndim) if axis not in axes]):
+        chunks[axis] = _no_larger(array.chunks[axis], width)
+        width //= max(chunks[axis])
     return _moved(graph, array, tuple(chunks))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import warnings
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -99,7 +98,7 @@ def _spread(
     graph = Graph(op, a, axes, dtype, ddof, keepdims, device)
     blocks = in_line_order(graph, a, axes)
     # A stretch has a few nodes, each with three doubles for every line.
-    fan_in = replace(blocks, dtype=np.dtype("V128")).fan_in(axes)
+    fan_in = blocks.fan_in(axes, 128)
     finish = partial(_finished, op=op, ddof=ddof, axes=axes, dtype=dtype)
     totals = Blocks({}, blocks.chunks, dtype)
     for first, places in blocks.groups(axes).items():

@@ -19,14 +19,12 @@ import numpy as np
 import gpuprim as gp
 from gpuprim.dask._graph import Blocks, Graph, Place, step
 from gpuprim.dask._inputs import as_dask, read, stand_in
-from gpuprim.dask._layout import edges_of, flat_indices, is_known
+from gpuprim.dask._layout import edges_of, flat_indices, is_known, room_of
 
 _INDEX = np.dtype(np.int64)
 # The most pieces that a stage cuts a table into, and the most that it merges.
 _WAYS = 8
 _SAMPLES = 256
-# A range is not made smaller than this for the sake of small chunks.
-_LEAST_RANGE = 2**20
 # Until the lengths of all ranges are known, a value's *rank* is its range above these bits, and
 # its place within the range below.
 _PLACE_BITS = 40
@@ -199,11 +197,9 @@ class _Exchange:
 
 def _range_count(a: Any, equal_nan: bool) -> int:
     """Enough that none has more values than a chunk."""
-    most = 2 ** (8 * a.dtype.itemsize) if equal_nan else math.inf
-    if not is_known(a.shape):
-        return 1 if most <= _LEAST_RANGE else int(a.npartitions)
-    largest = max(math.prod(map(max, a.chunks)), _LEAST_RANGE)
-    return int(max(-(-min(a.size, most) // largest), 1))
+    if a.dtype.itemsize <= 2 and equal_nan:
+        return 1
+    return int(max(-(-a.size // room_of(a)), 1) if is_known(a.shape) else a.npartitions)
 
 
 def _splitters(graph: Graph, tables: list[Any], ranges: int, wanted: _Wanted) -> Any:

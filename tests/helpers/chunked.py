@@ -4,6 +4,9 @@ import math
 
 import numpy as np
 import pytest
+from support import assert_same_bits
+
+import gpuprim as gp
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -54,3 +57,15 @@ def computed(lazy):
         told != told or told == size for told, size in zip(lazy.shape, result.shape, strict=True)
     )
     return result
+
+
+def check(name, values, lazy, *arguments, **options):
+    """The function gives the same bits for the lazy array as `gp`'s does for its values."""
+    got = getattr(gpd, name)(lazy, *arguments, **options)
+    wanted = getattr(gp, name)(values, *arguments, **options)
+    if not isinstance(wanted, tuple):
+        assert_same_bits(computed(got), wanted)
+        return
+    for told, found, part in zip(got, da.compute(*got), wanted, strict=True):
+        assert told.dtype == part.dtype
+        assert_same_bits(found, part)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from chunked import computed, cut, da, dask, gpd, in_this_thread, unknown  # noqa: F401
+from chunked import check, computed, cut, da, dask, gpd, in_this_thread, unknown  # noqa: F401
 from reference import assert_close, expect
 from samples import BFLOAT16, COMPLEX, FLOATS, NUMBERS, sample, with_nans
 from support import assert_same_bits, run_script
@@ -341,6 +341,31 @@ def test_the_expression_back_end(engine):
     )
 
 
+def check_statistics_on_a_cluster(distributed, client):
+    values = sample((1200, 1000), "f4")  # too many to be joined into one chunk
+    grid = da.from_array(values, (400, 500)).persist()
+    for name, axis in itertools.product(["std", "argmin", "median"], [None, 0]):
+        check(name, values, grid, axis)
+    check(
+        "quantile", values * 2, (grid * 2).map_blocks(gp.to_device, meta=values[:0, :0]), [0.1, 1]
+    )
+    check("unique", values, grid, True, True, True)
+    if not gpd._graph.USES_EXPRESSIONS:
+        check("median", values, grid.rechunk((1200, 250), method="p2p"))  # can be read only once
+
+    def load(seed):
+        worker = distributed.get_worker()
+        held = sum(getattr(data, "shape", ()) == (40_000,) for data in list(worker.data.values()))
+        worker.most_held = max(getattr(worker, "most_held", 0), held)
+        return np.random.default_rng(seed).random(40_000)
+
+    made = da.arange(45, chunks=1).map_blocks(load, chunks=((40_000,) * 45,), meta=np.empty(0))
+    whole = np.concatenate([np.random.default_rng([k]).random(40_000) for k in range(45)])
+    check("median", whole, made)
+    most_held = client.run(lambda dask_worker: getattr(dask_worker, "most_held", 0))
+    assert max(most_held.values()) <= 4
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_a_cluster_of_processes_that_loses_a_worker(engine, tmp_path):
     distributed = pytest.importorskip("distributed")
@@ -381,3 +406,4 @@ def test_a_cluster_of_processes_that_loses_a_worker(engine, tmp_path):
         assert_same_bits(computed(kept), values[values > 0])
         with pytest.raises(gp.OutOfMemoryError):
             gpd.bincount(da.from_array([2**56])).compute()
+        check_statistics_on_a_cluster(distributed, client)
