@@ -15,6 +15,7 @@ from benchmarks import (
     device_rows,
     elementwise_rows,
     host_rows,
+    host_sort_rows,
     index_rows,
     kernel_rows,
     matmul_rows,
@@ -29,7 +30,7 @@ from benchmarks import (
     statistics_rows,
 )
 
-CPU_ROWS = host_rows.CPU_ROWS | simulator_rows.ROWS | random_rows.CPU_ROWS
+CPU_ROWS = host_rows.CPU_ROWS | host_sort_rows.ROWS | simulator_rows.ROWS | random_rows.CPU_ROWS
 ROWS = host_rows.GPU_ROWS | CPU_ROWS | device_rows.ROWS | compact_rows.ROWS
 ROWS |= count_rows.ROWS | segment_rows.ROWS | sort_rows.ROWS | matmul_rows.ROWS
 ROWS |= attention_rows.ROWS | kernel_rows.ROWS | scale_rows.ROWS | random_rows.GPU_ROWS

@@ -150,7 +150,7 @@ def h10() -> Iterator[Result]:
         ("compress", (values < 0.5, values), 2),
         ("bincount", ((values * 256).astype(np.int64),), 1),
         ("histogram", (values, 256), 5),
-        ("sort", (values,), 0.5),
+        ("sort", (values,), 0.8),
     ]:
         ours = partial(getattr(gp, name), *arguments, device="cpu")
         theirs = partial(getattr(np, name), *arguments)

@@ -4,7 +4,13 @@
 
 #include "cpu/rows.h"
 
-// The two steps that depend on the instruction set (quicksort_steps.h), for one size of word.
+// A word passes if (word & mask) ^ flip is at most `most`.
+typedef struct gp_word_test {
+    int64_t mask, flip, most;
+    int64_t failing; // any word that does not
+} gp_word_test;
+
+// The steps that depend on the instruction set (quicksort_steps.h), for one size of word.
 typedef struct gp_sort_steps {
     int size;
     int network_length;
@@ -12,6 +18,9 @@ typedef struct gp_sort_steps {
     void (*network)(char *to, const char *from, int64_t rows, int64_t length);
     // Takes more words than that. Those up to the pivot go to the front, and it gives their number.
     int64_t (*partition)(char *words, int64_t count, int64_t pivot);
+    // Copies the words that pass, in order, and gives their number. `to` has room for all the
+    // words, rounded up to a cache line.
+    int64_t (*compact)(char *to, const char *from, int64_t count, const gp_word_test *test);
 } gp_sort_steps;
 
 // For 4 bytes and for 8. Only x86-64 has the last two.

@@ -84,8 +84,8 @@ __attribute__((constructor)) static void list_permutations(void) {
                 if ((set >> lane & 1) == is_in) permutations[set][at++] = (uint8_t)lane;
 }
 
-OPERATION int64_t split(vector v, vector pivot, char *left, char *right, int size) {
-    const unsigned high = _mm256_movemask_ps(_mm256_castsi256_ps(exceeds(v, pivot, size)));
+OPERATION int64_t split(vector v, vector by, vector pivot, char *left, char *right, int size) {
+    const unsigned high = _mm256_movemask_ps(_mm256_castsi256_ps(exceeds(by, pivot, size)));
     const __m128i lanes = _mm_loadl_epi64((const __m128i *)permutations[high]);
     const vector parted = _mm256_permutevar8x32_epi32(v, _mm256_cvtepu8_epi32(lanes));
     store(left, parted, size);

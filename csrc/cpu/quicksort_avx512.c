@@ -58,9 +58,9 @@ OPERATION void zip(vector *a, vector *b, int size) {
 }
 
 // It compresses within registers, since AMD's Zen 4 is very slow to compress into memory.
-OPERATION int64_t split(vector v, vector pivot, char *left, char *right, int size) {
+OPERATION int64_t split(vector v, vector by, vector pivot, char *left, char *right, int size) {
     const unsigned low =
-        size == 4 ? _mm512_cmple_epi32_mask(v, pivot) : _mm512_cmple_epi64_mask(v, pivot);
+        size == 4 ? _mm512_cmple_epi32_mask(by, pivot) : _mm512_cmple_epi64_mask(by, pivot);
     const int64_t count = __builtin_popcountll(low), others = lanes_of(size) - count;
     store(left, BY_SIZE(mask_compress, v, low, v), size);
     store_some(right - others * size, BY_SIZE(mask_compress, v, ~low, v), others, size);

@@ -25,10 +25,10 @@ GP_INLINE vector exchange(vector v, int bits, int size) { return v; }
 GP_INLINE vector blend(vector a, vector b, int bit, int size) { return a; }
 GP_INLINE void zip(vector *a, vector *b, int size) {}
 
-GP_INLINE int64_t split(vector v, vector pivot, char *left, char *right, int size) {
+GP_INLINE int64_t split(vector v, vector by, vector pivot, char *left, char *right, int size) {
     store(left, v, size);
     store(right - size, v, size);
-    return v <= pivot;
+    return by <= pivot;
 }
 
 #include "cpu/quicksort_steps.h"

@@ -1,6 +1,7 @@
-// The sorting network and the partition of quicksort.h, written once for any vectors. The file that
-// includes this defines STEPS, TARGET, the type `vector` and these functions, whose last argument
-// is the size of a word. That is always a constant, so every loop over vectors is unrolled.
+// The sorting network and the other steps of quicksort.h, written once for any vectors. The file
+// that includes this defines STEPS, TARGET, the type `vector` and these functions, whose last
+// argument is the size of a word. That is always a constant, so every loop over vectors is
+// unrolled.
 //
 //   lanes_of                 the words in a vector
 //   load, store, broadcast   of whole vectors
@@ -9,10 +10,10 @@
 //   exchange(v, bits)        lane k gets lane k ^ bits
 //   blend(a, b, bit)         b in the lanes whose index has the bit, and a in the others
 //   zip(&a, &b)              interleaves their lanes: the first halves go to a, and the second to b
-//   split(v, pivot, left, right)
-//                            stores the lanes up to the pivot from `left` on, in their order, and
-//                            the others just before `right`, and counts the first kind. It may
-//                            overwrite a whole vector at both places.
+//   split(v, by, pivot, left, right)
+//                            stores the lanes in which `by` is at most the pivot from `left` on, in
+//                            their order, and the others just before `right`. It counts the first
+//                            kind, and may overwrite a whole vector at both places.
 
 enum { MOST_VECTOR_BITS = 4, MOST_VECTORS = 1 << MOST_VECTOR_BITS };
 
@@ -136,7 +137,7 @@ typedef struct gaps {
 
 // The last `padding` lanes go left, and are then written over.
 STEP void deal(gaps *to, vector v, vector pivot, int64_t padding, const int size) {
-    const int64_t low = split(v, pivot, to->left, to->right, size);
+    const int64_t low = split(v, v, pivot, to->left, to->right, size);
     to->left += (low - padding) * size;
     to->right -= (lanes_of(size) - low) * size;
 }
@@ -173,15 +174,34 @@ STEP int64_t partition(char *words, int64_t count, int64_t pivot_word, const int
     return (to.left - words) / size;
 }
 
+// ---- The compaction ----
+
+STEP int64_t compact(char *to, const char *from, int64_t count, gp_word_test test, const int size) {
+    const int64_t lanes = lanes_of(size);
+    const vector mask = broadcast(test.mask, size), flip = broadcast(test.flip, size);
+    const vector most = broadcast(test.most, size), failing = broadcast(test.failing, size);
+    vector dropped;
+    int64_t kept = 0;
+    for (; count > 0; count -= lanes, from += lanes * size) {
+        const vector v = count >= lanes ? load(from, size) : load_some(from, count, failing, size);
+        kept += split(v, (v & mask) ^ flip, most, to + kept * size, (char *)(&dropped + 1), size);
+    }
+    return kept;
+}
+
 #define DEFINE_STEPS(size)                                                                         \
     TARGET static void network##size(char *to, const char *from, int64_t rows, int64_t length) {   \
         network(to, from, rows, length, size);                                                     \
     }                                                                                              \
     TARGET static int64_t partition##size(char *words, int64_t count, int64_t pivot) {             \
         return partition(words, count, pivot, size);                                               \
+    }                                                                                              \
+    TARGET static int64_t compact##size(char *to, const char *from, int64_t count,                 \
+                                        const gp_word_test *test) {                                \
+        return compact(to, from, count, *test, size);                                              \
     }
 DEFINE_STEPS(4)
 DEFINE_STEPS(8)
 
-const gp_sort_steps STEPS[2] = {{4, lanes_of(4) * MOST_VECTORS, network4, partition4},
-                                {8, lanes_of(8) * MOST_VECTORS, network8, partition8}};
+const gp_sort_steps STEPS[2] = {{4, lanes_of(4) * MOST_VECTORS, network4, partition4, compact4},
+                                {8, lanes_of(8) * MOST_VECTORS, network8, partition8, compact8}};

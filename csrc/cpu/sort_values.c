@@ -1,6 +1,8 @@
 // A sort that gives only values. It turns elements into their radix keys, sorts those as words
 // (quicksort.h), and turns them back. That loses the signs of zeros and the bits of NaNs, so a row
 // that has an unusual one then gets its zeros or its NaNs copied from the input, in their order.
+#include <string.h>
+
 #include "cpu/quicksort.h"
 #include "cpu/sort.h"
 
@@ -66,45 +68,37 @@ static void decode_part(void *context, int64_t part) {
 // ---- Repairing ties ----
 
 typedef struct repair {
-    gp_row row;           // a single one
-    uint64_t least, span; // of the ties' magnitudes
+    gp_row row; // a single one
+    const gp_sort_steps *steps;
+    gp_word_test is_tie;
 } repair;
 
-#define DEFINE_REPAIR(bits)                                                                        \
-    GP_INLINE int64_t count_ties##bits(const repair *r, gp_stretch s) {                            \
-        const uint##bits##_t *from = (const uint##bits##_t *)r->row.from + s.first;                \
-        const uint##bits##_t least = r->least, span = r->span;                                     \
-        uint##bits##_t count = 0;                                                                  \
-        for (int64_t k = 0; k < s.count; k++) count += ((from[k] << 1 >> 1) - least) <= span;      \
-        return count;                                                                              \
-    }                                                                                              \
-    static void copy_ties##bits(const repair *r, gp_stretch s, int64_t at, int64_t end) {          \
-        const uint##bits##_t *from = (const uint##bits##_t *)r->row.from + s.first;                \
-        const uint##bits##_t least = r->least, span = r->span;                                     \
-        uint##bits##_t *to = (uint##bits##_t *)r->row.values;                                      \
-        for (int64_t k = 0; k < s.count && at < end; k++) {                                        \
-            const uint##bits##_t x = to[at] = from[k];                                             \
-            at += ((x << 1 >> 1) - least) <= span;                                                 \
-        }                                                                                          \
+// Counts a part's ties, and copies them to the places from `at` on that the row has. They may be
+// too many for it, if another thread writes to the input.
+static int64_t copy_ties(const repair *r, int64_t part, int64_t at) {
+    const int64_t size = r->steps->size, length = r->row.sorting->length;
+    const int64_t block_length = size == 4 ? GP_BLOCK_BYTES / 4 : GP_BLOCK_BYTES / 8;
+    int64_t end = at;
+    for (gp_stretch s = gp_part_of(&r->row, part); s.count > 0;
+         s.first += block_length, s.count -= block_length) {
+        gp_block ties;
+        const int64_t count = r->steps->compact(ties.bytes, r->row.from + s.first * size,
+                                                gp_min(s.count, block_length), &r->is_tie);
+        if (end < length)
+            memcpy(r->row.values + end * size, ties.bytes, gp_min(count, length - end) * size);
+        end += count;
     }
-DEFINE_REPAIR(32)
-DEFINE_REPAIR(64)
-
-GP_WIDELY_VECTORISED static void count_part(void *context, int64_t part) {
-    const repair *r = context;
-    const gp_stretch s = gp_part_of(&r->row, part);
-    gp_counters_of(&r->row, part)[TIES] =
-        r->row.sorting->ordering.size == 4 ? count_ties32(r, s) : count_ties64(r, s);
+    return end - at;
 }
 
-// Another thread may have written to the input, so the ties' places may run past the row.
+static void count_part(void *context, int64_t part) {
+    const repair *r = context;
+    gp_counters_of(&r->row, part)[TIES] = copy_ties(r, part, r->row.sorting->length);
+}
+
 static void copy_part(void *context, int64_t part) {
     const repair *r = context;
-    const gp_sorting *s = r->row.sorting;
-    const int64_t *counters = gp_counters_of(&r->row, part);
-    const int64_t end = gp_min(counters[PLACE] + counters[TIES], s->length);
-    (s->ordering.size == 4 ? copy_ties32 : copy_ties64)(r, gp_part_of(&r->row, part),
-                                                        counters[PLACE], end);
+    copy_ties(r, part, gp_counters_of(&r->row, part)[PLACE]);
 }
 
 GP_INLINE uint64_t radix_key_of(uint64_t x, const gp_ordering *o) {
@@ -126,15 +120,17 @@ static int64_t place_of(const gp_row *row, uint64_t element) {
 static gp_status repair_ties(const gp_row *batch, int kind) {
     const gp_ordering *o = &batch->sorting->ordering;
     const int64_t bytes = batch->sorting->length * o->size;
-    const uint64_t least = kind == ZEROS ? 0 : o->offset + 1;
-    repair r = {*batch, least, kind == ZEROS ? 0 : o->magnitude - least};
+    const int64_t magnitude = (int64_t)o->magnitude, least_nan = (int64_t)o->offset + 1;
+    const gp_word_test tests[] = {
+        [ZEROS] = {magnitude, 0, 0, 1}, [NANS] = {magnitude, -1, ~least_nan, 0}};
+    repair r = {*batch, gp_sort_steps_for(o->size), tests[kind]};
     r.row.rows = 1;
     for (int64_t k = 0; k < batch->rows; k++, r.row.from += bytes, r.row.values += bytes) {
-        GP_TRY(gp_visit_parts(&r.row, count_part, &r));
-        if (batch->parts == 1 && r.row.counters[TIES] == 0) continue;
-        for (int64_t part = 0, place = place_of(&r.row, least); part < batch->parts; part++) {
-            gp_counters_of(batch, part)[PLACE] = place;
-            place += gp_counters_of(batch, part)[TIES];
+        if (batch->parts > 1) GP_TRY(gp_visit_parts(&r.row, count_part, &r));
+        batch->counters[PLACE] = place_of(&r.row, kind == ZEROS ? 0 : least_nan);
+        for (int64_t part = 1; part < batch->parts; part++) {
+            const int64_t *before = gp_counters_of(batch, part - 1);
+            gp_counters_of(batch, part)[PLACE] = before[PLACE] + before[TIES];
         }
         GP_TRY(gp_visit_parts(&r.row, copy_part, &r));
     }
