@@ -67,6 +67,12 @@ def std(
     return spread("std", a, axis, dtype, out, ddof, keepdims, where, mean, correction, device)
 
 
+def either_ddof(ddof: float, correction: float | None) -> float:
+    if correction is not None and ddof != 0:
+        raise ValueError("`correction` is another name for `ddof`: give only one of them")
+    return ddof if correction is None else correction
+
+
 def spread(
     name: str,
     a: ArrayLike,
@@ -81,9 +87,7 @@ def spread(
     device: str | None,
 ) -> Any:
     """`var`, `std` or the nan form of either, by name."""
-    if correction is not None and ddof != 0:
-        raise ValueError("`correction` is another name for `ddof`: give only one of them")
-    ddof = ddof if correction is None else correction
+    ddof = either_ddof(ddof, correction)
     if mean is not None:
         return _spread_about(mean, name, a, where, axis, dtype, out, keepdims, ddof, device)
     return _core.reduce(name, a, where, axis, dtype, out, keepdims, None, ddof, device)
