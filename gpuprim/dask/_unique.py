@@ -199,7 +199,7 @@ def _range_count(a: Any, equal_nan: bool) -> int:
     """Enough that none has more values than a chunk."""
     if a.dtype.itemsize <= 2 and equal_nan:
         return 1
-    return int(max(-(-a.size // room_of(a)), 1) if is_known(a.shape) else a.npartitions)
+    return int(max(-(-a.size // room_of(a)), 1) if is_known(a.shape) else math.prod(a.numblocks))
 
 
 def _splitters(graph: Graph, tables: list[Any], ranges: int, wanted: _Wanted) -> Any:

@@ -347,7 +347,10 @@ def check_statistics_on_a_cluster(distributed, client):
     for name, axis in itertools.product(["std", "argmin", "median"], [None, 0]):
         check(name, values, grid, axis)
     check(
-        "quantile", values * 2, (grid * 2).map_blocks(gp.to_device, meta=values[:0, :0]), [0.1, 1]
+        "quantile",
+        2 * values,
+        (grid + grid).map_blocks(gp.to_device, meta=values[:0, :0]),
+        [0.1, 1],
     )
     check("unique", values, grid, True, True, True)
     if not gpd._graph.USES_EXPRESSIONS:
