@@ -9,8 +9,9 @@
 
 enum { TASK_ELEMENTS = 1 << 15, TASK_SEGMENTS = 1 << 16 };
 
-// Up to this length, a segment takes less time to sort here than a sort of rows takes to start.
-enum { TINY = 16 };
+// Up to this length, a segment takes less time to sort here than a sort of rows takes to start,
+// unless there are many of its length in a row.
+enum { TINY = 16, MANY = 8 };
 
 static void survey_some(void *context, int64_t task) {
     const gp_segment_sorting s = *(const gp_segment_sorting *)context;
@@ -80,15 +81,17 @@ static void sort_some(void *context, int64_t task) {
          index += rows, rows = 1) {
         const gp_segment segment = gp_segment_at(&s, index);
         if (segment.length <= 0 || segment.length > GP_LONGEST_SHORT_SEGMENT) continue;
-        if (segment.length <= TINY) {
-            if (s.ordering.size == 8) sort_tiny(&s, segment, 8);
-            if (s.ordering.size == 4) sort_tiny(&s, segment, 4);
-            if (s.ordering.size < 4) sort_tiny(&s, segment, s.ordering.size);
+        while (index + rows < end && segment.start + (rows + 1) * segment.length <= s.length &&
+               gp_segment_at(&s, index + rows).length == segment.length)
+            rows++;
+        if (segment.length > TINY || rows >= MANY) {
+            if (sort_rows(&s, segment, rows) != GP_OK) w->lacks_memory = true;
             continue;
         }
-        const int64_t most = gp_min(end - index, (s.length - segment.start) / segment.length);
-        while (rows < most && gp_segment_at(&s, index + rows).length == segment.length) rows++;
-        if (sort_rows(&s, segment, rows) != GP_OK) w->lacks_memory = true;
+        rows = 1;
+        if (s.ordering.size == 8) sort_tiny(&s, segment, 8);
+        if (s.ordering.size == 4) sort_tiny(&s, segment, 4);
+        if (s.ordering.size < 4) sort_tiny(&s, segment, s.ordering.size);
     }
 }
 
