@@ -1,8 +1,9 @@
-// Sorting rows. Short ones are sorted within a block (bitonic.cuh), and long ones go to the radix
-// sort one at a time. Those between take a segmented sort made of two radix sorts: all elements are
+// Sorting rows. Short ones are sorted within a block (bitonic.cuh), and long ones go to the sample
+// sort or the radix sort, one at a time. Those between take a segmented sort made of two radix sorts: all elements are
 // sorted together, each with a tag that holds its row and column, and a stable sort of the tags by
 // row then parts the rows again. A single row of middling length takes a merge sort instead
 // (merge.cuh).
+#include "../sample_sort/sample_sort.cuh"
 #include "merge.cuh"
 #include "radix.cuh"
 
@@ -53,6 +54,14 @@ __global__ void __launch_bounds__(kThreads) read_tags(const __grid_constant__ Ba
                 __ldg(reinterpret_cast<const Word *>(s.from) +
                       gp_min(row * s.length + column, s.rows * s.length - 1));
     }
+}
+
+gp_sorting some_rows(gp_sorting s, int64_t first, int64_t rows) {
+    const int64_t start = first * s.length;
+    s.rows = rows, s.from += start * s.ordering.size;
+    if (s.values != nullptr) s.values += start * s.ordering.size;
+    if (s.positions != nullptr) s.positions += start;
+    return s;
 }
 
 class LongRows {
@@ -121,12 +130,7 @@ class LongRows {
 
     cudaError_t sort(char *scratch, size_t bytes, cudaStream_t stream) const {
         for (int64_t row = 0; row < all.rows; row += batch_rows) {
-            const int64_t start = row * all.length;
-            gp_sorting s = all;
-            s.rows = gp_min(batch_rows, all.rows - row);
-            s.from += start * s.ordering.size;
-            if (s.values != nullptr) s.values += start * s.ordering.size;
-            if (s.positions != nullptr) s.positions += start;
+            const gp_sorting s = some_rows(all, row, gp_min(batch_rows, all.rows - row));
             if (cudaError_t error = sort(s, scratch, bytes, stream)) return error;
         }
         return cudaSuccess;
@@ -137,6 +141,9 @@ class LongRows {
 } // namespace gp
 
 cudaError_t gp_kernel_sort_scratch(const gp_sorting *sorting, size_t *bytes) {
+    bool samples = false;
+    if (cudaError_t error = gp::sample_sort_suits(*sorting, samples)) return error;
+    if (samples) return gp::sample_sort(*sorting, nullptr, *bytes, nullptr);
     const bool merges = gp::MergedRow::suits(*sorting);
     *bytes = merges ? gp::MergedRow(*sorting).bytes() : 0;
     if (merges || sorting->length <= gp::kLongestTileRow) return cudaSuccess;
@@ -145,6 +152,11 @@ cudaError_t gp_kernel_sort_scratch(const gp_sorting *sorting, size_t *bytes) {
 
 cudaError_t gp_kernel_sort(const gp_sorting *sorting, void *scratch, size_t bytes,
                            cudaStream_t stream) {
+    bool samples = false;
+    cudaError_t error = gp::sample_sort_suits(*sorting, samples);
+    for (int64_t row = 0; samples && row < sorting->rows && error == cudaSuccess; row++)
+        error = gp::sample_sort(gp::some_rows(*sorting, row, 1), static_cast<char *>(scratch), bytes, stream);
+    if (samples || error != cudaSuccess) return error;
     if (gp::MergedRow::suits(*sorting))
         return gp::MergedRow(*sorting).sort(static_cast<char *>(scratch), stream);
     if (sorting->length <= gp::kLongestTileRow)

@@ -74,7 +74,7 @@ static int attribute_of(int device, enum cudaDeviceAttr attribute) {
     case cudaDevAttrMaxThreadsPerMultiProcessor: return MOST_THREADS;
     case cudaDevAttrMaxSharedMemoryPerBlock: return DEFAULT_SHARED_BYTES;
     case cudaDevAttrMaxSharedMemoryPerBlockOptin:
-    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return MOST_SHARED_BYTES;
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return standin_most_shared_bytes(device);
     case cudaDevAttrMaxGridDimX: return INT32_MAX;
     case cudaDevAttrCooperativeLaunch:
     case cudaDevAttrMemoryPoolsSupported: return 1;
