@@ -132,6 +132,17 @@ int cub_merge(const float *a, const float *b) {
     return cub::DeviceMerge::MergeKeys(scratch, bytes, a, count / 2, b, count / 2, output);
 }
 
+// Of any array whose dtype is given by NumPy's kind and size, with the caller's scratch.
+int cub_sort_of(int kind, int size, void *from, void *to, int elements, void *work, size_t bytes) {
+    const auto sort = [&](auto key) {
+        using Key = decltype(key);
+        return cub::DeviceRadixSort::SortKeys(work, bytes, static_cast<const Key *>(from),
+                                              static_cast<Key *>(to), elements);
+    };
+    if (kind == 'f') return size == 4 ? sort(float()) : sort(double());
+    return size == 4 ? sort(int32_t()) : sort(int64_t());
+}
+
 int cub_cumsum() {
     size_t bytes = kScratchBytes;
     return cub::DeviceScan::InclusiveSum(scratch, bytes, input, output, count);

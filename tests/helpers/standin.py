@@ -31,6 +31,11 @@ def finish():
     return fault and fault.decode()
 
 
+def ampere():
+    """The name of the device that runs compute_80."""
+    return next(name for name in gp.devices() if "compute_80" in _core.describe_device(name))
+
+
 class Graph:
     def __init__(self, stream):
         self._handle = ctypes.c_void_p()

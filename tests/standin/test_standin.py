@@ -78,9 +78,10 @@ def test_recycled_memory_is_garbage():
         gp.zeros(3, "u1")
 
 
-def test_the_shared_memory_of_a_t4():
+def test_the_limit_on_shared_memory():
     kernel = gp.Kernel("__global__ void k(int *y) { *y = 1; }", "k")
-    kernel[1, 1, 64 * 1024](result := gp.zeros(1, "i4"))
+    most = 1024 * (99 if gp.get_device() == standin.ampere() else 64)
+    kernel[1, 1, most](result := gp.zeros(1, "i4"))
     assert int(result[0]) == 1
-    with pytest.raises(ValueError, match=r"65,?536"):
-        kernel[1, 1, 64 * 1024 + 1](result)
+    with pytest.raises(ValueError, match=f"{most:,}".replace(",", ",?")):
+        kernel[1, 1, most + 1](result)
