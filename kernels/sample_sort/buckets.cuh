@@ -2,7 +2,8 @@
 // *bins* of equal width, and each item is then compared with the few others in its bin.
 //
 // Where items cluster, a bin is *crowded*. It is then sorted in the same way, with bins that reach
-// only from its own lowest item to its highest. Each such round takes five bits or more off the range.
+// only from its own lowest item to its highest. Each such round takes five bits or more off the
+// range.
 #pragma once
 
 #include "plan.cuh"
@@ -10,7 +11,8 @@
 namespace gp::sample {
 
 constexpr int kBinBits = 13, kBins = 1 << kBinBits;
-constexpr uint32_t kCrowded = 48;
+// A bin of few items takes the plainest loop, and a crowded one another round.
+constexpr uint32_t kFew = 5, kCrowded = 40;
 
 // A stretch of the bucket's items.
 struct Range {
@@ -21,7 +23,9 @@ struct Range {
 template <int Size> struct Team {
     static __device__ __forceinline__ uint32_t rank() { return threadIdx.x % Size; }
 
-    static __device__ __forceinline__ void sync() { Size == kWarp ? __syncwarp() : __syncthreads(); }
+    static __device__ __forceinline__ void sync() {
+        Size == kWarp ? __syncwarp() : __syncthreads();
+    }
 
     static __device__ __forceinline__ Sums<uint32_t> prefix_sum(uint32_t value) {
         if constexpr (Size == kWarp) {
@@ -35,7 +39,9 @@ template <int Size> struct Team {
 
     // Gives every thread the lowest `low` and the highest `high` of all.
     template <class Item> static __device__ __forceinline__ void widen(Item &low, Item &high) {
-        const auto include = [&](Item a, Item b) { low = a < low ? a : low, high = high < b ? b : high; };
+        const auto include = [&](Item a, Item b) {
+            low = a < low ? a : low, high = high < b ? b : high;
+        };
 #pragma unroll
         for (int distance = 1; distance < kWarp; distance *= 2) {
             const auto swap = [=](unsigned word) { return __shfl_xor_sync(~0U, word, distance); };
@@ -43,7 +49,8 @@ template <int Size> struct Team {
         }
         if constexpr (Size > kWarp) {
             __shared__ Item lows[kWarps], highs[kWarps];
-            if (threadIdx.x % kWarp == 0) lows[threadIdx.x / kWarp] = low, highs[threadIdx.x / kWarp] = high;
+            if (threadIdx.x % kWarp == 0)
+                lows[threadIdx.x / kWarp] = low, highs[threadIdx.x / kWarp] = high;
             __syncthreads();
             low = lows[threadIdx.x % kWarps], high = highs[threadIdx.x % kWarps];
             Team<kWarp>::widen(low, high);
@@ -60,6 +67,14 @@ struct Bins {
     __device__ __forceinline__ uint32_t take(uint32_t bin) const {
         const int shift = bin % 2 * 16;
         return atomicAdd(&words[bin / 2], 1U << shift) >> shift & 0xffff;
+    }
+
+    // The same, with one atomic for all the lanes that name a bin. Separate ones would take turns.
+    __device__ __forceinline__ uint32_t take_together(uint32_t bin) const {
+        const uint32_t lanes = __activemask(), peers = __match_any_sync(lanes, bin);
+        const int shift = bin % 2 * 16, earlier = __popc(peers & ((1U << threadIdx.x % kWarp) - 1));
+        const uint32_t word = earlier == 0 ? atomicAdd(&words[bin / 2], __popc(peers) << shift) : 0;
+        return (__shfl_sync(lanes, word, __ffs(peers) - 1) >> shift & 0xffff) + earlier;
     }
 
     __device__ __forceinline__ uint32_t operator[](uint32_t bin) const {
@@ -93,7 +108,8 @@ struct Backlog {
 
 template <class Kind> struct BucketSort {
     using Item = typename Kind::Item;
-    static constexpr int kSharedBytes = kBins * sizeof(uint16_t) + kBucketRoom<Item> * kItemBytes<Item>;
+    static constexpr int kSharedBytes =
+        kBins * sizeof(uint16_t) + kBucketRoom<Item> * kItemBytes<Item>;
     static_assert(kBucketRoom<Item> <= kBins);
 
     const Plan &plan;
@@ -116,23 +132,30 @@ template <class Kind> struct BucketSort {
 
     // The range's items are in the order of their bins, whose counters have reached their ends.
     template <int Size, class BinOf>
-    __device__ __forceinline__ void rank_and_write(Range range, Bins bins, BinOf bin_of, Backlog &backlog) const {
+    __device__ __forceinline__ void rank_and_write(Range range, Bins bins, BinOf bin_of,
+                                                   Backlog &backlog) const {
 #pragma unroll 1
         for (uint32_t at = range.begin + Team<Size>::rank(); at < range.end; at += Size) {
             const Item item = binned()[at];
-            const uint32_t bin = bin_of(item), begin = bin == 0 ? range.begin : bins[bin - 1], end = bins[bin];
+            const uint32_t bin = bin_of(item), begin = bin == 0 ? range.begin : bins[bin - 1],
+                           end = bins[bin];
             if (end - begin >= kCrowded) {
-                if (at == begin) backlog.ranges[atomicAdd(&backlog.count, 1)] = {uint16_t(begin), uint16_t(end)};
+                if (at == begin)
+                    backlog.ranges[atomicAdd(&backlog.count, 1)] = {uint16_t(begin), uint16_t(end)};
                 continue;
             }
             uint32_t place = at, other = begin;
-            // Items with positions are distinct, which makes a long bin's steps simpler.
-            if (Kind::kHasPositions && end - begin > 4) {
+            if (end - begin > kFew) {
+                // Ties keep their order. Items with positions have none.
+                const auto precedes = [&](uint32_t k) {
+                    const Item met = binned()[k];
+                    return (met < item) | (!Kind::kHasPositions & (met == item) & (k < at));
+                };
                 for (place = begin; other + 4 <= end; other += 4)
 #pragma unroll
-                    for (int k = 0; k < 4; k++) place += binned()[other + k] < item;
+                    for (int k = 0; k < 4; k++) place += precedes(other + k);
 #pragma unroll 1
-                for (; other < end; other++) place += binned()[other] < item;
+                for (; other < end; other++) place += precedes(other);
             }
             // Each step looks at one of the others, so a bin of one takes none.
 #pragma unroll 1
@@ -145,9 +168,10 @@ template <class Kind> struct BucketSort {
         }
     }
 
-    // Sorts a crowded bin. It has about a bin for each item, in the counters at the items' own places.
-    // The bucket's slot holds the items while they move.
-    template <int Size> __device__ __forceinline__ void refine(Range range, Backlog &backlog) const {
+    // Sorts a crowded bin. It has about a bin for each item, in the counters at the items' own
+    // places. The bucket's slot holds the items while they move.
+    template <int Size>
+    __device__ __forceinline__ void refine(Range range, Backlog &backlog) const {
         using Crew = Team<Size>;
         const uint32_t first = range.begin + Crew::rank();
         Item low = binned()[range.begin], high = low;
@@ -182,19 +206,22 @@ template <class Kind> struct BucketSort {
         for (uint32_t at = first; at < range.end; at += kAtOnce * Size) {
             Item items[kAtOnce];
 #pragma unroll
-            for (int k = 0; k < kAtOnce; k++) items[k] = at + k * Size < range.end ? slots[slot_start + at + k * Size] : low;
+            for (int k = 0; k < kAtOnce; k++)
+                items[k] = at + k * Size < range.end ? slots[slot_start + at + k * Size] : low;
 #pragma unroll
             for (int k = 0; k < kAtOnce; k++)
                 if (at + k * Size < range.end) binned().set(mine.take(bin_of(items[k])), items[k]);
         }
         Crew::sync();
-        ruler.tells_apart(2 * words) ? write_as_it_is<Size>(range) : rank_and_write<Size>(range, mine, bin_of, backlog);
+        ruler.tells_apart(2 * words) ? write_as_it_is<Size>(range)
+                                     : rank_and_write<Size>(range, mine, bin_of, backlog);
     }
 };
 
 // Rounds alternate between the two backlogs. The block takes the long ranges, and warps the others.
 template <class Kind>
-__device__ __attribute__((noinline)) void sort_crowded_bins(BucketSort<Kind> sort, Backlog *backlogs) {
+__device__ __attribute__((noinline)) void sort_crowded_bins(BucketSort<Kind> sort,
+                                                            Backlog *backlogs) {
     constexpr int kLongestForWarp = 768;
     for (int round = 0;; round ^= 1) {
         __syncthreads();
@@ -226,7 +253,8 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(sizeof(Item) == 4 ? 
     const Bins bins = BucketSort<Kind>::bins();
     const Items<Item> binned = BucketSort<Kind>::binned();
 #pragma unroll
-    for (int k = 0; k < sizeof(Counts) / sizeof(uint4); k++) reinterpret_cast<uint4 *>(bins.words)[k * kThreads + thread] = {};
+    for (int k = 0; k < sizeof(Counts) / sizeof(uint4); k++)
+        reinterpret_cast<uint4 *>(bins.words)[k * kThreads + thread] = {};
     if (thread == 0) backlogs[0].count = 0;
     await_previous_kernel();
 
@@ -238,35 +266,52 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(sizeof(Item) == 4 ? 
     for (int k = 0; k < kKept; k++)
         kept[k] = k * kThreads + thread < bucket.size ? slots[first + k * kThreads + thread] : low;
     if (slot + kBucketsAhead < gridDim.x)
-        slots.prefetch(first + kBucketsAhead * kBucketRoom<Item>, plan.buckets[index + kBucketsAhead].size);
+        slots.prefetch(first + kBucketsAhead * kBucketRoom<Item>,
+                       plan.buckets[index + kBucketsAhead].size);
 #pragma unroll 1
-    for (uint32_t k = thread; k < bucket.ties; k += kThreads) Kind::write(plan.row, bucket.start + k, low);
+    for (uint32_t k = thread; k < bucket.ties; k += kThreads)
+        Kind::write(plan.row, bucket.start + k, low);
     if (bucket.size == 0) return;
 
     const Ruler<Item> ruler(low, high, plan.row);
     const auto bin_of = [&](Item item) { return ruler.measure(item) >> (32 - kBinBits); };
-    const auto for_each = [&](auto visit) {
+    const uint32_t first_bin = bin_of(kept[0]);
+    const bool lanes_share_bins =
+        __popc(__ballot_sync(~0U, first_bin == __shfl_sync(~0U, first_bin, 0))) > 6;
+    // Counts each item in its bin, and calls visit(the count before it, the item).
+    const auto count_each = [&](auto visit) {
+        if (!lanes_share_bins) {
 #pragma unroll
-        for (int k = 0; k < kKept; k++)
-            if (k * kThreads + thread < bucket.size) visit(kept[k]);
+            for (int k = 0; k < kKept; k++)
+                if (k * kThreads + thread < bucket.size) visit(bins.take(bin_of(kept[k])), kept[k]);
+        } else {
+#pragma unroll
+            for (int k = 0; k < kKept; k++)
+                if (k * kThreads + thread < bucket.size)
+                    visit(bins.take_together(bin_of(kept[k])), kept[k]);
+        }
 #pragma unroll 1
-        for (uint32_t at = kKept * kThreads + thread; at < bucket.size; at += kThreads) visit(slots[first + at]);
+        for (uint32_t at = kKept * kThreads + thread; at < bucket.size; at += kThreads) {
+            const Item item = slots[first + at];
+            visit(bins.take(bin_of(item)), item);
+        }
     };
     __syncthreads();
-    for_each([&](Item item) { bins.take(bin_of(item)); });
+    count_each([](uint32_t, Item) {});
     __syncthreads();
     Counts counts = reinterpret_cast<Counts *>(bins.words)[thread];
     uint32_t start = 0;
     const uint32_t sizes = Bins::scan<Team<kThreads>>(counts, start);
     reinterpret_cast<Counts *>(bins.words)[thread] = counts;
     const bool has_large_bin = __syncthreads_or(sizes >= kLarge);
-    for_each([&](Item item) { binned.set(bins.take(bin_of(item)), item); });
+    count_each([&](uint32_t at, Item item) { binned.set(at, item); });
     __syncthreads();
 
     bool is_sorted = ruler.tells_apart(kBins);
     if (!Kind::kHasPositions && !is_sorted && has_large_bin) {
         bool falls = false;
-        for (uint32_t at = thread + 1; at < bucket.size; at += kThreads) falls |= binned[at] < binned[at - 1];
+        for (uint32_t at = thread + 1; at < bucket.size; at += kThreads)
+            falls |= binned[at] < binned[at - 1];
         is_sorted = !__syncthreads_or(falls);
     }
     const BucketSort<Kind> sort{plan, first, bucket.start + bucket.ties};
