@@ -1,8 +1,8 @@
 // Sorting rows. Short ones are sorted within a block (bitonic.cuh), and long ones go to the sample
-// sort or the radix sort, one at a time. Those between take a segmented sort made of two radix sorts: all elements are
-// sorted together, each with a tag that holds its row and column, and a stable sort of the tags by
-// row then parts the rows again. A single row of middling length takes a merge sort instead
-// (merge.cuh).
+// sort or the radix sort, one at a time. Those between take a segmented sort made of two radix
+// sorts: all elements are sorted together, each with a tag that holds its row and column, and a
+// stable sort of the tags by row then parts the rows again. A single row of middling length takes a
+// merge sort instead (merge.cuh).
 #include "../sample_sort/sample_sort.cuh"
 #include "merge.cuh"
 #include "radix.cuh"
@@ -155,7 +155,8 @@ cudaError_t gp_kernel_sort(const gp_sorting *sorting, void *scratch, size_t byte
     bool samples = false;
     cudaError_t error = gp::sample_sort_suits(*sorting, samples);
     for (int64_t row = 0; samples && row < sorting->rows && error == cudaSuccess; row++)
-        error = gp::sample_sort(gp::some_rows(*sorting, row, 1), static_cast<char *>(scratch), bytes, stream);
+        error = gp::sample_sort(gp::some_rows(*sorting, row, 1), static_cast<char *>(scratch),
+                                bytes, stream);
     if (samples || error != cudaSuccess) return error;
     if (gp::MergedRow::suits(*sorting))
         return gp::MergedRow(*sorting).sort(static_cast<char *>(scratch), stream);

@@ -24,7 +24,8 @@ __global__ void __launch_bounds__(kThreads) restore_aliases(const __grid_constan
     Word *values = reinterpret_cast<Word *>(row.values);
     const Word keys[] = {radix_key_of(Word(0), row.ordering), Word(row.nan_key)};
     const uint32_t warp = blockIdx.x * kWarps + threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
-    const uint32_t length = row.length, stretch = gp_round_up(gp_ceil_div(length, kAliasWarps), kWarp);
+    const uint32_t length = row.length,
+                   stretch = gp_round_up(gp_ceil_div(length, kAliasWarps), kWarp);
     const uint32_t end = min(length, (warp + 1) * stretch);
 
     uint32_t next[2] = {};
@@ -33,14 +34,15 @@ __global__ void __launch_bounds__(kThreads) restore_aliases(const __grid_constan
 #pragma unroll
         for (int kind = 0; kind < 2; kind++) {
             for (uint32_t k = lane; k < warp; k += kWarp) next[kind] += aliases.counts[k][kind];
-            next[kind] = aliases.starts[kind] +
-                         warp_all(next[kind], 1, kWarp, [](uint32_t a, uint32_t b) { return a + b; });
+            next[kind] =
+                aliases.starts[kind] +
+                warp_all(next[kind], 1, kWarp, [](uint32_t a, uint32_t b) { return a + b; });
         }
     } else if (warp == 0 && lane < 2) {
         uint32_t below = 0;
         for (uint32_t step = 1U << 30; step > 0; step /= 2)
-            if (below + step <= length &&
-                radix_key_of(values[below + step - 1], row.ordering) < (lane == 0 ? keys[0] : keys[1]))
+            if (below + step <= length && radix_key_of(values[below + step - 1], row.ordering) <
+                                              (lane == 0 ? keys[0] : keys[1]))
                 below += step;
         aliases.starts[lane] = below;
     }

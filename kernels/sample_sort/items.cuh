@@ -1,6 +1,6 @@
 // What a sample sort moves. An *item* is an element's radix key (core/sort.h), followed by its
-// position if positions are wanted. Items that are equal therefore give the same result in any order.
-// Only both zeros and the NaNs share a key with other bits, and aliases.cuh puts those back.
+// position if positions are wanted. Items that are equal therefore give the same result in any
+// order. Only both zeros and the NaNs share a key with other bits, and aliases.cuh puts those back.
 #pragma once
 
 #include "../order/radix_key.cuh"
@@ -12,7 +12,9 @@ struct WideItem {
     uint64_t key;
     uint32_t position;
 
-    __device__ bool operator==(WideItem b) const { return (key == b.key) & (position == b.position); }
+    __device__ bool operator==(WideItem b) const {
+        return (key == b.key) & (position == b.position);
+    }
     __device__ bool operator<(WideItem b) const {
         return (key < b.key) | ((key == b.key) & (position < b.position));
     }
@@ -44,9 +46,11 @@ template <class Item> struct Items {
         constexpr int kKeyBytes = least(sizeof(Item), 8), kLine = 128;
         const unsigned offset = threadIdx.x * kLine;
         if (offset < count * kKeyBytes)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(data + size_t(first) * kKeyBytes + offset));
+            asm volatile(
+                "prefetch.global.L2 [%0];" ::"l"(data + size_t(first) * kKeyBytes + offset));
         if (std::is_same_v<Item, WideItem> && offset < count * sizeof(uint32_t))
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(positions() + first + offset / sizeof(uint32_t)));
+            asm volatile(
+                "prefetch.global.L2 [%0];" ::"l"(positions() + first + offset / sizeof(uint32_t)));
     }
 
   private:

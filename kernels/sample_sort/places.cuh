@@ -19,14 +19,16 @@ __global__ void __launch_bounds__(kThreads) place_buckets(const __grid_constant_
     if (way >= plan.ways) return;
 
     const uint32_t index = group * plan.ways + way, end = bucket.start + bucket.ties + bucket.size;
-    if (of_row.moved[group] > plan.group_room || bucket.size > kBucketRoom<Item> || end > plan.limit) {
+    if (of_row.moved[group] > plan.group_room || bucket.size > kBucketRoom<Item> ||
+        end > plan.limit) {
         atomicOr(&plan.state->overflowed, 1);
         bucket = {};
     }
     // The bucket's own block writes the last few ties.
     const uint32_t fills = bucket.ties / Fill::kLength;
     Fill *fill = plan.fills + (fills == 0 ? 0 : atomicAdd(&plan.state->fills, fills));
-    for (; bucket.ties >= Fill::kLength; bucket.ties -= Fill::kLength, bucket.start += Fill::kLength)
+    for (; bucket.ties >= Fill::kLength;
+         bucket.ties -= Fill::kLength, bucket.start += Fill::kLength)
         *fill++ = {index, bucket.start};
     plan.buckets[index] = bucket;
 }

@@ -10,8 +10,7 @@ namespace gp::sample {
 constexpr int kMostWays = 512, kThreads = kMostWays, kWarps = kThreads / kWarp;
 
 // The room in a bucket's slot. Two such fit in the shared memory of a multiprocessor.
-template <class Item>
-constexpr int kBucketRoom = kItemBytes<Item> > 8 ? 6656 : 8192;
+template <class Item> constexpr int kBucketRoom = kItemBytes<Item> > 8 ? 6656 : 8192;
 
 // What one scatter has put into each of its slots, or would have if they had the room.
 struct Tally {

@@ -1,8 +1,8 @@
 // If a slot has overflowed, this sorts the row again. That is so rare that what matters is its cost
 // when it is not needed, which is one launch. CUB's sort cannot be skipped without a wait.
 //
-// It is a merge sort of positions, in which each finds its place by a binary search of the other run.
-// Blocks take tickets for the tiles of all passes in order, and wait for the pass before.
+// It is a merge sort of positions, in which each finds its place by a binary search of the other
+// run. Blocks take tickets for the tiles of all passes in order, and wait for the pass before.
 #pragma once
 
 #include "plan.cuh"
@@ -14,21 +14,25 @@ __device__ __forceinline__ void merge_position(const Plan &plan, int pass, uint3
     const Row &row = plan.row;
     const uint32_t length = row.length, run = 1U << pass;
     const int passes_left = row.position_bits - 1 - pass;
-    // The passes alternate between the groups' slots and a result, which the last one does not read.
+    // The passes alternate between the groups' slots and a result, which the last one does not
+    // read.
     auto *slots = reinterpret_cast<uint32_t *>(plan.group_slots);
     auto *result = row.positions != nullptr ? reinterpret_cast<uint32_t *>(row.positions)
                                             : reinterpret_cast<uint32_t *>(row.values);
     const volatile uint32_t *from = passes_left % 2 == 0 ? slots : result;
     const auto *elements = reinterpret_cast<const Word *>(row.from);
     // Positions are not to be trusted if the input changed while it was being sorted.
-    const auto position_at = [&](uint32_t k) { return pass == 0 ? k : min(uint32_t(from[k]), length - 1); };
+    const auto position_at = [&](uint32_t k) {
+        return pass == 0 ? k : min(uint32_t(from[k]), length - 1);
+    };
 
     const uint32_t position = position_at(at), other = (at ^ run) & -run;
     const Word key = radix_key_of(elements[position], row.ordering);
     uint32_t passed = 0;
     for (uint32_t step = run; step > 0; step /= 2) {
         if (passed + step > run || other + passed + step > length) continue;
-        const Word met = radix_key_of(elements[position_at(other + passed + step - 1)], row.ordering);
+        const Word met =
+            radix_key_of(elements[position_at(other + passed + step - 1)], row.ordering);
         if (other < at ? met <= key : met < key) passed += step;
     }
     const uint32_t place = (at & ~run) + passed;

@@ -32,7 +32,8 @@ template <class Item> struct Scatter {
 #pragma unroll
         for (int first = 0; first < sizeof *classifier / sizeof *shared; first += kThreads)
             if ((first + thread) * sizeof *shared < Classifier<Item>::bytes_in_use(bits, ways))
-                shared[first + thread] = reinterpret_cast<const uint4 *>(classifier)[first + thread];
+                shared[first + thread] =
+                    reinterpret_cast<const uint4 *>(classifier)[first + thread];
         counts[thread] = counts[kMostWays + thread] = 0;
         prepare();
         __syncthreads();
@@ -60,8 +61,9 @@ template <class Item> struct Scatter {
             slot_of[at] = uint16_t(slot);
         }
         // A run that does not fit is dropped, which the tally will show.
-        destinations[thread] =
-            taken + moved > room ? INT32_MIN : int((first_slot + thread) * room + taken - runs.before);
+        destinations[thread] = taken + moved > room
+                                   ? INT32_MIN
+                                   : int((first_slot + thread) * room + taken - runs.before);
         __syncthreads();
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
@@ -127,10 +129,15 @@ __global__ void __launch_bounds__(kThreads, 2)
     for (int k = 0; k < Tile::kItems; k++)
         elements[k] = k * kThreads + int(threadIdx.x) < size ? __ldcs(from + k * kThreads) : 0;
     if ((blockIdx.x + Tile::kTilesAhead + 1) * Tile::kTile <= row.length)
-        Items<Word>{const_cast<char *>(row.from), 0}.prefetch((blockIdx.x + Tile::kTilesAhead) * Tile::kTile, Tile::kTile);
-    const Tile tile{plan.groups, Classifier<Item>::kRowBits,
+        Items<Word>{const_cast<char *>(row.from), 0}.prefetch(
+            (blockIdx.x + Tile::kTilesAhead) * Tile::kTile, Tile::kTile);
+    const Tile tile{plan.groups,
+                    Classifier<Item>::kRowBits,
                     reinterpret_cast<Classifier<Item> *>(plan.classifiers) + plan.groups,
-                    plan.tallies + plan.groups, plan.group_items<Item>(), 0, plan.group_room};
+                    plan.tallies + plan.groups,
+                    plan.group_items<Item>(),
+                    0,
+                    plan.group_room};
     tile.run(items, size, [&] {
         bool has_aliases = false;
 #pragma unroll
@@ -162,9 +169,13 @@ __global__ void __launch_bounds__(kThreads, 2)
         items[k] = plan.group_items<Item>()[first + min(k * kThreads + int(threadIdx.x), size - 1)];
     if (first + (Tile::kTilesAhead + 1) * Tile::kTile <= plan.groups * plan.group_room)
         plan.group_items<Item>().prefetch(first + Tile::kTilesAhead * Tile::kTile, Tile::kTile);
-    const Tile tile{plan.ways, Classifier<Item>::kGroupBits,
+    const Tile tile{plan.ways,
+                    Classifier<Item>::kGroupBits,
                     reinterpret_cast<Classifier<Item> *>(plan.classifiers) + group,
-                    plan.tallies + group, plan.bucket_items<Item>(), in_batch * plan.ways, kBucketRoom<Item>};
+                    plan.tallies + group,
+                    plan.bucket_items<Item>(),
+                    in_batch * plan.ways,
+                    kBucketRoom<Item>};
     tile.run(items, size, [] {});
 }
 

@@ -108,20 +108,24 @@ __global__ void __launch_bounds__(kThreads) build_classifiers(const __grid_const
     if (way < ways && !is_of_row) plan.splitter_items<Item>().set(bucket_of(way), mine);
     if (way == 0 && is_of_row)
         plan.splitter_items<Item>().set(
-            plan.bucket_count(), Kind::item(plan.row, ~typename Kind::Word(0), plan.row.length - 1));
+            plan.bucket_count(),
+            Kind::item(plan.row, ~typename Kind::Word(0), plan.row.length - 1));
 
     places[way] = measure >> (32 - bits);
     __syncthreads();
     for (int cell = way; cell < 1 << bits; cell += kThreads) {
         const uint32_t before = count_below(places, ways, cell);
         const uint32_t within = count_below(places, ways, cell + 1) - before;
-        table.cells[cell] = ((1 << bits) + before * Table::kFineCells) | within * Table::kFineCells << 16;
+        table.cells[cell] = ((1 << bits) + before * Table::kFineCells) | within * Table::kFineCells
+                                                                             << 16;
     }
     __syncthreads();
     places[way] = table.fine_cell(measure, bits);
     __syncthreads();
-    for (int cell = (1 << bits) + way; cell < (1 << bits) + Table::kFineCells * ways; cell += kThreads)
-        table.cells[cell] = count_below(places, ways, cell) | count_below(places, ways, cell + 1) << 16;
+    for (int cell = (1 << bits) + way; cell < (1 << bits) + Table::kFineCells * ways;
+         cell += kThreads)
+        table.cells[cell] = count_below(places, ways, cell) | count_below(places, ways, cell + 1)
+                                                                  << 16;
 }
 
 } // namespace gp::sample

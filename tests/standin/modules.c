@@ -102,7 +102,8 @@ int standin_occupancy(cudaKernel_t kernel, int threads, size_t dynamic_bytes) {
     const int64_t shared_bytes = describe(kernel).shared_bytes + (int64_t)dynamic_bytes;
     if (threads < 1 || (int64_t)dynamic_bytes > standin_most_dynamic_bytes(kernel)) return 0;
     return (int)gp_min(gp_min(MOST_BLOCKS, MOST_THREADS / gp_round_up(threads, 32)),
-                       standin_most_shared_bytes(standin_device()) / gp_round_up(gp_max(shared_bytes, 1), 256));
+                       standin_most_shared_bytes(standin_device()) /
+                           gp_round_up(gp_max(shared_bytes, 1), 256));
 }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks,
@@ -148,8 +149,10 @@ cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel, enum cudaFuncAt
     return cudaSuccess;
 }
 
-cudaError_t cudaFuncSetAttribute(const void *function, enum cudaFuncAttribute attribute, int value) {
-    return cudaKernelSetAttributeForDevice((cudaKernel_t)function, attribute, value, standin_device());
+cudaError_t cudaFuncSetAttribute(const void *function, enum cudaFuncAttribute attribute,
+                                 int value) {
+    return cudaKernelSetAttributeForDevice((cudaKernel_t)function, attribute, value,
+                                           standin_device());
 }
 
 // ---- Libraries. gpuprim keeps each image alive, and never unloads one. ----

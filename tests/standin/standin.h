@@ -16,8 +16,8 @@
 enum {
     DEVICES = 2,
     MULTIPROCESSORS = 40,
-    MOST_THREADS = 1024, // of a block, and of a multiprocessor
-    MOST_BLOCKS = 16,    // on a multiprocessor
+    MOST_THREADS = 1024,             // of a block, and of a multiprocessor
+    MOST_BLOCKS = 16,                // on a multiprocessor
     DEFAULT_SHARED_BYTES = 48 << 10, // for a kernel that has not opted in to more
 };
 
@@ -52,11 +52,13 @@ void standin_unlock(const cudaError_t *unused);
 
 // ---- devices.c ----
 
-int standin_device(void);             // this thread's current one
+int standin_device(void); // this thread's current one
 int standin_architecture(int device);
 
 // For a block, and for a multiprocessor: a T4's, or with compute_80 an A10's.
-static inline int standin_most_shared_bytes(int device) { return (standin_architecture(device) < 80 ? 64 : 99) << 10; } // of the PTX that it runs, such as 75
+static inline int standin_most_shared_bytes(int device) {
+    return (standin_architecture(device) < 80 ? 64 : 99) << 10;
+} // of the PTX that it runs, such as 75
 
 // ---- schedule.c ----
 
