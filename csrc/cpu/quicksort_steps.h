@@ -33,9 +33,10 @@ STEP void order(vector *a, vector *b, const int size) {
 
 // Batcher's odd-even merge sort, of each lane alone.
 STEP void sort_columns(vector *v, const int vector_bits, const int size) {
+    const int vectors = 1 << vector_bits;
     UNROLLED for (int level = 0; level < vector_bits; level++) {
         UNROLLED for (int bit = level; bit >= 0; bit--) {
-            UNROLLED for (int k = 0; k < 1 << vector_bits; k++) {
+            UNROLLED for (int k = 0; k < vectors; k++) {
                 const int other = k + (1 << bit);
                 if ((k >> bit & 1) == (bit < level) && k >> (level + 1) == other >> (level + 1))
                     order(&v[k], &v[other], size);
@@ -164,7 +165,7 @@ STEP int64_t partition(char *words, int64_t count, int64_t pivot_word, const int
         end -= group_bytes & ~from_left;
         const char *from = end + ((first - end) & from_left);
         first += group_bytes & from_left;
-        const char *later = from + ((2 * AHEAD) & from_left) - AHEAD;
+        const char *later = from + (AHEAD & from_left) - (AHEAD & ~from_left);
         for (int64_t at = 0; at < group_bytes; at += GP_CACHE_LINE) __builtin_prefetch(later + at);
         vector group[GROUP];
         UNROLLED for (int k = 0; k < GROUP; k++) group[k] = load(from + k * bytes, size);

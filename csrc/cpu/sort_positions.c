@@ -142,7 +142,7 @@ GP_INLINE int64_t next_false_tie(const window *w, int64_t start, bool ties_are_r
 // order already.
 static void sort_runs(const window *w, int64_t length) {
     const packing *p = w->packing;
-    if (w->shift == p->least_shift) return;
+    if (w->shift == p->least_shift || length < 2) return;
     const int64_t *words = w->words, indices = index_of(p, -1);
     const int64_t ties = count_ties(words, w->count, indices);
     for (int64_t end = 0; ties > 0;) {

@@ -187,6 +187,7 @@ static gp_status sort_row(const gp_row *row) {
 
 gp_sort_method gp_radix_method(const gp_sorting *s) {
     // The passes need a second side for each list, and both sides for elements that are not wanted.
-    const int spare = (s->values ? 1 : 2) * s->ordering.size + (s->positions ? sizeof(int64_t) : 0);
+    const int spare =
+        (s->values ? 1 : 2) * s->ordering.size + (s->positions ? (int)sizeof(int64_t) : 0);
     return (gp_sort_method){sort_row, 1, 2 * COUNTERS, spare};
 }

@@ -44,6 +44,13 @@ def test_variances_along_axes(axis):
     check("std", values, cut(values, 1), axis, "f4", correction=0.5, keepdims=True)
 
 
+@pytest.mark.simulated
+def test_the_moments_of_chunks_on_a_device():
+    for dtype, axis in [("f4", 0), ("i8", 1)]:
+        values = sample((12, 6), dtype)
+        check("var", values, resident(da.from_array(values, (8, 4))), axis)
+
+
 def test_variances_of_odd_chunks():
     values = sample((50, 6), "c16")
     for axis in (None, 0, 1):
