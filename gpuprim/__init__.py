@@ -101,6 +101,7 @@ from gpuprim._ops._nan import (
     nanvar,
 )
 from gpuprim._ops._pack import packbits, unpackbits
+from gpuprim._ops._partition import argpartition, partition
 from gpuprim._ops._quantile import (
     median,
     nanmedian,
@@ -332,6 +333,7 @@ __all__ = [
     "arctanh",
     "argmax",
     "argmin",
+    "argpartition",
     "argsort",
     "argwhere",
     "around",
@@ -504,6 +506,7 @@ __all__ = [
     "packbits",
     "pad",
     "paged_attention",
+    "partition",
     "percentile",
     "permute_dims",
     "pi",

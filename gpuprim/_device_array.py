@@ -16,7 +16,7 @@ from gpuprim._array_function import array_function
 from gpuprim._array_ufunc import array_ufunc
 from gpuprim._core import DeviceArray
 from gpuprim._inspection import array_namespace
-from gpuprim._ops import _reduce, _sort, _views
+from gpuprim._ops import _partition, _reduce, _sort, _views
 
 if TYPE_CHECKING:
     from gpuprim._streams import Stream
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _FUNCTIONS = [
     *("sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "any", "all", "dot"),
     *("cumsum", "cumprod", "nonzero", "take", "put", "repeat", "argsort", "searchsorted"),
-    *("squeeze", "swapaxes", "diagonal", "trace", "clip", "round"),
+    *("squeeze", "swapaxes", "diagonal", "trace", "clip", "round", "argpartition"),
 ]
 
 
@@ -67,6 +67,13 @@ def _sort_in_place(
 ) -> None:
     """Sorts in place, with the arguments of `gp.sort`."""
     self[...] = _sort.sort(self, operator.index(axis), kind, **options)
+
+
+def _partition_in_place(
+    self: DeviceArray, kth: Any, axis: int = -1, kind: str = "introselect"
+) -> None:
+    """Partitions in place, with the arguments of `gp.partition`."""
+    self[...] = _partition.partition(self, kth, operator.index(axis), kind)
 
 
 def _to_device(
@@ -125,6 +132,7 @@ def add_methods() -> None:
     warnings.filterwarnings("error", "you are shuffling a 'DeviceArray'", UserWarning)
     methods: dict[str, Any] = {name: getattr(gpuprim, name) for name in _FUNCTIONS} | {
         "sort": _sort_in_place,
+        "partition": _partition_in_place,
         "to_device": _to_device,
         "tolist": _tolist,
         "flatten": _flatten,

@@ -99,8 +99,8 @@ GP_INLINE int64_t gp_count_up_to(const gp_strided_lines *lines, const char *line
     return low;
 }
 
-// Stores quantiles `first`, `first + step` and so on of one line.
-GP_INLINE void gp_read_quantiles(const gp_selecting *s, int64_t line, int64_t first, int64_t step) {
+// Stores quantiles [first, last) of one line.
+GP_INLINE void gp_read_quantiles(const gp_selecting *s, int64_t line, int64_t first, int64_t last) {
     const gp_strided_lines *lines = &s->lines;
     const gp_key *key = &s->keying.key;
     const char *sorted = gp_start_of_line(lines, line);
@@ -113,7 +113,7 @@ GP_INLINE void gp_read_quantiles(const gp_selecting *s, int64_t line, int64_t fi
         negatives = end - gp_count_up_to(lines, sorted, key->size, 0, sign - 1);
         valid = negatives + gp_count_up_to(lines, sorted, key->size, 0, key->infinity);
     }
-    for (int64_t k = first; k < s->wanted.count; k += step) {
+    for (int64_t k = first; k < last; k++) {
         const gp_neighbours n = gp_neighbours_of(&s->wanted, k, valid, lines->length);
         uint64_t keys[2] = {0, 0};
         for (int side = 0; side < 2 && n.lower >= 0; side++) {

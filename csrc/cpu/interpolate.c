@@ -11,7 +11,8 @@ static int64_t task_lines(const gp_selecting *s) {
 static void run_task(void *context, int64_t task) {
     const gp_selecting *s = context;
     const int64_t end = gp_min((task + 1) * task_lines(s), s->lines.count);
-    for (int64_t line = task * task_lines(s); line < end; line++) gp_read_quantiles(s, line, 0, 1);
+    for (int64_t line = task * task_lines(s); line < end; line++)
+        gp_read_quantiles(s, line, 0, s->wanted.count);
 }
 
 gp_status gp_cpu_interpolate(const gp_interpolation *spec) {

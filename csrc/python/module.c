@@ -32,6 +32,7 @@
     X(merge) \
     X(operands) \
     X(pack) \
+    X(partition) \
     X(progress) \
     X(promotion) \
     X(quantile) \
