@@ -3,8 +3,6 @@
 #include "cpu/keys.h"
 #include "runtime/progress.h"
 
-enum { BLOCK_KEYS = GP_BLOCK_BYTES / sizeof(uint64_t) };
-
 // One part of a row.
 typedef struct part {
     const gp_partitioning *spec;
@@ -13,59 +11,66 @@ typedef struct part {
     int64_t next[GP_MOST_CLASSES]; // each class's count, or its next place
 } part;
 
-GP_VECTORISED static void classify(const part *p, const uint64_t *keys, int count,
-                                   uint64_t *restrict classes) {
-    memset(classes, 0, count * sizeof *classes);
-    for (int j = 0; j < p->spec->pivot_count; j++) {
-        const gp_pivot pivot = p->pivots[j];
-        for (int k = 0; k < count; k++)
-            classes[k] += (uint64_t)(keys[k] >= pivot.low) + (uint64_t)(keys[k] > pivot.high);
-    }
-}
-
-GP_VECTORISED static void count_classes(part *p, const uint64_t *classes, int count) {
-    for (uint64_t which = 0; which <= 2 * (uint64_t)p->spec->pivot_count; which++) {
-        int64_t members = 0;
-        for (int k = 0; k < count; k++) members += classes[k] == which;
-        p->next[which] += members;
-    }
-}
-
-// A place is past the end only if another thread has changed the input since it was counted.
 #define PLACE(type, to, value)                                                                     \
-    for (int k = 0; k < count; k++) {                                                              \
-        const int64_t place = p->next[classes[k]]++;                                               \
-        if (place < length) ((type *)(to))[place] = value;                                         \
-    }
+    for (int at = 0; at < count; at += 64)                                                         \
+        for (uint64_t word = marks[at / 64]; word != 0; word &= word - 1) {                        \
+            const int64_t k = first + at + __builtin_ctzll(word);                                  \
+            ((type *)(to))[place++] = value;                                                       \
+        }
 
-static void place_block(part *p, int64_t first, const uint64_t *classes, int count) {
+// Writes the marked ones of a block's elements from `place` on.
+static void place_marked(const part *p, int64_t first, int count, const uint64_t *marks,
+                         int64_t place) {
     const gp_partitioning *s = p->spec;
-    const int64_t length = s->length, size = s->key.size;
-    if (s->positions != NULL) {
-        int64_t *positions = s->positions + p->row * length;
-        PLACE(int64_t, positions, first + k)
-        return;
+    const int64_t start = p->row * s->length;
+    const int size = s->positions != NULL ? 0 : s->key.size;
+    const char *from = s->from;
+    char *to = s->positions != NULL ? (char *)s->positions : s->values;
+    first += start, place += start;
+    if (size == 0) PLACE(int64_t, to, k - start)
+    if (size == 1) PLACE(uint8_t, to, ((const uint8_t *)from)[k])
+    if (size == 2) PLACE(uint16_t, to, ((const uint16_t *)from)[k])
+    if (size == 4) PLACE(uint32_t, to, ((const uint32_t *)from)[k])
+    if (size == 8) PLACE(uint64_t, to, ((const uint64_t *)from)[k])
+}
+
+// Marks a block's keys of one class, and gives their number. `left` marks those of no earlier
+// class.
+static int mark_class(const part *p, int which, const uint64_t *keys, int count, uint64_t *left,
+                      uint64_t *marks) {
+    // A class ends below a pivot, or with it. The last has no end.
+    const bool is_last = which == 2 * p->spec->pivot_count, ends_below = which % 2 == 0;
+    if (!is_last) {
+        const gp_pivot pivot = p->pivots[which / 2];
+        gp_mark_keys(keys, count, ends_below ? pivot.low : 0, ends_below ? UINT64_MAX : pivot.high,
+                     marks);
     }
-    const char *from = s->from + (p->row * length + first) * size;
-    char *values = s->values + p->row * length * size;
-    if (size == 1) PLACE(uint8_t, values, ((const uint8_t *)from)[k])
-    if (size == 2) PLACE(uint16_t, values, ((const uint16_t *)from)[k])
-    if (size == 4) PLACE(uint32_t, values, ((const uint32_t *)from)[k])
-    if (size == 8) PLACE(uint64_t, values, ((const uint64_t *)from)[k])
+    int members = 0;
+    for (int k = 0; k * 64 < count; k++) {
+        marks[k] = left[k] & (is_last ? UINT64_MAX : ends_below ? ~marks[k] : marks[k]);
+        left[k] &= ~marks[k];
+        members += __builtin_popcountll(marks[k]);
+    }
+    return members;
 }
 
 static void visit(part *p, bool places) {
     const gp_partitioning *s = p->spec;
     const int size = s->key.size;
-    _Alignas(GP_CACHE_LINE) uint64_t keys[BLOCK_KEYS], classes[BLOCK_KEYS];
-    for (int64_t first = p->start; first < p->end; first += BLOCK_KEYS) {
-        const int count = (int)gp_min(BLOCK_KEYS, p->end - first);
+    _Alignas(GP_CACHE_LINE) uint64_t keys[GP_BLOCK_KEYS];
+    for (int64_t first = p->start; first < p->end; first += GP_BLOCK_KEYS) {
+        const int count = (int)gp_min(GP_BLOCK_KEYS, p->end - first);
         gp_read_keys(&s->key, s->from + (p->row * s->length + first) * size, size, count, keys);
-        classify(p, keys, count, classes);
-        if (places)
-            place_block(p, first, classes, count);
-        else
-            count_classes(p, classes, count);
+        uint64_t left[GP_BLOCK_MARKS], marks[GP_BLOCK_MARKS];
+        memset(left, -1, sizeof left);
+        if (count % 64 != 0) left[count / 64] = (1ULL << count % 64) - 1;
+        for (int which = 0; which <= 2 * s->pivot_count; which++) {
+            const int members = mark_class(p, which, keys, count, left, marks);
+            // They overrun the row only if another thread has changed it since it was counted.
+            if (places && p->next[which] + members <= s->length)
+                place_marked(p, first, count, marks, p->next[which]);
+            p->next[which] += members;
+        }
     }
 }
 

@@ -32,7 +32,7 @@ typedef struct extremes {
     uint64_t least, most;
 } extremes;
 
-GP_VECTORISED static extremes extremes_of(const uint64_t *keys, int count) {
+GP_VECTORISED_KEYS static extremes extremes_of(const uint64_t *keys, int count) {
     extremes e = {UINT64_MAX, 0};
     for (int k = 0; k < count; k++) {
         e.least = keys[k] < e.least ? keys[k] : e.least;
@@ -80,13 +80,10 @@ static void find(uint64_t *keys, uint64_t *spare, int count, request *requests, 
     }
     needed[bins].first_request = asked;
 
-    // Keys outside the span of those bins are dropped first, with no branch to mispredict.
-    const uint64_t span = needed[bins - 1].bin - needed[0].bin;
-    int left = 0;
-    for (int k = 0; k < count; k++) {
-        const uint64_t key = keys[left] = keys[k];
-        left += ((key - e.least) >> shift) - needed[0].bin <= span;
-    }
+    // Keys outside the span of those bins are dropped first, which is quick.
+    const uint64_t last = ((uint64_t)needed[bins - 1].bin << shift) + ((1ULL << shift) - 1);
+    const int left = gp_keep_keys(keys, count, e.least + ((uint64_t)needed[0].bin << shift),
+                                  last < e.most - e.least ? e.least + last : e.most);
     if (bins == 1) {
         find(keys, spare, left, requests, asked);
         return;
@@ -104,7 +101,7 @@ static void find(uint64_t *keys, uint64_t *spare, int count, request *requests, 
              b[1].first_request - b->first_request);
 }
 
-GP_VECTORISED static int count_up_to(const uint64_t *keys, int count, uint64_t highest) {
+GP_VECTORISED_KEYS static int count_up_to(const uint64_t *keys, int count, uint64_t highest) {
     int64_t total = 0;
     for (int k = 0; k < count; k++) total += keys[k] <= highest;
     return (int)total;

@@ -3,7 +3,7 @@
 #include "cpu/keys.h"
 #include "runtime/progress.h"
 
-enum { BLOCK_KEYS = GP_BLOCK_BYTES / sizeof(uint64_t), TASK_ELEMENTS = 1 << 15 };
+enum { TASK_ELEMENTS = 1 << 15 };
 
 typedef struct sieve {
     const gp_sifting *spec;
@@ -17,7 +17,7 @@ typedef struct sieve {
 // One task's counts, and the keys that it has yet to append.
 typedef struct tally {
     uint32_t counts[2 * (GP_MOST_SPLITTERS + 1)];
-    uint64_t staged[2 * BLOCK_KEYS];
+    uint64_t staged[2 * GP_BLOCK_KEYS];
     int staged_count;
     uint64_t random;
 } tally;
@@ -37,8 +37,8 @@ typedef struct outskirts {
     int64_t below, above, at_top;
 } outskirts;
 
-GP_VECTORISED static outskirts count_outskirts(const uint64_t *keys, int count, uint64_t low,
-                                               uint64_t high, uint64_t top) {
+GP_VECTORISED_KEYS static outskirts count_outskirts(const uint64_t *keys, int count, uint64_t low,
+                                                    uint64_t high, uint64_t top) {
     outskirts o = {0};
     for (int k = 0; k < count; k++) {
         o.below += keys[k] < low;
@@ -58,17 +58,12 @@ static int drop_outskirts(const gp_sifting *s, tally *t, uint64_t *keys, int cou
     t->counts[0] += o.below;
     t->counts[2 * (size_t)last] += o.above;
     t->counts[2 * last + 1] += o.at_top;
-    int left = 0;
-    for (int k = 0; k < count; k++) {
-        const uint64_t key = keys[left] = keys[k];
-        left += key - low <= high - low;
-    }
-    return left;
+    return gp_keep_keys(keys, count, low, high);
 }
 
 // The binary searches advance together, so that none waits for its own last step.
 static void sift_block(const sieve *v, tally *t, const uint64_t *keys, int count) {
-    uint32_t gaps[BLOCK_KEYS];
+    uint32_t gaps[GP_BLOCK_KEYS];
     memset(gaps, 0, count * sizeof *gaps);
     for (uint32_t half = v->span / 2; half > 0; half /= 2)
         for (int k = 0; k < count; k++)
@@ -93,13 +88,13 @@ static void run_task(void *context, int64_t index) {
     memset(t.counts, 0, sizeof *t.counts * 2 * v->span);
     t.staged_count = 0;
     t.random = s->seed + v->chunk->position + start;
-    for (int64_t first = start; first < end; first += BLOCK_KEYS) {
-        _Alignas(GP_CACHE_LINE) uint64_t keys[BLOCK_KEYS];
-        const int count = (int)gp_min(BLOCK_KEYS, end - first);
+    for (int64_t first = start; first < end; first += GP_BLOCK_KEYS) {
+        _Alignas(GP_CACHE_LINE) uint64_t keys[GP_BLOCK_KEYS];
+        const int count = (int)gp_min(GP_BLOCK_KEYS, end - first);
         gp_read_keys(&s->keying.key, in.data + first * in.stride[GP_LENGTH], in.stride[GP_LENGTH],
                      count, keys);
         sift_block(v, &t, keys, drop_outskirts(s, &t, keys, count));
-        if (t.staged_count >= BLOCK_KEYS) append_staged(s, &t);
+        if (t.staged_count >= GP_BLOCK_KEYS) append_staged(s, &t);
     }
     append_staged(s, &t);
     for (int cell = 0; cell < 2 * s->splitter_count; cell++)

@@ -73,7 +73,7 @@ def test_comparing():
 @pytest.mark.parametrize(
     "call",
     [
-        np.median,
+        np.corrcoef,
         np.spacing,
         np.linalg.norm,
         np.subtract.reduce,

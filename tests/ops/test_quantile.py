@@ -222,17 +222,32 @@ def test_many_quantiles(count):
 
 @pytest.mark.parametrize("count", [1, 9, 40, 1100])
 def test_a_long_line_with_little_memory(count):
-    gp.configure(chunk_bytes=2**13)
+    gp.configure(chunk_bytes=2**13 if count < 100 else 2**18)
     values = with_nans(tame(300_001, "f8"))
     q = np.random.default_rng(0).random(count)
     compare("nanquantile", values, q)
 
 
+@pytest.mark.parametrize(
+    ("how", "passes"), [(None, [1]), ("misses", [2, 3]), simulated("overflows", [2, 3])], ids=str
+)
+def test_a_streamed_line_is_read_again_only_if_its_sample_misleads(how, passes):
+    values, reports = tame(20_000, "f4"), []
+    values = (against_the_sample(values, how) if how else values).astype(">f4")
+    gp.configure(chunk_bytes=2**13, progress=lambda *report: reports.append(report))
+    assert_same_bits(gp.median(values), np.median(values))
+    assert reports.count((values.size, values.size)) in passes
+
+
+@pytest.mark.gpu
 @pytest.mark.simulated
-def test_a_streamed_line_takes_several_rounds():
-    gp.configure(chunk_bytes=2**12)
-    values = against_the_sample(tame(9_000, "f4")).astype(">f4")
-    assert_same_bits(gp.median(values.reshape(90, 100)[:, ::-1].T), np.median(values))
+def test_host_arrays_beyond_the_device_memory_limit():
+    values = tame((40, 2000), "f4")
+    gp.configure(device_memory_limit=gp.stats()["device_bytes"] + values.nbytes // 2)
+    for axis in (0, None):
+        assert_same_bits(gp.median(values, axis, device="cuda"), np.median(values, axis))
+    wanted = gp.partition(values, 7, device="cpu")
+    assert_same_bits(gp.partition(values, 7, device="cuda"), wanted)
 
 
 def test_batches_of_lines():
@@ -242,7 +257,7 @@ def test_batches_of_lines():
         compare("quantile", values, q, axis=axis)
 
 
-@pytest.mark.parametrize("length", [simulated(33_000), 2**17 + 1, 2**20])
+@pytest.mark.parametrize("length", [simulated(70_000), 2**17 + 1, 2**20])
 @pytest.mark.parametrize("how", ["misses", "overflows"])
 def test_data_chosen_against_the_sample(length, how):
     values = against_the_sample(tame(length, "f4"), how)

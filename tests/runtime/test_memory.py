@@ -244,6 +244,7 @@ def test_a_hundred_thousand_calls_leak_nothing(engine):
         gp.linear_recurrence(values, gp.bincount([4], [1.0]), initial=values[:, 0])
         gp.matmul(values.T, gp.topk(values, 5)[1], gp.sort(gp.dot(values.T, values)).astype(float))
         gp.searchsorted(gp.unique(values), gp.lexsort(values))
+        gp.nanquantile(gp.partition(gp.tile(values, 9), 2), [0.5], 0, out=np.empty((1, 45)))
         cache = gp.zeros((2, 1, 4, 1, 8), "f2")
         gp.write_kv_cache(*cache[:, 0, :1], *cache, [2])
         gp.paged_attention(cache[0, 0, :1], *cache, [[0]], [3], alibi_slopes=[1], return_lse=True)

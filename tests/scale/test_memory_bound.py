@@ -166,6 +166,13 @@ CALLS = {
     "topk of short rows": lambda a: gp.topk(a.x.reshape(-1, 64), 1),
     "merge": lambda a: gp.merge(a.out[::2], a.mask[:9]),
     "segmented_sort": lambda a: gp.segmented_sort(swapped(a.x), a.offsets),
+    "median": lambda a: gp.median(turned(a.x)),
+    "percentiles of floats": lambda a: gp.nanpercentile(a.x.view("f4"), [5, 25, 50, 75, 95]),
+    "median of long columns": lambda a: gp.median(a.x.reshape(-1, 2), 0),
+    "quantiles of a middle axis": lambda a: gp.quantile(
+        swapped(a.x).reshape(-1, 256, 8), np.linspace(0, 1, 17), 1
+    ),
+    "partition of columns": lambda a: gp.partition(rows(a.x, 512), 9, 0),
     "searchsorted": lambda a: gp.searchsorted(np.arange(9), turned(a.x)),
     "take": lambda a: gp.take(a.x[:256], turned(a.keys), out=turned(a.out)),
     "take_along_axis": lambda a: gp.take_along_axis(rows(a.x[:512], 2), a.keys[None], 1),

@@ -1,5 +1,6 @@
 #include "runtime/ops/partition.h"
 
+#include "runtime/ops/batches.h"
 #include "runtime/ops/passes.h"
 #include "runtime/ops/quantile.h"
 #include "runtime/ops/sort.h"
@@ -25,7 +26,7 @@ static gp_status partition_lines(gp_run *run, const gp_partition_arguments *a,
                                  .q = a->ranks};
     gp_tensor pivots, table;
     GP_TRY(gp_run_new_like(run, GP_SCRATCH, lines, 2, (int64_t[]){wanted.count, rows}, &pivots));
-    GP_TRY(gp_quantiles_into(run, lines, lines->ndim - 1, &wanted, &pivots));
+    GP_TRY(gp_quantiles_into(run, lines, lines->ndim - 1, &wanted, gp_batch_bytes(run), &pivots));
 
     const int64_t part_length = is_on_gpu(run) ? GPU_PART : CPU_PART;
     gp_partitioning spec = {.key = gp_keying_of(lines->dtype).key,
@@ -63,28 +64,40 @@ static gp_status partition_batch(gp_run *run, const gp_partition_arguments *a, g
     return gp_run_copy(run, &dense, out);
 }
 
-gp_status gp_partition(gp_run *run, const void *arguments) {
-    const gp_partition_arguments *a = arguments;
-    gp_tensor lines = a->array, result;
-    if (a->flattens) GP_TRY(gp_flatten_to_line(run, &run->queue, &lines));
-    GP_TRY(a->list == GP_VALUES ? gp_run_new_like(run, 0, &lines, lines.ndim, lines.shape, &result)
-                                : gp_run_new(run, 0, GP_I64, lines.ndim, lines.shape, &result));
-    const int last = lines.ndim - 1;
-    gp_tensor_move_axis(&lines, a->axis, last);
-    gp_tensor_move_axis(&result, a->axis, last);
-    if (engine_takes(run, &lines) && engine_takes(run, &result))
-        return partition_lines(run, a, &lines, &result);
+// Both tensors have the lines along their last axis.
+typedef struct work {
+    const gp_partition_arguments *arguments;
+    gp_tensor lines, result;
+} work;
 
-    const int64_t line_bytes = gp_line_length(&lines) * gp_dtype_size(result.dtype);
-    const int64_t at_once = gp_max(gp_batch_bytes(run) / line_bytes, 1);
+static gp_status run_batches(gp_run *run, void *context, int64_t *batch_bytes) {
+    const work *w = context;
+    const int64_t line_bytes = gp_line_length(&w->lines) * gp_dtype_size(w->result.dtype);
+    const int64_t at_once = gp_max(*batch_bytes / line_bytes, 1);
+    if (at_once == 1) *batch_bytes = 0; // no smaller batch is worth a try
     const struct gp_block_of_scratch *mark = run->scratch;
-    for (gp_pieces p = gp_first_piece(&lines, 0, last, at_once); p.size > 0; gp_next_piece(&p)) {
-        gp_tensor batch = lines, out = result;
+    for (gp_pieces p = gp_first_piece(&w->lines, 0, w->lines.ndim - 1, at_once); p.size > 0;
+         gp_next_piece(&p)) {
+        gp_tensor batch = w->lines, out = w->result;
         gp_tensor_take_piece(&batch, &p);
         gp_tensor_take_piece(&out, &p);
-        GP_TRY(partition_batch(run, a, batch, &out));
+        GP_TRY(partition_batch(run, w->arguments, batch, &out));
         GP_TRY(gp_run_free_since(run, mark));
         GP_TRY(gp_progress_check(&run->progress));
     }
     return GP_OK;
+}
+
+gp_status gp_partition(gp_run *run, const void *arguments) {
+    const gp_partition_arguments *a = arguments;
+    work w = {a, .lines = a->array};
+    gp_tensor *lines = &w.lines, *result = &w.result;
+    if (a->flattens) GP_TRY(gp_flatten_to_line(run, &run->queue, lines));
+    GP_TRY(a->list == GP_VALUES ? gp_run_new_like(run, 0, lines, lines->ndim, lines->shape, result)
+                                : gp_run_new(run, 0, GP_I64, lines->ndim, lines->shape, result));
+    gp_tensor_move_axis(lines, a->axis, lines->ndim - 1);
+    gp_tensor_move_axis(result, a->axis, lines->ndim - 1);
+    if (engine_takes(run, lines) && engine_takes(run, result))
+        return partition_lines(run, a, lines, result);
+    return gp_shrink_until_it_fits(run, gp_batch_bytes(run), &w, run_batches);
 }

@@ -3,6 +3,7 @@
 // selection grows with the number of quantiles, so for many of them a batch is sorted instead.
 #include "runtime/ops/quantile.h"
 
+#include "runtime/ops/batches.h"
 #include "runtime/ops/sift.h"
 #include "runtime/ops/sort.h"
 
@@ -26,6 +27,7 @@ typedef struct work {
     gp_run *run;
     const gp_tensor *lines;
     int kept;
+    int64_t batch_bytes;
     int64_t count, length; // of the lines
     gp_quantiles wanted;
     gp_tensor out; // as (quantiles, lines)
@@ -107,10 +109,11 @@ static gp_status run_batches(work *w, bool sorts) {
     GP_TRY(gp_run_upload_inline(run, &q));
     w->wanted.q = (const double *)q.data;
 
-    const int64_t line_bytes = w->length * gp_dtype_size(w->lines->dtype) +
+    // A GPU's sort needs some bytes for each element, however narrow it is.
+    const int64_t line_bytes = w->length * (sorts ? 8 : gp_dtype_size(w->lines->dtype)) +
                                w->wanted.count * gp_dtype_size(w->wanted.result);
     const bool in_place = !sorts && describe(w, w->lines, &(gp_strided_lines){0});
-    const int64_t at_once = in_place ? w->count : gp_max(gp_batch_bytes(run) / line_bytes, 1);
+    const int64_t at_once = in_place ? w->count : gp_max(w->batch_bytes / line_bytes, 1);
     const struct gp_block_of_scratch *mark = run->scratch;
     for (gp_pieces p = gp_first_piece(w->lines, 0, w->kept, at_once); p.size > 0;
          gp_next_piece(&p)) {
@@ -128,26 +131,38 @@ static gp_status stream_lines(const work *w) {
         gp_tensor line = *w->lines, out = w->out;
         gp_tensor_take_piece(&line, &p);
         gp_tensor_index(&out, 1, p.start);
-        GP_TRY(gp_sift_quantiles(w->run, &line, &w->wanted, gp_batch_bytes(w->run), results.data));
+        GP_TRY(gp_sift_quantiles(w->run, &line, &w->wanted, w->batch_bytes, results.data));
         GP_TRY(gp_run_copy(w->run, &results, &out));
     }
     return gp_run_free(w->run, &results);
 }
 
 gp_status gp_quantiles_into(gp_run *run, const gp_tensor *lines, int kept,
-                            const gp_quantiles *wanted, const gp_tensor *out) {
-    work w = {run, lines, kept, .count = 1, .length = 1, .wanted = *wanted, .out = *out};
+                            const gp_quantiles *wanted, int64_t batch_bytes, const gp_tensor *out) {
+    work w = {run,        lines, kept, batch_bytes, .count = 1, .length = 1, .wanted = *wanted,
+              .out = *out};
     for (int dim = 0; dim < lines->ndim; dim++)
         *(dim < kept ? &w.count : &w.length) *= lines->shape[dim];
     gp_tensor_lay_out(&w.out, 2, (int64_t[]){wanted->count, w.count});
 
-    const bool fits =
-        w.length <= gp_max(gp_batch_bytes(run) / gp_dtype_size(lines->dtype), SHORT_LINE);
+    const bool fits = w.length <= gp_max(batch_bytes / gp_dtype_size(lines->dtype), SHORT_LINE);
     const bool is_streamable = lines->on_host;
     if (wanted->count > (fits ? GP_FEW_QUANTILES : is_streamable ? INT64_MAX : MOST_SELECTED))
         return run_batches(&w, true);
     const bool streams = !fits || (!is_on_gpu(run) && w.length > GP_LONGEST_CACHED_LINE);
     return is_streamable && streams ? stream_lines(&w) : run_batches(&w, false);
+}
+
+typedef struct attempt {
+    const gp_tensor *lines, *result;
+    int kept;
+    const gp_quantiles *wanted;
+} attempt;
+
+// NOLINTNEXTLINE(readability-non-const-parameter): gp_shrink_until_it_fits sets the signature
+static gp_status try_with(gp_run *run, void *context, int64_t *batch_bytes) {
+    const attempt *a = context;
+    return gp_quantiles_into(run, a->lines, a->kept, a->wanted, *batch_bytes, a->result);
 }
 
 // The result keeps the order that its dimensions have in the array's memory. The order of elements
@@ -173,5 +188,6 @@ gp_status gp_quantile(gp_run *run, const void *arguments) {
     result.swapped = false;
     GP_TRY(run->caller.make_result(run->caller.context, 0, result_order, &result));
     if (gp_tensor_size(&result) == 0) return GP_OK;
-    return gp_quantiles_into(run, &lines, kept, &a->wanted, &result);
+    return gp_shrink_until_it_fits(run, gp_batch_bytes(run),
+                                   &(attempt){&lines, &result, kept, &a->wanted}, try_with);
 }

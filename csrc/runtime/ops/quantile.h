@@ -5,15 +5,15 @@
 #include "core/select.h"
 #include "runtime/ops/run.h"
 
-// An array that the engine cannot use where it is goes there in *batches* of whole lines, of about
-// this many bytes.
+// An array that the engine cannot use where it is goes there in batches of whole lines. This is a
+// first guess at their size, for gp_shrink_until_it_fits (batches.h).
 int64_t gp_batch_bytes(const gp_run *run);
 
 // The first `kept` dimensions of `lines` number the lines, and the others make up each. `wanted->q`
 // is on the host. `out` is dense, with the lines' results for one quantile after those for another.
 // Nothing is empty.
 gp_status gp_quantiles_into(gp_run *run, const gp_tensor *lines, int kept,
-                            const gp_quantiles *wanted, const gp_tensor *out);
+                            const gp_quantiles *wanted, int64_t batch_bytes, const gp_tensor *out);
 
 // The result has a dimension for q, and then those that are not in `axes`.
 typedef struct gp_quantile_arguments {
