@@ -46,7 +46,7 @@ class Quantiles(NamedTuple):
     def interpolate(self, valid: int, length: int, elements: ArrayLike) -> Any:
         """The quantiles, from the elements at `ranks`. Anything may stand for those at -1."""
         with Operands():
-            dense = np.require(elements, self.dtype, "CA")
+            dense = np.require(elements, self.dtype, ["C", "A"])
             return _core.interpolate(self, valid, length, dense).reshape(self.q.shape)[()]
 
 

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, Axes, Out
 
 
+def _refuse_weights(weights: object) -> None:
+    if weights is not None:
+        raise TypeError("gpuprim has no weighted quantiles, so weights must be None")
+
+
 def _of_nothing(array: Any, rule: Quantiles, shape: tuple[int, ...]) -> Any:
     if rule.method != "median" and not rule.skips_nan:
         raise IndexError("a quantile needs an element, but the axis is empty")
@@ -26,14 +31,16 @@ def _of_nothing(array: Any, rule: Quantiles, shape: tuple[int, ...]) -> Any:
     return result
 
 
-def _check_out(out: Out, rule: Quantiles, shape: tuple[int, ...]) -> None:
+def _check_out(out: Out, rule: Quantiles, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Gives its shape, which as in NumPy may have more ones in front."""
     target = writable(out, "out")
-    if target.shape != shape:
+    if target.shape != (1,) * (target.ndim - len(shape)) + shape:
         raise ValueError(f"out has shape {target.shape}, but the result has shape {shape}")
     # NumPy's median and nan forms cast their result to anything.
     is_strict = rule.method != "median" and not rule.skips_nan
     if is_strict and kind_of(rule.result) == "f" and kind_of(target.dtype) in "biu":
         raise TypeError(f"out has dtype {target.dtype}, which cannot hold {rule.result}")
+    return tuple(target.shape)
 
 
 def _select(
@@ -43,7 +50,7 @@ def _select(
     sizes = [1 if k in axes else n for k, n in enumerate(array.shape) if keepdims or k not in axes]
     shape = (*rule.q.shape, *sizes)
     if out is not None:
-        _check_out(out, rule, shape)
+        shape = _check_out(out, rule, shape)
     if math.prod(array.shape[k] for k in axes) == 0:
         result = _of_nothing(array, rule, shape)
     else:
@@ -105,6 +112,7 @@ def quantile(
     method: str = "linear",
     keepdims: bool = False,
     *,
+    weights: None = None,
     device: str | None = None,
 ) -> Any:
     """Quantiles for `q` from 0 to 1, as `np.quantile`, with each of its methods and dtypes.
@@ -117,6 +125,7 @@ def quantile(
     >>> gp.quantile([1, 2, 4, 8], 0.5, method="lower")
     np.int64(2)
     """
+    _refuse_weights(weights)
     with Operands(a) as (array,):
         rule = quantile_rule(array.dtype, q, method, skips_nan=False)
         return _select(array, rule, axis, out, keepdims, device)
@@ -131,6 +140,7 @@ def nanquantile(
     method: str = "linear",
     keepdims: bool = False,
     *,
+    weights: None = None,
     device: str | None = None,
 ) -> Any:
     """Quantiles of the values that are not NaN, as `np.nanquantile`. With none, they are NaN.
@@ -140,6 +150,7 @@ def nanquantile(
     >>> gp.nanquantile([[1.0, np.nan], [3.0, np.nan]], 0.25, axis=0)
     array([1.5, nan])
     """
+    _refuse_weights(weights)
     with Operands(a) as (array,):
         rule = quantile_rule(array.dtype, q, method, skips_nan=True)
         return _select(array, rule, axis, out, keepdims, device)
@@ -154,6 +165,7 @@ def percentile(
     method: str = "linear",
     keepdims: bool = False,
     *,
+    weights: None = None,
     device: str | None = None,
 ) -> Any:
     """`quantile` with `q` from 0 to 100, as `np.percentile`.
@@ -163,6 +175,7 @@ def percentile(
     >>> gp.percentile(np.arange(101), [50, 99])
     array([50., 99.])
     """
+    _refuse_weights(weights)
     with Operands(a) as (array,):
         rule = quantile_rule(array.dtype, q, method, skips_nan=False, in_percent=True)
         return _select(array, rule, axis, out, keepdims, device)
@@ -177,6 +190,7 @@ def nanpercentile(
     method: str = "linear",
     keepdims: bool = False,
     *,
+    weights: None = None,
     device: str | None = None,
 ) -> Any:
     """`nanquantile` with `q` from 0 to 100, as `np.nanpercentile`.
@@ -186,6 +200,7 @@ def nanpercentile(
     >>> gp.nanpercentile([0.0, np.nan, 10.0], 90)
     np.float64(9.0)
     """
+    _refuse_weights(weights)
     with Operands(a) as (array,):
         rule = quantile_rule(array.dtype, q, method, skips_nan=True, in_percent=True)
         return _select(array, rule, axis, out, keepdims, device)

@@ -232,9 +232,9 @@ def test_a_long_line_with_little_memory(count):
     ("how", "passes"), [(None, [1]), ("misses", [2, 3]), simulated("overflows", [2, 3])], ids=str
 )
 def test_a_streamed_line_is_read_again_only_if_its_sample_misleads(how, passes):
-    values, reports = tame(20_000, "f4"), []
+    values, reports = tame(70_000, "f4"), []
     values = (against_the_sample(values, how) if how else values).astype(">f4")
-    gp.configure(chunk_bytes=2**13, progress=lambda *report: reports.append(report))
+    gp.configure(chunk_bytes=2**16, progress=lambda *report: reports.append(report))
     assert_same_bits(gp.median(values), np.median(values))
     assert reports.count((values.size, values.size)) in passes
 
@@ -290,6 +290,7 @@ def test_out_and_q_on_the_device():
         assert_same_bits(out, wanted.astype("f4"))
     assert_same_bits(resident, values)
     assert_same_bits(gp.median(resident, 1, out=resident[:, 0]), np.median(values, 1))
+    assert gp.nanquantile([1, 3], 0.5, out=np.zeros(1), weights=None).tolist() == [2]
 
 
 def test_empty_arrays():
