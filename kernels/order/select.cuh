@@ -12,7 +12,8 @@ using Count = unsigned long long;
 
 // Gives work(a Key for these elements).
 template <class Work> cudaError_t by_key_width(const gp_keying &keying, Work work) {
-    return keying.key.size == 8 ? work(uint64_t()) : work(uint32_t());
+    if (keying.key.size == 8) return work(uint64_t());
+    return work(uint32_t());
 }
 
 // The bits of the first `count` elements that are `step` bytes apart, and zeros for the other
@@ -25,12 +26,9 @@ __device__ __forceinline__ void load_elements(Key (&items)[N], const char *from,
         for (int k = 0; k < N; k++, from += step)
             items[k] = k < count ? __ldg(reinterpret_cast<const decltype(word) *>(from)) : 0;
     };
-    if (sizeof(Key) == 8 || size == 4)
-        load(Key());
-    else if (size == 2)
-        load(uint16_t());
-    else
-        load(uint8_t());
+    if (sizeof(Key) == 8 || size == 4) return load(Key());
+    if (size == 2) return load(uint16_t());
+    load(uint8_t());
 }
 
 template <class Key, int N>
@@ -65,14 +63,14 @@ template <int N, int Threads> __device__ __forceinline__ int items_within(int64_
 }
 
 // These two are long, so the kernels of a file share one copy.
-inline __device__ __noinline__ gp_neighbours neighbours_of(const gp_selecting &s, int64_t k,
-                                                           int64_t valid) {
+inline __device__ __attribute__((noinline)) gp_neighbours neighbours_of(const gp_selecting &s,
+                                                                        int64_t k, int64_t valid) {
     return gp_neighbours_of(&s.wanted, k, valid, s.lines.length);
 }
 
-inline __device__ __noinline__ void store_quantile(const gp_selecting &s, int64_t line, int64_t k,
-                                                   gp_neighbours n, uint64_t lower,
-                                                   uint64_t upper) {
+inline __device__ __attribute__((noinline)) void store_quantile(const gp_selecting &s, int64_t line,
+                                                                int64_t k, gp_neighbours n,
+                                                                uint64_t lower, uint64_t upper) {
     gp_store_quantile(&s, line, k, n, lower, upper);
 }
 
