@@ -13,7 +13,7 @@ static const struct {
 } crossovers[] = {
     [GP_COMPACTING] = {50, 200, 12000}, [GP_SCANNING] = {40, 200, 3500},
     [GP_BINNING] = {120, 120, 800},     [GP_SPREADING] = {12, 0, 0},
-    [GP_SORTING] = {6, 0, 0},
+    [GP_SORTING] = {14, 0, 0},          [GP_SELECTING] = {65, 0, 0},
 };
 
 bool gp_gpu_pays(gp_effort effort, int64_t elements) {

@@ -40,7 +40,9 @@ def keys_like(pattern, shape, dtype):
 
 
 def comparable(values):
-    """NumPy does not order bfloat16's NaNs."""
+    """NumPy does not order bfloat16's NaNs, and orders true bools by their bytes."""
+    if values.dtype == BOOL:
+        return values.view("u1") != 0
     with np.errstate(invalid="ignore"):
         return values.astype("f4") if values.dtype == BFLOAT16 else values
 

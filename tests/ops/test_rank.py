@@ -68,9 +68,10 @@ def test_they_are_scipys(method):
         (np.array(7), None, "raise"),
     ]:
         options = {"method": method, "axis": axis, "nan_policy": nan_policy}
-        assert_same_bits(
-            run_everywhere(gp.rankdata, values, **options), stats.rankdata(values, **options)
-        )
+        # Newer versions of SciPy give the input's own float type, whatever the method.
+        wanted = stats.rankdata(values.astype("f8"), **options)
+        dtype = "f8" if method == "average" or values.dtype.kind == "f" else "i8"
+        assert_same_bits(run_everywhere(gp.rankdata, values, **options), wanted.astype(dtype))
 
 
 @pytest.mark.simulated

@@ -17,8 +17,6 @@ enum { WANTED_BATCHES = 8, LEAST_WORTH_A_BATCH = 1 << 21 };
 #define AMPLE_BYTES (256 * GP_MIB)
 enum { AMPLE_BYTES_FOR_EACH = 128 };
 
-#define STAGED_BYTES (4 * GP_MIB) // of one array, in one slot
-
 static const gp_queue host = {&gp_cpu_engine, GP_CPU, NULL};
 
 // ---- How large ----
@@ -239,8 +237,10 @@ gp_status gp_run_batches(gp_run *run, const gp_batching *batching) {
     const gp_transport *transport = run->queue.engine->transport;
     gp_batch batches[2] = {{0}};
     const int64_t all_bytes = batching->total * (int64_t)sizeof(int64_t);
+    // Each array has a quarter of a chunk in each slot, or 4 MiB by default.
+    const int64_t share = chunk_bytes(MOST_CHUNK_BYTES) / 2 / GP_BATCH_ARRAYS;
     const int64_t staged_bytes =
-        gp_round_up(chunk_bytes(gp_min(all_bytes, STAGED_BYTES)), GP_BLOCK_ALIGNMENT);
+        gp_round_up(gp_min(all_bytes, gp_max(share, 1)), GP_BLOCK_ALIGNMENT);
     exchange e = {run, batching, NULL, staged_bytes, &batches[0], &batches[1], 0};
     if (transport != NULL)
         GP_TRY(
