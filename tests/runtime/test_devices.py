@@ -31,8 +31,10 @@ def test_the_named_engine_does_the_work(engine):
         ("cumsum", 10**6, 16, False),
         ("cumsum", 10**7, 16, True),
         ("histogram", 10**6, 16, True),
-        ("sort", 10**3, 16, False),
-        ("sort", 10**4, 16, True),
+        ("sort", 10**4, 16, False),
+        ("sort", 4 * 10**4, 16, True),
+        ("median", 4 * 10**4, 16, False),
+        ("median", 10**6, 16, True),
     ],
 )
 def test_auto_goes_by_the_work_the_size_and_the_threads(engine, name, size, threads, takes_gpu):
