@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, NamedTuple
 
-from dask._task_spec import convert_legacy_graph
+# Dask has no public way to read tasks that are tuples, and exports Alias only in later releases.
+from dask._task_spec import Alias, convert_legacy_graph
 from dask.core import flatten
-from dask.task_spec import Alias, DataNode, Task, TaskRef
+from dask.task_spec import DataNode, Task, TaskRef
 from dask.utils import key_split
 
 
