@@ -5,6 +5,7 @@
 #include "core/merge.h"
 #include "core/sort_segments.h"
 #include "cpu/rows.h"
+#include "runtime/host_memory.h"
 #include "runtime/progress.h"
 
 enum { TASK_ELEMENTS = 1 << 15, TASK_SEGMENTS = 1 << 16 };
@@ -27,6 +28,9 @@ static void survey_some(void *context, int64_t task) {
 
 typedef struct work {
     const gp_segment_sorting *sorting;
+    // Task k writes only from limits[k] to limits[k + 1]. Another thread may change the offsets,
+    // and two sorts in the same memory would lead each other out of it.
+    int64_t *limits;
     _Atomic bool lacks_memory;
 } work;
 
@@ -77,11 +81,13 @@ static void sort_some(void *context, int64_t task) {
     work *w = context;
     const gp_segment_sorting s = *w->sorting;
     const int64_t end = segment_from(&s, gp_min((task + 1) * TASK_ELEMENTS, s.length));
+    const int64_t low = w->limits[task], high = w->limits[task + 1];
     for (int64_t index = segment_from(&s, task * TASK_ELEMENTS), rows = 1; index < end;
          index += rows, rows = 1) {
         const gp_segment segment = gp_segment_at(&s, index);
         if (segment.length <= 0 || segment.length > GP_LONGEST_SHORT_SEGMENT) continue;
-        while (index + rows < end && segment.start + (rows + 1) * segment.length <= s.length &&
+        if (segment.start < low || segment.start + segment.length > high) continue;
+        while (index + rows < end && segment.start + (rows + 1) * segment.length <= high &&
                gp_segment_at(&s, index + rows).length == segment.length)
             rows++;
         if (segment.length > TINY || rows >= MANY) {
@@ -101,9 +107,18 @@ gp_status gp_cpu_sort_segments(const gp_segment_sorting *spec) {
         return gp_run_in_waves(spec->progress, gp_ceil_div(spec->segments, TASK_SEGMENTS),
                                survey_some, (void *)spec);
     }
-    work w = {spec, false};
-    GP_TRY(
-        gp_run_in_waves(spec->progress, gp_ceil_div(spec->length, TASK_ELEMENTS), sort_some, &w));
-    if (!w.lacks_memory) return GP_OK;
+    const int64_t tasks = gp_ceil_div(spec->length, TASK_ELEMENTS);
+    void *limits = NULL;
+    GP_TRY(gp_host_allocate((tasks + 1) * (int64_t)sizeof(int64_t), &limits));
+    work w = {spec, limits, false};
+    w.limits[0] = 0;
+    w.limits[tasks] = spec->length;
+    for (int64_t task = 1; task < tasks; task++) {
+        const uint64_t start = gp_segment_start(spec, segment_from(spec, task * TASK_ELEMENTS));
+        w.limits[task] = gp_min(gp_max((int64_t)start, w.limits[task - 1]), spec->length);
+    }
+    const gp_status status = gp_run_in_waves(spec->progress, tasks, sort_some, &w);
+    gp_host_release(limits);
+    if (status != GP_OK || !w.lacks_memory) return status;
     return gp_fail(GP_OUT_OF_MEMORY, "could not allocate host memory to sort a segment");
 }

@@ -303,7 +303,7 @@ def test_ctrl_c_stops_the_cpu_engine(shape):
 @pytest.mark.parametrize("shape", [(200_000,), (40, 5000)], ids=str)
 def test_an_input_that_another_thread_changes_gives_some_order(shape):
     values, done = sample(shape, "u4"), threading.Event()
-    length = shape[-1]
+    length, flat = shape[-1], values.ravel()
 
     def scramble():
         while not done.is_set():
@@ -314,10 +314,13 @@ def test_an_input_that_another_thread_changes_gives_some_order(shape):
     thread.start()
     try:
         for _ in range(20):
-            assert gp.sort(values).shape == shape
+            assert gp.sort(values).shape == gp.partition(values, 99).shape == shape
+            assert gp.median(values, -1).shape == shape[:-1]
             assert (np.sort(gp.argsort(values)) == np.arange(length)).all()
             for indices, end in [
                 (gp.topk(values, length // 4)[1], length),
+                (gp.segmented_argsort(flat, [0, 1000, flat.size]), flat.size),
+                (gp.merge(flat, flat, return_index=True)[1], 2 * flat.size),
                 (gp.select_if(values, ">", 2**31, return_index=True)[1], values.size),
                 (gp.searchsorted(values.ravel(), values), values.size + 1),
             ]:

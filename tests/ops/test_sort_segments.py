@@ -1,6 +1,8 @@
 """segmented_sort and segmented_argsort."""
 
+import contextlib
 import itertools
+import threading
 
 import numpy as np
 import pytest
@@ -124,3 +126,29 @@ def test_errors(function):
         function([[1]], [0, 1])
     with pytest.raises(TypeError, match="complex"):
         function([1j], [0, 1])
+
+
+@pytest.mark.parametrize("function", [gp.segmented_sort, gp.segmented_argsort])
+def test_offsets_that_another_thread_changes_do_no_harm(function):
+    """Each set of offsets is good, but the segments of one overlap those of another."""
+    values, done = keys_like("bits", 300_000, "f8"), threading.Event()
+    steps = np.linspace(0, 1, 50)
+    choices = [(steps**power * len(values)).astype(int) for power in (1, 10**6, 0.5)]
+    offsets = choices[0].copy()
+
+    def change():
+        for choice in itertools.cycle(choices):
+            offsets[:] = choice
+            if done.wait(1e-4):
+                return
+
+    gp.configure(threads=8)
+    thread = threading.Thread(target=change)
+    thread.start()
+    try:
+        for _ in range(100):
+            with contextlib.suppress(ValueError):
+                assert function(values, offsets).shape == values.shape
+    finally:
+        done.set()
+        thread.join()
