@@ -91,7 +91,10 @@ def test_data_that_misleads_the_samples(vectors):
     # The lowest values sit just where each partition takes its samples.
     for count in (2000, 20_000):
         stride = count // 9 if count < 4096 else (count // 64 - 1) | 1
-        check(np.where(steps[:count] % stride == stride // 2, -1, sample(count, "u4")))
+        for dtype in ("i4", "i8"):
+            values = sample(count, dtype)
+            values[stride // 2 :: stride] = np.iinfo(dtype).min
+            check(values)
 
 
 def test_values_and_positions_together_and_only_the_first_ones(vectors):
