@@ -23,6 +23,13 @@ def _listed(arrays: Any) -> list[Any]:
     return list(arrays)
 
 
+def joined_dtype(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
+    """Promotion takes a date and a duration to a date, which suits only their sum."""
+    if {"m", "M"} <= {dtype.kind for dtype in dtypes}:
+        raise TypeError("dates and durations cannot be in one array")
+    return native(result_type(*dtypes))
+
+
 def _join(
     arrays: Any,
     axis: int | None,
@@ -40,9 +47,9 @@ def _join(
         kinds = {part.dtype for part in parts}
         if out is not None:
             dtype = _core.operand(out, "out")[0].dtype
-        dtype = native(result_type(*kinds) if dtype is None else as_dtype(dtype))
+        dtype = joined_dtype(*kinds) if dtype is None else native(as_dtype(dtype))
         for kind in kinds - {dtype}:
-            is_promoted = casting == "same_kind" and result_type(kind, dtype) == dtype
+            is_promoted = casting == "same_kind" and joined_dtype(kind, dtype) == dtype
             if not is_promoted and not np.can_cast(kind, dtype, casting):
                 raise TypeError(f"{kind} does not convert to {dtype} by the rule {casting!r}")
         if dtype.kind in "mM":

@@ -40,7 +40,7 @@ def _ranks(kth: ArrayLike, length: int, is_empty: bool) -> list[int]:
 def _partition(
     a: ArrayLike, kth: ArrayLike, axis: int | None, kind: str, indices: bool, device: str | None
 ) -> Any:
-    np.empty(0).partition(0, kind=kind)  # type: ignore[arg-type]
+    np.zeros(1).partition(0, kind=kind)  # type: ignore[arg-type]
     with Operands(a) as (array,):
         # As in NumPy, argpartition takes a scalar for a line of one.
         shape = array.shape or (1,) * indices

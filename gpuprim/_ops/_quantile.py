@@ -21,7 +21,8 @@ def _refuse_weights(weights: object) -> None:
         raise TypeError("gpuprim has no weighted quantiles, so weights must be None")
 
 
-def _of_nothing(array: Any, rule: Quantiles, shape: tuple[int, ...]) -> Any:
+def _of_nothing(array: Any, rule: Quantiles, shape: tuple[int, ...], device: str | None) -> Any:
+    _core.sort(array, None, False, device)  # which has nothing to do but check the device
     if rule.method != "median" and not rule.skips_nan:
         raise IndexError("a quantile needs an element, but the axis is empty")
     is_time = rule.result.kind in "mM"
@@ -36,9 +37,11 @@ def _check_out(out: Out, rule: Quantiles, shape: tuple[int, ...]) -> tuple[int, 
     target = writable(out, "out")
     if target.shape != (1,) * (target.ndim - len(shape)) + shape:
         raise ValueError(f"out has shape {target.shape}, but the result has shape {shape}")
-    # NumPy's median and nan forms cast their result to anything.
+    # NumPy's median and nan forms cast their result to any number.
     is_strict = rule.method != "median" and not rule.skips_nan
-    if is_strict and kind_of(rule.result) == "f" and kind_of(target.dtype) in "biu":
+    kinds = kind_of(rule.result), kind_of(target.dtype)
+    changes_meaning = kinds[0] != kinds[1] and not {"m", "M"}.isdisjoint(kinds)
+    if changes_meaning or (is_strict and kinds[0] == "f" and kinds[1] in "biu"):
         raise TypeError(f"out has dtype {target.dtype}, which cannot hold {rule.result}")
     return tuple(target.shape)
 
@@ -52,7 +55,7 @@ def _select(
     if out is not None:
         shape = _check_out(out, rule, shape)
     if math.prod(array.shape[k] for k in axes) == 0:
-        result = _of_nothing(array, rule, shape)
+        result = _of_nothing(array, rule, shape, device)
     else:
         result = _core.quantile(array, axes, rule, device).reshape(shape)
     if out is not None:

@@ -10,6 +10,7 @@ from gpuprim import _core
 from gpuprim._array._operands import Operands, native
 from gpuprim._dtypes import result_type
 from gpuprim._ops._compact import compress
+from gpuprim._ops._concat import joined_dtype
 from gpuprim._ops._merge import merge
 from gpuprim._ops._reduce import count_nonzero
 from gpuprim._ops._sort import sort
@@ -43,8 +44,8 @@ def _in_one_dtype(parts: list[Any], arrays: list[Any], device: str | None) -> li
     """The parts in NumPy's dtype for the two arrays. If that would change a value, they take the
     dtype of the first array that holds them all."""
     first, second = (native(array.dtype) for array in arrays)
-    promoted: np.dtype[Any] = result_type(first, second)
-    for dtype in (promoted, first, second):
+    candidates = list(dict.fromkeys((joined_dtype(first, second), first, second)))
+    for dtype in candidates:
         converted = [
             part if part.dtype == dtype else _core.astype(part, dtype, False, None, device)
             for part in parts
@@ -52,7 +53,7 @@ def _in_one_dtype(parts: list[Any], arrays: list[Any], device: str | None) -> li
         if all(_is_unchanged(*pair, device) for pair in zip(parts, converted, strict=True)):
             return converted
     raise ValueError(
-        f"neither {first}, {second} nor {promoted} holds every value of the result exactly: "
+        f"neither {' nor '.join(map(str, candidates))} holds every value of the result exactly: "
         "convert both arrays to one dtype first"
     )
 

@@ -108,3 +108,34 @@ def test_errors():
         gp.merge([1.0], np.zeros(1, "M8[s]"))
     with pytest.raises(gp.OutOfMemoryError):
         gp.merge(*[np.broadcast_to(True, 2**62)] * 2)
+
+
+@pytest.mark.parametrize("move", [np.asarray, gp.to_device])
+def test_a_time_that_the_common_unit_cannot_hold_is_refused(move):
+    instants, seconds = np.array(["2021", "NaT"], "M8[ns]"), np.array([1], "m8[s]")
+    for pair in [
+        (np.array(["1000", "2020"], "M8[D]"), instants),
+        (np.array(["2020", "9999", "NaT"], "M8[D]"), instants),
+        (np.array([2**62], "m8[D]"), seconds),
+        (np.array([-(2**63), 0]), seconds),
+    ]:
+        for a, b in (pair, pair[::-1]):
+            with pytest.raises(OverflowError, match="cannot hold"):
+                gp.merge(move(a), b)
+    days = move(np.array(["2020", "NaT"], "M8[D]"))
+    assert_same_bits(gp.merge(days, instants), np.array(["2020", "2021", "NaT", "NaT"], "M8[ns]"))
+
+
+def test_dates_and_durations_are_never_joined():
+    dates, durations = np.array([1], "M8[D]"), np.array([1], "m8[D]")
+    for join in (
+        gp.merge,
+        gp.union1d,
+        gp.append,
+        lambda *pair: gp.concat(pair),
+        lambda *pair: gp.stack(pair),
+        lambda *pair: gp.concat(pair, dtype=dates.dtype),
+    ):
+        for pair in [(dates, durations), (durations, dates)]:
+            with pytest.raises(TypeError, match="dates and durations"):
+                join(*pair)

@@ -332,3 +332,22 @@ def test_other_refusals():
         gp.median(np.array([1], "M8[s]"))
     with pytest.raises(TypeError, match="cannot hold"):
         gp.quantile([1.0], 0.5, out=np.zeros((), int))
+
+
+@pytest.mark.parametrize("name", ["median", "nanmedian", "quantile", "nanpercentile"])
+def test_out_keeps_times_and_numbers_apart(name):
+    function, q = getattr(gp, name), () if "median" in name else (0.5,)
+    for dtype, wanted in [("m8[s]", "f8"), ("m8[s]", "i8"), ("m8[s]", "M8[s]"), ("f8", "m8[s]")]:
+        out = np.zeros((), wanted)
+        with pytest.raises(TypeError, match="cannot hold"):
+            function(np.array([3], dtype), *q, out=out)
+        assert out == np.zeros((), wanted)
+    out = function(np.array([3], "m8[s]"), *q, out=np.zeros((), "m8[ms]"))
+    assert out == np.timedelta64(3, "s")
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((3,), 0), ((0,), 0), ((0, 3), 0), ((0, 3), 1)])
+def test_a_bad_device_is_refused_even_with_nothing_to_do(shape, axis):
+    for function in (gp.median, gp.nanmedian, lambda a, **on: gp.nanquantile(a, 0.5, **on)):
+        with pytest.raises(ValueError, match="device must be"):
+            function(np.zeros(shape), axis=axis, device="gpu0")
