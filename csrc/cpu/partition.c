@@ -1,6 +1,7 @@
 // A stable partition (core/partition.h). A task takes a part of a row, or several short rows.
 #include "core/partition.h"
 #include "cpu/keys.h"
+#include "cpu/quicksort.h"
 #include "runtime/progress.h"
 
 // One part of a row.
@@ -18,15 +19,25 @@ typedef struct part {
             ((type *)(to))[place++] = value;                                                       \
         }
 
-// Writes the marked ones of a block's elements from `place` on.
+// Vectors are quicker than a loop over the marks, if at least one element in this many has one.
+enum { SPARSEST_FOR_VECTORS = 8 };
+
+// Writes the marked ones of a block's elements, which are `members` in all, from `place` on.
 static void place_marked(const part *p, int64_t first, int count, const uint64_t *marks,
-                         int64_t place) {
+                         int members, int64_t place) {
     const gp_partitioning *s = p->spec;
     const int64_t start = p->row * s->length;
     const int size = s->positions != NULL ? 0 : s->key.size;
     const char *from = s->from;
     char *to = s->positions != NULL ? (char *)s->positions : s->values;
     first += start, place += start;
+    if (size >= 4 && members * SPARSEST_FOR_VECTORS >= count) {
+        // The step writes whole vectors, and what follows this class's places is another's.
+        _Alignas(GP_CACHE_LINE) uint64_t kept[GP_BLOCK_KEYS];
+        gp_sort_steps_for(size)->keep_marked((char *)kept, from + first * size, count, marks);
+        memcpy(to + place * size, kept, (size_t)members * size);
+        return;
+    }
     if (size == 0) PLACE(int64_t, to, k - start)
     if (size == 1) PLACE(uint8_t, to, ((const uint8_t *)from)[k])
     if (size == 2) PLACE(uint16_t, to, ((const uint16_t *)from)[k])
@@ -68,7 +79,7 @@ static void visit(part *p, bool places) {
             const int members = mark_class(p, which, keys, count, left, marks);
             // They overrun the row only if another thread has changed it since it was counted.
             if (places && p->next[which] + members <= s->length)
-                place_marked(p, first, count, marks, p->next[which]);
+                place_marked(p, first, count, marks, members, p->next[which]);
             p->next[which] += members;
         }
     }

@@ -21,6 +21,8 @@ typedef struct gp_sort_steps {
     // Copies the words that pass, in order, and gives their number. `to` has room for all the
     // words, rounded up to a cache line.
     int64_t (*compact)(char *to, const char *from, int64_t count, const gp_word_test *test);
+    // The same, of the words whose bit is set in `marks`. The bits from `count` on are clear.
+    int64_t (*keep_marked)(char *to, const char *from, int64_t count, const uint64_t *marks);
 } gp_sort_steps;
 
 // For 4 bytes and for 8. Only x86-64 has the last two.

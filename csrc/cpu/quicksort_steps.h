@@ -190,6 +190,23 @@ STEP int64_t compact(char *to, const char *from, int64_t count, gp_word_test tes
     return kept;
 }
 
+STEP int64_t keep_marked(char *to, const char *from, int64_t count, const uint64_t *marks,
+                         const int size) {
+    const int64_t lanes = lanes_of(size);
+    vector own_bits, dropped;
+    for (int lane = 0; lane < lanes; lane++)
+        gp_store_bits((char *)&own_bits + (int64_t)lane * size, 1U << lane, size);
+    own_bits = load((const char *)&own_bits, size);
+    const vector zeros = broadcast(0, size);
+    int64_t kept = 0;
+    for (uint64_t at = 0; count > 0; at += lanes, count -= lanes, from += lanes * size) {
+        const vector v = count >= lanes ? load(from, size) : load_some(from, count, zeros, size);
+        const vector unmarked = broadcast((int64_t)(~marks[at / 64] >> at % 64), size) & own_bits;
+        kept += split(v, unmarked, zeros, to + kept * size, (char *)(&dropped + 1), size);
+    }
+    return kept;
+}
+
 #define DEFINE_STEPS(size)                                                                         \
     TARGET static void network##size(char *to, const char *from, int64_t rows, int64_t length) {   \
         network(to, from, rows, length, size);                                                     \
@@ -200,9 +217,14 @@ STEP int64_t compact(char *to, const char *from, int64_t count, gp_word_test tes
     TARGET static int64_t compact##size(char *to, const char *from, int64_t count,                 \
                                         const gp_word_test *test) {                                \
         return compact(to, from, count, *test, size);                                              \
+    }                                                                                              \
+    TARGET static int64_t keep_marked##size(char *to, const char *from, int64_t count,             \
+                                            const uint64_t *marks) {                               \
+        return keep_marked(to, from, count, marks, size);                                          \
     }
 DEFINE_STEPS(4)
 DEFINE_STEPS(8)
 
-const gp_sort_steps STEPS[2] = {{4, lanes_of(4) * MOST_VECTORS, network4, partition4, compact4},
-                                {8, lanes_of(8) * MOST_VECTORS, network8, partition8, compact8}};
+const gp_sort_steps STEPS[2] = {
+    {4, lanes_of(4) * MOST_VECTORS, network4, partition4, compact4, keep_marked4},
+    {8, lanes_of(8) * MOST_VECTORS, network8, partition8, compact8, keep_marked8}};

@@ -104,3 +104,12 @@ def test_values_and_positions_together_and_only_the_first_ones(vectors):
         best, positions = gp.topk(values, k, device="cpu")
         assert_same_bits(positions, order)
         assert_same_bits(best, np.take_along_axis(values, order, -1))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+def test_a_partition_keeps_its_order_with_any_vectors(vectors, dtype):
+    for length in (33, 511, 512, 1031):
+        values = sample(length, dtype)
+        pivot = np.sort(values)[length // 3]
+        classes = [values[values < pivot], values[values == pivot], values[values > pivot]]
+        assert_same_bits(gp.partition(values, length // 3, device="cpu"), np.concatenate(classes))
