@@ -1,4 +1,4 @@
-"""What medians and quantiles are made of: a rule for each call, and exact order statistics.
+"""What medians and quantiles are made of: a rule for each call, and its two halves.
 
 `gpuprim.dask` finds the order statistics of a line that is in many chunks itself. It gets their
 ranks from `Quantiles.ranks` and its result from `Quantiles.interpolate`, and so has the same bits.
@@ -101,20 +101,3 @@ def quantile_rule(
     else:
         result = common(dtype, precision)
     return Quantiles(fractions.astype(float, "C"), method, skips_nan, dtype, result, precision)
-
-
-def order_statistics(
-    a: ArrayLike, ranks: ArrayLike, axis: int | None = None, *, device: str | None = None
-) -> Any:
-    """The elements that a sort would put at `ranks`, which make the result's first dimension.
-
-    Here -0.0 comes before 0.0, as it does for every quantile. NaNs come last, and become np.nan.
-    """
-    with Operands(a) as (array,):
-        length = array.size if axis is None else array.shape[axis]
-        q = np.array(ranks, float).ravel()
-        if length == 0 or not ((q >= 0) & (q < length)).all():
-            raise ValueError(f"ranks must be from 0 to {length - 1}")
-        dtype = _check_real(array.dtype)
-        rule = Quantiles(q, "rank", False, dtype, dtype, _FLOAT64)
-        return _core.quantile(array, axis, rule, device)

@@ -12,7 +12,8 @@ from samples import BFLOAT16, INTEGERS, LAYOUTS, ORDERED, sample, with_nans
 from support import assert_same_bits, device_view, run_everywhere, simulated
 
 import gpuprim as gp
-from gpuprim._ops._order_statistics import order_statistics, quantile_rule
+from gpuprim import _core
+from gpuprim._ops._order_statistics import Quantiles, quantile_rule
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -26,6 +27,12 @@ FIVE = [0.05, 0.25, 0.5, 0.75, 0.95]
 needs_weak_q = pytest.mark.skipif(
     np.lib.NumpyVersion(np.__version__) < "2.4.6", reason="older ones treat a Python q otherwise"
 )
+
+
+def order_statistics(array, ranks, axis=None):
+    """The elements that a sort would put at `ranks`, found as a partition finds its pivots."""
+    dtype, q = array.dtype.newbyteorder("="), np.array(ranks, float).ravel()
+    return _core.quantile(array, axis, Quantiles(q, "rank", False, dtype, dtype, q.dtype), None)
 
 
 def compare(name, values, *q, **options):
