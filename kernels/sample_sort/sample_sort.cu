@@ -3,12 +3,11 @@
 
 #include <chrono>
 #include <cmath>
-#include <cstdlib>
-#include <string_view>
 
 #include "../order/radix.cuh"
 #include "aliases.cuh"
 #include "buckets.cuh"
+#include "core/sample_sort.h"
 #include "places.cuh"
 #include "rescue.cuh"
 #include "scatter.cuh"
@@ -16,19 +15,12 @@
 namespace gp::sample {
 namespace {
 
-// A bucket is this much larger than the average with a chance of 4e-10.
-constexpr double kBucketSlack = 2.5;
+// A bucket is this much larger than the average with a chance of 5e-11.
+constexpr double kBucketSlack = 2.6;
 // Large groups need less slack, so they have this many buckets if that leaves enough of them.
 constexpr int kUsualWays = 128, kFewestGroups = 16;
 // The grid of a kernel that usually has nothing to do.
 constexpr int kIdleBlocks = 512;
-
-// For tests, any value brings rows that are short enough to simulate here, and "unlucky" also takes
-// the sample from the row's start.
-std::string_view test_mode() {
-    const char *mode = std::getenv("GPUPRIM_TEST_SAMPLE_SORT");
-    return mode == nullptr ? "" : mode;
-}
 
 #define GP_TRY_CUDA(...)                                                                           \
     if (cudaError_t error = (__VA_ARGS__)) return error
@@ -65,7 +57,7 @@ template <class Kind> class Sorter {
         const auto tags = [&](int k) {
             return tagged ? reinterpret_cast<uint32_t *>(lists + k * list) : nullptr;
         };
-        const int64_t span = test_mode() == "unlucky" ? count : plan.row.length;
+        const int64_t span = gp_sample_sort_mode == GP_SAMPLE_UNLUCKILY ? count : plan.row.length;
         const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
         Sampling sampling{plan, uint64_t(now) << 24, uint64_t(span), lists, tags(2)};
         GP_TRY_CUDA(
@@ -190,7 +182,7 @@ cudaError_t gp::sample_sort_suits(const gp_sorting &row, bool &suits) {
         cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
     const int64_t buckets =
         by_kind(row, [&](auto kind) { return Sorter<decltype(kind)>::buckets_for(row.length); });
-    suits = (row.length >= least_each * processors || !test_mode().empty()) &&
+    suits = (row.length >= least_each * processors || gp_sample_sort_mode != GP_SAMPLE_AS_USUAL) &&
             buckets <= kMostWays * kMostWays && shared_bytes >= kSharedBytes;
     return cudaSuccess;
 }

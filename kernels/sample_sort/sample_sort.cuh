@@ -9,7 +9,7 @@
 //
 // An element that equals a splitter is a *tie*. Ties are only counted, and written out from the
 // splitter, so a popular key fills no bucket. Nothing is counted in advance: groups and buckets
-// have *slots* with room to spare, which chance overflows about once in 30,000 sorts. A slow merge
+// have *slots* with room to spare, which chance overflows about once in 200,000 sorts. A slow merge
 // sort then starts again (rescue.cuh). The sample differs from call to call, so no input is
 // unlucky.
 //

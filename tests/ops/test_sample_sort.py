@@ -7,18 +7,21 @@ from orderings import PATTERNS, keys_like, sort_order
 from support import assert_same_bits, simulated
 
 import gpuprim as gp
+from gpuprim import _core
 
 pytestmark = pytest.mark.gpu
 
 SHORTEST = 2**17 + 77
+AS_USUAL, SHORT_ROWS, UNLUCKILY = range(3)  # csrc/core/sample_sort.h
 
 
 @pytest.fixture(autouse=True)
-def _short_rows_too(monkeypatch):
+def _short_rows_too():
     """Of the two simulated GPUs, only one has the shared memory for it."""
-    monkeypatch.setenv("GPUPRIM_TEST_SAMPLE_SORT", "short")
+    _core.set_sample_sort_mode(SHORT_ROWS)
     with gp.use_device(standin.ampere() if standin.IS_LINKED else "cuda:0"):
         yield
+    _core.set_sample_sort_mode(AS_USUAL)
 
 
 def check(values, descending=False, names=("sort", "argsort")):
@@ -93,8 +96,8 @@ def test_values_and_positions_at_once(dtype):
     ("dtype", "name"),
     [simulated("f4", "sort"), ("f4", "argsort"), ("f8", "sort"), ("f8", "argsort")],
 )
-def test_a_sample_that_overflows_the_slots(dtype, name, monkeypatch):
-    monkeypatch.setenv("GPUPRIM_TEST_SAMPLE_SORT", "unlucky")
+def test_a_sample_that_overflows_the_slots(dtype, name):
+    _core.set_sample_sort_mode(UNLUCKILY)
     for size in [SHORTEST] if standin.IS_LINKED else [SHORTEST, 2**18 + 1, 2**21]:
         values = keys_like("bits", size, dtype)
         values[:30_000] = np.arange(30_000) / 2**20 + 1
@@ -103,11 +106,11 @@ def test_a_sample_that_overflows_the_slots(dtype, name, monkeypatch):
 
 @pytest.mark.parametrize(
     ("dtype", "length"),
-    [("f4", 2**26 + 3), ("f8", 2**26 + 3), pytest.param("f4", 858_000_000, marks=pytest.mark.huge)],
+    [("f4", 2**26 + 3), ("f8", 2**26 + 3), pytest.param("f4", 825_900_000, marks=pytest.mark.huge)],
 )
-def test_a_row_that_is_long_enough_by_itself(dtype, length, monkeypatch):
+def test_a_row_that_is_long_enough_by_itself(dtype, length):
     """Values that rise, with positions that rise among ties, can only be the stable order."""
-    monkeypatch.delenv("GPUPRIM_TEST_SAMPLE_SORT")
+    _core.set_sample_sort_mode(AS_USUAL)
     keys = gp.random.default_rng(0).standard_normal(length, dtype).round(6)
     before = gp.stats()["kernel_launches"]
     values = gp.sort(keys)

@@ -2,6 +2,7 @@
 #include "python/array/array.h"
 
 #include "core/bits.h"
+#include "core/sample_sort.h"
 #include "cuda/gpu.h"
 #include "python/base/buffer.h"
 #include "runtime/host_memory.h"
@@ -101,11 +102,17 @@ static PyObject *limit_batches(PyObject *module, PyObject *number) {
     return Py_NewRef(Py_None);
 }
 
+// For tests: set_sample_sort_mode(n) sets gp_sample_sort_mode. No sort may be under way.
+static PyObject *set_sample_sort_mode(PyObject *module, PyObject *number) {
+    return PyArg_Parse(number, "i", &gp_sample_sort_mode) ? Py_NewRef(Py_None) : NULL;
+}
+
 PyMethodDef gp_memory_methods[] = {
     {"pinned_like", pinned_like, METH_VARARGS, NULL},
     {"empty_like", empty_like, METH_VARARGS, NULL},
     {"release_memory", release_memory, METH_NOARGS, NULL},
     {"fail_allocation", fail_allocation, METH_O, NULL},
     {"limit_batches", limit_batches, METH_O, NULL},
+    {"set_sample_sort_mode", set_sample_sort_mode, METH_O, NULL},
     {0},
 };
