@@ -6,11 +6,32 @@
 
 namespace gp::sample {
 
-constexpr int kAliasBlocks = 512, kAliasWarps = kAliasBlocks * kWarps;
+// Each warp has a stretch of the row, which is a whole number of the first scatter's tiles.
+constexpr int kAliasBlocks = kStretches / kWarps;
+
+// The first scatter's threads call this with their elements of the tile at `start`.
+template <class Kind, class Word, int N>
+__device__ __forceinline__ void note_aliases(const Plan &plan, uint32_t start,
+                                             const Word (&elements)[N]) {
+    const Row &row = plan.row;
+    bool any = false, is_lost = false;
+#pragma unroll
+    for (Word element : elements) any |= Kind::is_zero_or_nan(row, element);
+    if (!__any_sync(~0U, any)) return;
+#pragma unroll
+    for (Word element : elements)
+        is_lost |= Kind::is_zero_or_nan(row, element) & (element != 0) & (element != Word(row.nan));
+    is_lost = __any_sync(~0U, is_lost);
+    if (threadIdx.x % kWarp != 0) return;
+    plan.state->has_zero_or_nan[start / plan.stretch] = true;
+    // Reading first spares writes that would all go to one address.
+    volatile uint32_t &has_aliases = plan.state->has_aliases;
+    if (is_lost && !has_aliases) has_aliases = true;
+}
 
 // For the zeros and for the NaNs: their place in the result, and how many each warp's stretch has.
 struct Aliases {
-    uint32_t starts[2], counts[kAliasWarps][2];
+    uint32_t starts[2], counts[kStretches][2];
 };
 
 // Without `Writes` it finds the counts and places, and with it copies the elements.
@@ -24,9 +45,8 @@ __global__ void __launch_bounds__(kThreads) restore_aliases(const __grid_constan
     Word *values = reinterpret_cast<Word *>(row.values);
     const Word keys[] = {radix_key_of(Word(0), row.ordering), Word(row.nan_key)};
     const uint32_t warp = blockIdx.x * kWarps + threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
-    const uint32_t length = row.length,
-                   stretch = gp_round_up(gp_ceil_div(length, kAliasWarps), kWarp);
-    const uint32_t end = min(length, (warp + 1) * stretch);
+    const uint32_t length = row.length, stretch = plan.stretch;
+    const uint32_t end = plan.state->has_zero_or_nan[warp] ? min(length, (warp + 1) * stretch) : 0;
 
     uint32_t next[2] = {};
     if constexpr (Writes) {

@@ -61,7 +61,12 @@ template <int Size> struct Team {
 
 // Bins have 16-bit counters, two to a word.
 struct Bins {
+    static constexpr uint32_t kUnsorted = 0x8000; // a mark, above any count
     uint32_t *words;
+
+    __device__ __forceinline__ void mark_unsorted(uint32_t bin) const {
+        atomicOr(&words[bin / 2], kUnsorted << bin % 2 * 16);
+    }
 
     // Adds one to a counter, and gives what it was.
     __device__ __forceinline__ uint32_t take(uint32_t bin) const {
@@ -130,15 +135,18 @@ template <class Kind> struct BucketSort {
             Kind::write(plan.row, result_start + at, binned()[at]);
     }
 
-    // The range's items are in the order of their bins, whose counters have reached their ends.
+    // The range's items are in the order of their bins, whose counters have reached their ends. If
+    // the unsorted bins have been `marked`, the others are left as they are.
     template <int Size, class BinOf>
     __device__ __forceinline__ void rank_and_write(Range range, Bins bins, BinOf bin_of,
-                                                   Backlog &backlog) const {
+                                                   bool marked, Backlog &backlog) const {
 #pragma unroll 1
         for (uint32_t at = range.begin + Team<Size>::rank(); at < range.end; at += Size) {
             const Item item = binned()[at];
-            const uint32_t bin = bin_of(item), begin = bin == 0 ? range.begin : bins[bin - 1],
-                           end = bins[bin];
+            const uint32_t bin = bin_of(item), below = bins[max(bin, 1U) - 1], counter = bins[bin];
+            const uint32_t begin = bin == 0 ? range.begin : below & ~Bins::kUnsorted;
+            const uint32_t end =
+                marked && counter < Bins::kUnsorted ? begin : counter & ~Bins::kUnsorted;
             if (end - begin >= kCrowded) {
                 if (at == begin)
                     backlog.ranges[atomicAdd(&backlog.count, 1)] = {uint16_t(begin), uint16_t(end)};
@@ -214,7 +222,7 @@ template <class Kind> struct BucketSort {
         }
         Crew::sync();
         ruler.tells_apart(2 * words) ? write_as_it_is<Size>(range)
-                                     : rank_and_write<Size>(range, mine, bin_of, backlog);
+                                     : rank_and_write<Size>(range, mine, bin_of, false, backlog);
     }
 };
 
@@ -244,7 +252,7 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(sizeof(Item) == 4 ? 
     // Most buckets fit in the items that threads keep in registers. The rest are read twice.
     constexpr int kKept = kBucketRoom<Item> / 2 / kThreads;
     constexpr int kBucketsAhead = 200; // to prefetch
-    constexpr uint32_t kLarge = 16;    // for a bin that may well hold only ties
+    constexpr uint32_t kLarge = 8;     // for a bin that may well hold only ties
     using Counts = Pack<uint32_t, kBins / 2 / kThreads>;
     __shared__ Backlog backlogs[2];
     // The last bucket reaches to the highest key, which crowds it. So it starts first.
@@ -275,20 +283,31 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(sizeof(Item) == 4 ? 
 
     const Ruler<Item> ruler(low, high, plan.row);
     const auto bin_of = [&](Item item) { return ruler.measure(item) >> (32 - kBinBits); };
-    const uint32_t first_bin = bin_of(kept[0]);
-    const bool lanes_share_bins =
-        __popc(__ballot_sync(~0U, first_bin == __shfl_sync(~0U, first_bin, 0))) > 6;
+    uint32_t bins_of_kept[kKept];
+#pragma unroll
+    for (int k = 0; k < kKept; k++) bins_of_kept[k] = bin_of(kept[k]);
+    const int left = int(bucket.size - thread);
+    const uint32_t neighbours =
+        __ballot_sync(~0U, bins_of_kept[0] == __shfl_sync(~0U, bins_of_kept[0], 0));
     // Counts each item in its bin, and calls visit(the count before it, the item).
     const auto count_each = [&](auto visit) {
-        if (!lanes_share_bins) {
+        // Nearly all buckets have this many for every thread, and those need no branches.
+        constexpr int kUsual = kKept / 2;
+        if (__popc(neighbours) <= 6 && bucket.size >= kUsual * kThreads) {
+            uint32_t before[kUsual];
 #pragma unroll
-            for (int k = 0; k < kKept; k++)
-                if (k * kThreads + thread < bucket.size) visit(bins.take(bin_of(kept[k])), kept[k]);
+            for (int k = 0; k < kUsual; k++) before[k] = bins.take(bins_of_kept[k]);
+#pragma unroll
+            for (int k = 0; k < kUsual; k++) visit(before[k], kept[k]);
+#pragma unroll
+            for (int k = kUsual; k < kKept; k++) {
+                if (k * kThreads >= left) break;
+                visit(bins.take(bins_of_kept[k]), kept[k]);
+            }
         } else {
 #pragma unroll
             for (int k = 0; k < kKept; k++)
-                if (k * kThreads + thread < bucket.size)
-                    visit(bins.take_together(bin_of(kept[k])), kept[k]);
+                if (k * kThreads < left) visit(bins.take_together(bins_of_kept[k]), kept[k]);
         }
 #pragma unroll 1
         for (uint32_t at = kKept * kThreads + thread; at < bucket.size; at += kThreads) {
@@ -308,16 +327,17 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(sizeof(Item) == 4 ? 
     __syncthreads();
 
     bool is_sorted = ruler.tells_apart(kBins);
-    if (!Kind::kHasPositions && !is_sorted && has_large_bin) {
+    const bool marks = !Kind::kHasPositions && !is_sorted && has_large_bin;
+    if (marks) {
         bool falls = false;
         for (uint32_t at = thread + 1; at < bucket.size; at += kThreads)
-            falls |= binned[at] < binned[at - 1];
+            if (binned[at] < binned[at - 1]) bins.mark_unsorted(bin_of(binned[at])), falls = true;
         is_sorted = !__syncthreads_or(falls);
     }
     const BucketSort<Kind> sort{plan, first, bucket.start + bucket.ties};
     const Range all{0, uint16_t(bucket.size)};
     if (is_sorted) return sort.template write_as_it_is<kThreads>(all);
-    sort.template rank_and_write<kThreads>(all, bins, bin_of, backlogs[0]);
+    sort.template rank_and_write<kThreads>(all, bins, bin_of, marks, backlogs[0]);
     if (has_large_bin) sort_crowded_bins(sort, backlogs);
 }
 

@@ -27,7 +27,7 @@ template <class Item> struct Items {
     char *data;
     size_t capacity;
 
-    __device__ __forceinline__ Item operator[](unsigned at) const {
+    __device__ __forceinline__ Item operator[](size_t at) const {
         if constexpr (std::is_same_v<Item, WideItem>)
             return {reinterpret_cast<uint64_t *>(data)[at], positions()[at]};
         else
@@ -83,10 +83,9 @@ template <class Element, bool WithPositions> struct Kind {
             return {key, position};
     }
 
-    // Whether `element` cannot be had back from its key.
-    static __device__ __forceinline__ bool is_alias(const Row &row, Word element, Word key) {
-        return (element == Word(~row.ordering.magnitude)) |
-               ((key == Word(row.nan_key)) & (element != Word(row.nan)));
+    // Of a float. Its key stands for other bits too.
+    static __device__ __forceinline__ bool is_zero_or_nan(const Row &row, Word element) {
+        return Word((element & Word(row.ordering.magnitude)) - 1) >= Word(row.ordering.offset);
     }
 
     static __device__ __forceinline__ Word element(const Row &row, Word key) {
@@ -135,7 +134,8 @@ template <class Item> struct Ruler {
 
     // For an item that may be beyond either end.
     __device__ __forceinline__ uint32_t measure_any(Item item) const {
-        return item < low ? 0 : high < item ? UINT32_MAX : measure(item);
+        item = item < low ? low : item;
+        return measure(high < item ? high : item);
     }
 
     // Whether unequal items fall into different ones of so many equal parts.

@@ -28,16 +28,19 @@ struct Fill {
     uint32_t bucket, start;
 };
 
+constexpr int kStretches = 8192; // of the row, for aliases.cuh
+
 // This starts as zeros.
 struct State {
     uint32_t overflowed, has_aliases, fills;
     uint32_t tickets, finished; // of the rescue
+    bool has_zero_or_nan[kStretches];
 };
 
 struct Plan {
     Row row;
     int groups, ways; // buckets in a group
-    uint32_t group_room;
+    uint32_t group_room, stretch;
     char *group_slots;
 
     // The last two passes take a *batch* of groups at a time. Its buckets' slots borrow memory that

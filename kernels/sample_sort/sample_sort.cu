@@ -115,6 +115,8 @@ template <class Kind> class Sorter {
                      slack = 1 + 6 / std::sqrt(samples) + 12 / samples;
         plan.group_room = gp_round_up(int64_t(slack * row.length / plan.groups), 64);
 
+        plan.stretch = gp_round_up(gp_ceil_div(row.length, kStretches), Scatter<Item>::kTile);
+
         reserve(plan.state, scratch, 1);
         reserve(plan.tallies, scratch, plan.groups + 1);
         zeroed = used;

@@ -2,6 +2,7 @@
 // reserves room in each slot with an atomic addition, and writes each slot's run in one piece.
 #pragma once
 
+#include "aliases.cuh"
 #include "splitters.cuh"
 
 namespace gp::sample {
@@ -20,6 +21,19 @@ template <class Item> struct Scatter {
     Tally *tally;
     Items<Item> slots;
     uint32_t first_slot, room;
+
+    // Past the tile's end, it repeats the last item.
+    template <class T, class Read>
+    static __device__ __forceinline__ void load(int size, T (&items)[kItems], Read read) {
+        const int thread = threadIdx.x;
+        if (size == kTile) {
+#pragma unroll
+            for (int k = 0; k < kItems; k++) items[k] = read(k * kThreads + thread);
+        } else {
+#pragma unroll
+            for (int k = 0; k < kItems; k++) items[k] = read(min(k * kThreads + thread, size - 1));
+        }
+    }
 
     // The first `size` of the block's items count, which are striped over its threads.
     template <class Prepare>
@@ -52,26 +66,34 @@ template <class Item> struct Scatter {
 
         const Items<Item> arranged{reinterpret_cast<char *>(shared), kTile};
         auto *slot_of = reinterpret_cast<uint16_t *>(arranged.data + kTile * kItemBytes<Item>);
+        // Loads come first and unconditionally, here and below, so that they overlap.
+#pragma unroll
+        for (uint32_t &mark : marks) mark += counts[mark & 0xffff] << 16;
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
-            const uint32_t slot = marks[k] & 0xffff;
-            if (slot >= kMostWays) continue;
-            const uint32_t at = counts[slot] + (marks[k] >> 16);
-            arranged.set(at, items[k]);
-            slot_of[at] = uint16_t(slot);
+            const uint32_t at = marks[k] >> 16;
+            if (!(marks[k] & kMostWays))
+                arranged.set(at, items[k]), slot_of[at] = uint16_t(marks[k]);
         }
         // A run that does not fit is dropped, which the tally will show.
         destinations[thread] = taken + moved > room
                                    ? INT32_MIN
                                    : int((first_slot + thread) * room + taken - runs.before);
         __syncthreads();
+        constexpr int kAtOnce = 4;
 #pragma unroll
-        for (int k = 0; k < kItems; k++) {
-            const int at = k * kThreads + thread;
-            if (at >= runs.total) continue;
-            const int destination = destinations[slot_of[at]] + at;
-            const Item item = arranged[at];
-            if (destination >= 0) slots.set(destination, item);
+        for (int first = 0; first < kTile; first += kAtOnce * kThreads) {
+            if (first >= runs.total) break;
+            int places[kAtOnce];
+            Item moving[kAtOnce];
+#pragma unroll
+            for (int k = 0; k < kAtOnce; k++) { // threads past the end write the last item again
+                const int at = min(first + k * kThreads + thread, int(runs.total) - 1);
+                places[k] = destinations[slot_of[at]] + at, moving[k] = arranged[at];
+            }
+#pragma unroll
+            for (int k = 0; k < kAtOnce; k++)
+                if (places[k] >= 0) slots.set(places[k], moving[k]);
         }
     }
 
@@ -80,13 +102,20 @@ template <class Item> struct Scatter {
     __device__ __forceinline__ void classify(Classifier<Item> &table, const Item (&items)[kItems],
                                              int size, uint32_t (&marks)[kItems]) const {
         const Ruler<Item> ruler = table.ruler;
+        uint32_t all = 0;
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
             const uint32_t cell = table.cells[table.fine_cell(ruler.measure_any(items[k]), bits)];
-            marks[k] = k * kThreads + int(threadIdx.x) < size ? cell : kMostWays;
+            all |= marks[k] = table.try_search(items[k], cell);
         }
+        if (all >> 16 != 0) {
 #pragma unroll
-        for (int k = 0; k < kItems; k++) marks[k] = table.search(items[k], marks[k]);
+            for (int k = 0; k < kItems; k++) marks[k] = table.search(items[k], marks[k]);
+        }
+        if (size == kTile) return;
+#pragma unroll
+        for (int k = 0; k < kItems; k++)
+            if (k * kThreads + int(threadIdx.x) >= size) marks[k] = kMostWays;
     }
 
     // Atomics on one address take turns, so a warp whose items agree, as sorted ones do, makes one.
@@ -119,15 +148,14 @@ __global__ void __launch_bounds__(kThreads, 2)
     using Item = typename Kind::Item;
     using Word = typename Kind::Word;
     const Row &row = plan.row;
-    const uint32_t first = blockIdx.x * Tile::kTile + threadIdx.x;
-    const int size = min(uint32_t(row.length) - blockIdx.x * Tile::kTile, Tile::kTile);
+    const uint32_t start = blockIdx.x * Tile::kTile;
+    const int size = min(uint32_t(row.length) - start, Tile::kTile);
     await_previous_kernel();
-    const Word *from = reinterpret_cast<const Word *>(row.from) + first;
     Word elements[Tile::kItems];
     Item items[Tile::kItems];
-#pragma unroll
-    for (int k = 0; k < Tile::kItems; k++)
-        elements[k] = k * kThreads + int(threadIdx.x) < size ? __ldcs(from + k * kThreads) : 0;
+    Tile::load(size, elements, [&](int at) {
+        return __ldcs(reinterpret_cast<const Word *>(row.from) + start + at);
+    });
     if ((blockIdx.x + Tile::kTilesAhead + 1) * Tile::kTile <= row.length)
         Items<Word>{const_cast<char *>(row.from), 0}.prefetch(
             (blockIdx.x + Tile::kTilesAhead) * Tile::kTile, Tile::kTile);
@@ -139,16 +167,17 @@ __global__ void __launch_bounds__(kThreads, 2)
                     0,
                     plan.group_room};
     tile.run(items, size, [&] {
-        bool has_aliases = false;
+        const auto convert = [&](const gp_ordering &ordering) {
 #pragma unroll
-        for (int k = 0; k < Tile::kItems; k++) {
-            const Word key = radix_key_of(elements[k], row.ordering);
-            has_aliases |= Kind::is_alias(row, elements[k], key);
-            items[k] = Kind::item(row, key, first + k * kThreads);
-        }
-        if (row.has_floats() && __any_sync(~0U, has_aliases) && threadIdx.x % kWarp == 0 &&
-            *static_cast<volatile uint32_t *>(&plan.state->has_aliases) == 0)
-            atomicOr(&plan.state->has_aliases, 1);
+            for (int k = 0; k < Tile::kItems; k++)
+                items[k] = Kind::item(row, radix_key_of(elements[k], ordering),
+                                      start + k * kThreads + threadIdx.x);
+        };
+        // An integer's key takes only an addition and an inversion.
+        const gp_ordering &o = row.ordering;
+        if (!row.has_floats()) return convert({0, 0, o.offset + o.lift, UINT64_MAX, 0, o.invert});
+        convert(o);
+        if (row.values != nullptr) note_aliases<Kind>(plan, start, elements);
     });
 }
 
@@ -164,9 +193,8 @@ __global__ void __launch_bounds__(kThreads, 2)
     const int size = min(moved - start, Tile::kTile);
     const uint32_t first = group * plan.group_room + start;
     Item items[Tile::kItems];
-#pragma unroll
-    for (int k = 0; k < Tile::kItems; k++)
-        items[k] = plan.group_items<Item>()[first + min(k * kThreads + int(threadIdx.x), size - 1)];
+    const Items<Item> groups = plan.group_items<Item>();
+    Tile::load(size, items, [&](int at) { return groups[size_t(first) + at]; });
     if (first + (Tile::kTilesAhead + 1) * Tile::kTile <= plan.groups * plan.group_room)
         plan.group_items<Item>().prefetch(first + Tile::kTilesAhead * Tile::kTile, Tile::kTile);
     const Tile tile{plan.ways,
