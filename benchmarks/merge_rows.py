@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -68,8 +69,10 @@ def sets() -> Iterator[Result]:
     a, b = (data()[: 2**23] * 2**24).astype("i8").reshape(2, -1)
     for name in ("intersect1d", "union1d", "setdiff1d"):
         ours, numpys = (partial(getattr(xp, name), a, b) for xp in (gp, np))
-        require(np.array_equal(ours(), numpys()), name)
-        numpy = wall_time(numpys)
+        start = time.perf_counter()  # NumPy takes seconds, so once is enough
+        wanted = numpys()
+        numpy = time.perf_counter() - start
+        require(np.array_equal(ours(), wanted), name)
         yield Result(f"{name}, 2^22", wall_time(ours), [Goal("NumPy", numpy, 1)], {"NumPy": numpy})
     ordered = np.sort(a)
     wanted = (np.searchsorted(ordered, a) + np.searchsorted(ordered, a, "right") + 1) / 2

@@ -11,16 +11,14 @@
 //
 // The clone must not have FMA, as arch=x86-64-v3 does. GCC 12.2's vectoriser then fuses complex
 // products into vfmaddsub in spite of -ffp-contract=off, which changes their bits.
-#ifdef __x86_64__
+//
+// GP_WIDELY_VECTORISED adds AVX-512, which has FMA. So it is only for loops over integers.
+// ThreadSanitizer would instrument the code that picks, which runs before the sanitizer is linked.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define GP_VECTORISED __attribute__((target_clones("avx2", "default")))
-#else
-#define GP_VECTORISED
-#endif
-
-// The same with AVX-512 too, which has FMA. So it is only for loops over integers.
-#ifdef __x86_64__
 #define GP_WIDELY_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
+#define GP_VECTORISED
 #define GP_WIDELY_VECTORISED
 #endif
 

@@ -9,8 +9,8 @@
         for (int64_t k = 0; k < count; k++)                                                        \
             keys[k] = gp_key##bits(*(const uint##bits##_t *)(from + k * stride), &key);
 
-GP_VECTORISED_KEYS static void read_keys(const gp_key key, const char *from, int64_t stride,
-                                         int64_t count, uint64_t *restrict keys) {
+GP_WIDELY_VECTORISED static void read_keys(const gp_key key, const char *from, int64_t stride,
+                                           int64_t count, uint64_t *restrict keys) {
     READ(8)
     READ(16)
     READ(32)
@@ -22,8 +22,8 @@ void gp_read_keys(const gp_key *key, const char *from, int64_t stride, int64_t c
     read_keys(*key, from, stride, count, keys);
 }
 
-GP_VECTORISED_KEYS static void mark_keys(const uint64_t *keys, int count, uint64_t low,
-                                         uint64_t width, uint64_t *marks) {
+GP_WIDELY_VECTORISED static void mark_keys(const uint64_t *keys, int count, uint64_t low,
+                                           uint64_t width, uint64_t *marks) {
     for (; count > 0; count -= 64, keys += 64) {
         uint64_t word = 0;
         const uint64_t bits = gp_min(count, 64);

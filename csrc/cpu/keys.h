@@ -5,13 +5,6 @@
 #include "core/select.h"
 #include "cpu/internal.h"
 
-// As GP_VECTORISED, for loops on 64-bit integers. Only AVX-512 compares those as unsigned.
-#ifdef __x86_64__
-#define GP_VECTORISED_KEYS __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define GP_VECTORISED_KEYS
-#endif
-
 enum { GP_BLOCK_KEYS = GP_BLOCK_BYTES / sizeof(uint64_t), GP_BLOCK_MARKS = GP_BLOCK_KEYS / 64 };
 
 // `count` elements that are `stride` bytes apart.

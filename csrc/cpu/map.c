@@ -25,8 +25,8 @@ GP_INLINE bool all_allow_shortcut(int step, int size, const void *const *in, int
 }
 
 // The polynomials of 16-bit floats borrow the loops of float32.
-static void through_float32(bool is_bfloat16, int step, uint16_t *out, const void *const *in,
-                            int64_t count);
+GP_VECTORISED static void through_float32(bool is_bfloat16, int step, uint16_t *out,
+                                          const void *const *in, int64_t count);
 
 #define FUNCTION_LOOP(name, known, inputs, rule, cost, ...)                                        \
     case known:                                                                                    \

@@ -32,7 +32,7 @@ typedef struct extremes {
     uint64_t least, most;
 } extremes;
 
-GP_VECTORISED_KEYS static extremes extremes_of(const uint64_t *keys, int count) {
+GP_WIDELY_VECTORISED static extremes extremes_of(const uint64_t *keys, int count) {
     extremes e = {UINT64_MAX, 0};
     for (int k = 0; k < count; k++) {
         e.least = keys[k] < e.least ? keys[k] : e.least;
@@ -101,7 +101,7 @@ static void find(uint64_t *keys, uint64_t *spare, int count, request *requests, 
              b[1].first_request - b->first_request);
 }
 
-GP_VECTORISED_KEYS static int count_up_to(const uint64_t *keys, int count, uint64_t highest) {
+GP_WIDELY_VECTORISED static int count_up_to(const uint64_t *keys, int count, uint64_t highest) {
     int64_t total = 0;
     for (int k = 0; k < count; k++) total += keys[k] <= highest;
     return (int)total;

@@ -37,8 +37,8 @@ typedef struct outskirts {
     int64_t below, above, at_top;
 } outskirts;
 
-GP_VECTORISED_KEYS static outskirts count_outskirts(const uint64_t *keys, int count, uint64_t low,
-                                                    uint64_t high, uint64_t top) {
+GP_WIDELY_VECTORISED static outskirts count_outskirts(const uint64_t *keys, int count, uint64_t low,
+                                                      uint64_t high, uint64_t top) {
     outskirts o = {0};
     for (int k = 0; k < count; k++) {
         o.below += keys[k] < low;

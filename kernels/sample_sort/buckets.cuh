@@ -136,17 +136,19 @@ template <class Kind> struct BucketSort {
     }
 
     // The range's items are in the order of their bins, whose counters have reached their ends. If
-    // the unsorted bins have been `marked`, the others are left as they are.
-    template <int Size, class BinOf>
+    // the unsorted bins have been `Marked`, the others are left as they are.
+    template <int Size, bool Marked = false, class BinOf>
     __device__ __forceinline__ void rank_and_write(Range range, Bins bins, BinOf bin_of,
-                                                   bool marked, Backlog &backlog) const {
+                                                   Backlog &backlog) const {
 #pragma unroll 1
         for (uint32_t at = range.begin + Team<Size>::rank(); at < range.end; at += Size) {
             const Item item = binned()[at];
-            const uint32_t bin = bin_of(item), below = bins[max(bin, 1U) - 1], counter = bins[bin];
-            const uint32_t begin = bin == 0 ? range.begin : below & ~Bins::kUnsorted;
-            const uint32_t end =
-                marked && counter < Bins::kUnsorted ? begin : counter & ~Bins::kUnsorted;
+            const uint32_t bin = bin_of(item);
+            uint32_t begin = bin == 0 ? range.begin : bins[bin - 1], end = bins[bin];
+            if constexpr (Marked) {
+                begin &= ~Bins::kUnsorted;
+                end = end < Bins::kUnsorted ? begin : end - Bins::kUnsorted;
+            }
             if (end - begin >= kCrowded) {
                 if (at == begin)
                     backlog.ranges[atomicAdd(&backlog.count, 1)] = {uint16_t(begin), uint16_t(end)};
@@ -222,7 +224,7 @@ template <class Kind> struct BucketSort {
         }
         Crew::sync();
         ruler.tells_apart(2 * words) ? write_as_it_is<Size>(range)
-                                     : rank_and_write<Size>(range, mine, bin_of, false, backlog);
+                                     : rank_and_write<Size>(range, mine, bin_of, backlog);
     }
 };
 
@@ -283,31 +285,20 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(sizeof(Item) == 4 ? 
 
     const Ruler<Item> ruler(low, high, plan.row);
     const auto bin_of = [&](Item item) { return ruler.measure(item) >> (32 - kBinBits); };
-    uint32_t bins_of_kept[kKept];
-#pragma unroll
-    for (int k = 0; k < kKept; k++) bins_of_kept[k] = bin_of(kept[k]);
-    const int left = int(bucket.size - thread);
-    const uint32_t neighbours =
-        __ballot_sync(~0U, bins_of_kept[0] == __shfl_sync(~0U, bins_of_kept[0], 0));
+    const uint32_t first_bin = bin_of(kept[0]);
+    const bool lanes_share_bins =
+        __popc(__ballot_sync(~0U, first_bin == __shfl_sync(~0U, first_bin, 0))) > 6;
     // Counts each item in its bin, and calls visit(the count before it, the item).
     const auto count_each = [&](auto visit) {
-        // Nearly all buckets have this many for every thread, and those need no branches.
-        constexpr int kUsual = kKept / 2;
-        if (__popc(neighbours) <= 6 && bucket.size >= kUsual * kThreads) {
-            uint32_t before[kUsual];
+        if (!lanes_share_bins) {
 #pragma unroll
-            for (int k = 0; k < kUsual; k++) before[k] = bins.take(bins_of_kept[k]);
-#pragma unroll
-            for (int k = 0; k < kUsual; k++) visit(before[k], kept[k]);
-#pragma unroll
-            for (int k = kUsual; k < kKept; k++) {
-                if (k * kThreads >= left) break;
-                visit(bins.take(bins_of_kept[k]), kept[k]);
-            }
+            for (int k = 0; k < kKept; k++)
+                if (k * kThreads + thread < bucket.size) visit(bins.take(bin_of(kept[k])), kept[k]);
         } else {
 #pragma unroll
             for (int k = 0; k < kKept; k++)
-                if (k * kThreads < left) visit(bins.take_together(bins_of_kept[k]), kept[k]);
+                if (k * kThreads + thread < bucket.size)
+                    visit(bins.take_together(bin_of(kept[k])), kept[k]);
         }
 #pragma unroll 1
         for (uint32_t at = kKept * kThreads + thread; at < bucket.size; at += kThreads) {
@@ -337,7 +328,10 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(sizeof(Item) == 4 ? 
     const BucketSort<Kind> sort{plan, first, bucket.start + bucket.ties};
     const Range all{0, uint16_t(bucket.size)};
     if (is_sorted) return sort.template write_as_it_is<kThreads>(all);
-    sort.template rank_and_write<kThreads>(all, bins, bin_of, marks, backlogs[0]);
+    if (marks)
+        sort.template rank_and_write<kThreads, true>(all, bins, bin_of, backlogs[0]);
+    else
+        sort.template rank_and_write<kThreads>(all, bins, bin_of, backlogs[0]);
     if (has_large_bin) sort_crowded_bins(sort, backlogs);
 }
 

@@ -66,34 +66,26 @@ template <class Item> struct Scatter {
 
         const Items<Item> arranged{reinterpret_cast<char *>(shared), kTile};
         auto *slot_of = reinterpret_cast<uint16_t *>(arranged.data + kTile * kItemBytes<Item>);
-        // Loads come first and unconditionally, here and below, so that they overlap.
-#pragma unroll
-        for (uint32_t &mark : marks) mark += counts[mark & 0xffff] << 16;
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
-            const uint32_t at = marks[k] >> 16;
-            if (!(marks[k] & kMostWays))
-                arranged.set(at, items[k]), slot_of[at] = uint16_t(marks[k]);
+            const uint32_t slot = marks[k] & 0xffff;
+            if (slot >= kMostWays) continue;
+            const uint32_t at = counts[slot] + (marks[k] >> 16);
+            arranged.set(at, items[k]);
+            slot_of[at] = uint16_t(slot);
         }
         // A run that does not fit is dropped, which the tally will show.
         destinations[thread] = taken + moved > room
                                    ? INT32_MIN
                                    : int((first_slot + thread) * room + taken - runs.before);
         __syncthreads();
-        constexpr int kAtOnce = 4;
 #pragma unroll
-        for (int first = 0; first < kTile; first += kAtOnce * kThreads) {
-            if (first >= runs.total) break;
-            int places[kAtOnce];
-            Item moving[kAtOnce];
-#pragma unroll
-            for (int k = 0; k < kAtOnce; k++) { // threads past the end write the last item again
-                const int at = min(first + k * kThreads + thread, int(runs.total) - 1);
-                places[k] = destinations[slot_of[at]] + at, moving[k] = arranged[at];
-            }
-#pragma unroll
-            for (int k = 0; k < kAtOnce; k++)
-                if (places[k] >= 0) slots.set(places[k], moving[k]);
+        for (int k = 0; k < kItems; k++) {
+            const int at = k * kThreads + thread;
+            if (at >= runs.total) continue;
+            const int destination = destinations[slot_of[at]] + at;
+            const Item item = arranged[at];
+            if (destination >= 0) slots.set(destination, item);
         }
     }
 
@@ -102,20 +94,13 @@ template <class Item> struct Scatter {
     __device__ __forceinline__ void classify(Classifier<Item> &table, const Item (&items)[kItems],
                                              int size, uint32_t (&marks)[kItems]) const {
         const Ruler<Item> ruler = table.ruler;
-        uint32_t all = 0;
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
             const uint32_t cell = table.cells[table.fine_cell(ruler.measure_any(items[k]), bits)];
-            all |= marks[k] = table.try_search(items[k], cell);
+            marks[k] = k * kThreads + int(threadIdx.x) < size ? cell : kMostWays;
         }
-        if (all >> 16 != 0) {
 #pragma unroll
-            for (int k = 0; k < kItems; k++) marks[k] = table.search(items[k], marks[k]);
-        }
-        if (size == kTile) return;
-#pragma unroll
-        for (int k = 0; k < kItems; k++)
-            if (k * kThreads + int(threadIdx.x) >= size) marks[k] = kMostWays;
+        for (int k = 0; k < kItems; k++) marks[k] = table.search(items[k], marks[k]);
     }
 
     // Atomics on one address take turns, so a warp whose items agree, as sorted ones do, makes one.

@@ -32,19 +32,8 @@ template <class Item> struct alignas(16) Classifier {
         return (coarse & 0xffff) + __umulhi(measure << bits, coarse >> 16);
     }
 
-    // As `search`, with no branch, if there is at most one candidate. Otherwise gives them back.
-    __device__ __forceinline__ uint32_t try_search(Item item, uint32_t candidates) {
-        const uint32_t low = candidates & 0xffff, count = (candidates >> 16) - low;
-        const Item splitter = splitter_items()[count == 1 ? low + 1 : 0];
-        const uint32_t found = item < splitter    ? low
-                               : item == splitter ? low + 1 + kMostWays
-                                                  : low + 1;
-        return count == 0 ? low : count == 1 ? found : candidates;
-    }
-
     // Gives the last splitter that is not above the item, plus kMostWays for a tie with it.
-    // `candidates` is the item's fine cell. The first splitter is below all items. A result stays
-    // as it is.
+    // `candidates` is the item's fine cell. The first splitter is below all items.
     __device__ __forceinline__ uint32_t search(Item item, uint32_t candidates) {
         uint32_t low = candidates & 0xffff, high = candidates >> 16, tie = 0;
 #pragma unroll 1

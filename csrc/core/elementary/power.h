@@ -8,7 +8,8 @@
 GP_INLINE float gp_positive_power_f32(float x, float y) {
     const gp_split_f64 parts = gp_split_normal_f64(x);
     const double log2 = fma(parts.f, gp_rough_log2_polynomial_f64(parts.f), parts.k);
-    const double exponent = gp_select_f64(fabs(y * log2) > 200, copysign(200.0, y * log2), y * log2);
+    const double exponent =
+        gp_select_f64(fabs(y * log2) > 200, copysign(200.0, y * log2), y * log2);
     const gp_whole_f64 k = gp_nearest_whole_f64(exponent, 1);
     const double rest = exponent - k.value;
     return (float)(fma(rest, gp_rough_exp2_polynomial_f64(rest), 1.0) *
@@ -53,10 +54,11 @@ GP_INLINE bool N(is_small_exponent)(T y) { return (y == 2) | (y == 3) | (y == 4)
 
 GP_INLINE T N(small_power)(T x, T y) {
     const N(twofold) square = N(exact_product)(x, x);
-    const N(twofold) power =
-        N(twofold_mul)(square, N(twofold_of)(N(select)(y == 3, x, square.high), N(select)(y == 3, 0, square.low)));
+    const N(twofold) power = N(twofold_mul)(
+        square, N(twofold_of)(N(select)(y == 3, x, square.high), N(select)(y == 3, 0, square.low)));
     const bool is_in_range = (power.high != 0) & (F(fabs)(power.high) < (T)INFINITY);
-    return N(select)(y == 2, square.high, N(select)(is_in_range, power.high + power.low, power.high));
+    return N(select)(y == 2, square.high,
+                     N(select)(is_in_range, power.high + power.low, power.high));
 }
 
 // With the special values of C's pow.
@@ -80,8 +82,8 @@ GP_INLINE T N(hypot)(T x, T y) {
     const T scale = larger > far ? 1 / by : larger < 1 / far ? by : 1;
     const T back = larger > far ? by : larger < 1 / far ? 1 / by : 1;
     const T p = larger * scale, q = smaller * scale;
-    return (a == (T)INFINITY) | (b == (T)INFINITY) ? (T)INFINITY
-                                                   : F(sqrt)(N(fma)(p, p, q * q)) * back;
+    return ((a == (T)INFINITY) | (b == (T)INFINITY)) ? (T)INFINITY
+                                                     : F(sqrt)(N(fma)(p, p, q * q)) * back;
 }
 
 // One step of Newton's method corrects an estimate. Scaling keeps its cube in range.
@@ -92,7 +94,7 @@ GP_INLINE T N(cbrt)(T x) {
     const N(twofold) square = N(exact_product)(rough, rough);
     const T missing = N(fma)(-square.low, rough, N(fma)(-square.high, rough, size));
     const T root = (rough + missing / (3 * square.high)) * (is_small ? (T)0x1p-36 : 2);
-    return (x == 0) | (size == (T)INFINITY) ? x : F(copysign)(root, x);
+    return ((x == 0) | (size == (T)INFINITY)) ? x : F(copysign)(root, x);
 }
 
 #endif

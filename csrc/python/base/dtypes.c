@@ -69,7 +69,8 @@ PyArray_Descr *gp_native_descr(PyArray_Descr *descr) {
 int gp_check_conversion(PyArray_Descr *from, PyArray_Descr *to) {
     if ((PyDataType_ISDATETIME(from) || PyDataType_ISDATETIME(to)) &&
         !PyArray_CanCastTypeTo(from, to, NPY_EQUIV_CASTING))
-        return GP_RAISE(PyExc_TypeError, "this call does not convert %S to %S: use astype", from, to);
+        return GP_RAISE(PyExc_TypeError, "this call does not convert %S to %S: use astype", from,
+                        to);
     if (!PyDataType_ISCOMPLEX(from) || PyDataType_ISCOMPLEX(to) || PyDataType_ISBOOL(to)) return 0;
     return PyErr_WarnEx(gp_complex_warning,
                         "Converting complex values to a real dtype drops their imaginary parts",

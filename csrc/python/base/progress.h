@@ -10,8 +10,8 @@
 // Takes the GIL back for a moment, to check for signals and to report.
 gp_status gp_poll(void *context, int64_t done, int64_t total);
 
-// For an update in place: stores the exception that is set, unless it is the second. That one stays,
-// with a note of what is lost.
+// For an update in place: stores the exception that is set, unless it is the second. That one
+// stays, with a note of what is lost.
 int gp_postpone(PyObject **postponed);
 
 // Runs a task without the GIL. Its spec holds or points to `progress`, whose poll is gp_poll.

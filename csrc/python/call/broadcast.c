@@ -38,7 +38,8 @@ int gp_prepare_repeated(gp_call *call, int input, gp_dtype reads) {
     return gp_array_replace(in, converted);
 }
 
-int gp_broadcast_run(gp_call *call, gp_primitive primitive, const void *spec, const gp_dtype *reads, bool assigns) {
+int gp_broadcast_run(gp_call *call, gp_primitive primitive, const void *spec, const gp_dtype *reads,
+                     bool assigns) {
     const int count = call->input_count + (call->out.object != NULL);
     gp_broadcast all;
     GP_CHECK(gp_broadcast_arrays(call, count, assigns, &all));

@@ -15,8 +15,9 @@ int gp_broadcast_arrays(const gp_call *call, int count, bool assigns, gp_broadca
 // that is too large to keep on the GPU is left to stream.
 int gp_prepare_repeated(gp_call *call, int input, gp_dtype reads);
 
-// `reads` has the dtype in which the primitive takes each of the call's inputs, and the call's `descr` is
-// set. `assigns` is as above.
-int gp_broadcast_run(gp_call *call, gp_primitive primitive, const void *spec, const gp_dtype *reads, bool assigns);
+// `reads` has the dtype in which the primitive takes each of the call's inputs, and the call's
+// `descr` is set. `assigns` is as above.
+int gp_broadcast_run(gp_call *call, gp_primitive primitive, const void *spec, const gp_dtype *reads,
+                     bool assigns);
 
 #endif

@@ -43,7 +43,8 @@ static int plan_with(const char *planner, const char *name, PyObject *const *typ
     gp_times_spec *spec = &plan->spec;
     GP_CHECK(choose_step(name, spec));
     PyObject *text = PyUnicode_FromString(name);
-    PyObject *operands = PyTuple_Pack(count, types[0], types[gp_min(1, count - 1)], types[count - 1]);
+    PyObject *operands =
+        PyTuple_Pack(count, types[0], types[gp_min(1, count - 1)], types[count - 1]);
     PyObject *ports = text == NULL || operands == NULL
                           ? NULL
                           : gp_call_python("gpuprim._array._times", planner, text, operands,

@@ -9,9 +9,10 @@
 
 // compose(formula, arrays, out, device)
 //
-// If any is on a device, this gives what the formula gives for the whole arrays, and writes nothing.
-// Otherwise it fills and gives `out`, which may be None. The first array then has dimensions, the
-// others are 0-d or have its shape, and `out` overlaps none of them but element for element.
+// If any is on a device, this gives what the formula gives for the whole arrays, and writes
+// nothing. Otherwise it fills and gives `out`, which may be None. The first array then has
+// dimensions, the others are 0-d or have its shape, and `out` overlaps none of them but element for
+// element.
 enum { FORMULA, ARRAYS, OUT, DEVICE, ARGUMENTS };
 
 #define PIECE_BYTES (16 * GP_MIB)

@@ -40,13 +40,17 @@ static int make_result(gp_call *call, const PyArray_Dims *shape) {
 
 // Checks `out` against `size`, or else makes the result.
 static int prepare_result(gp_call *call, PyObject *size) {
-    PyArray_Dims shape = {0};
     call->keeps_0d = size != Py_None;
-    if (size != Py_None && !PyArray_IntpConverter(size, &shape)) return -1;
-    const int status = call->out.object != NULL ? check_out(call, size == Py_None ? NULL : &shape)
-                                                : make_result(call, &shape);
-    PyDimMem_FREE(shape.ptr);
-    return status;
+    if (size == Py_None)
+        return call->out.object != NULL ? check_out(call, NULL)
+                                        : make_result(call, &(PyArray_Dims){0});
+    npy_intp lengths[GP_MAX_DIMS];
+    const PyArray_Dims shape = {lengths, PyArray_IntpFromSequence(size, lengths, GP_MAX_DIMS)};
+    if (shape.len < 0) return -1;
+    if (shape.len > GP_MAX_DIMS)
+        return GP_RAISE(PyExc_ValueError, "size has %d dimensions, and the most are %d", shape.len,
+                        GP_MAX_DIMS);
+    return call->out.object != NULL ? check_out(call, &shape) : make_result(call, &shape);
 }
 
 // The last two arguments are the `low` and `span` of integers, or the `offset` and `scale` of
