@@ -44,7 +44,7 @@ def line(row: str, result: Result) -> str:
         duration(result.seconds),
         ", ".join(measured(goal, result.seconds) for goal in result.goals),
         ", ".join(
-            f"{g.least:.0%}" if g.against == "ceiling" else f"{g.least:g}x" for g in result.goals
+            f"{g.least:.0%}" if g.against == "ceiling" else f"{g.least:.3g}x" for g in result.goals
         ),
         verdict(result),
         ", ".join(f"{name} {duration(seconds)}" for name, seconds in result.peers.items()),
