@@ -16,6 +16,12 @@ pytestmark = pytest.mark.usefixtures("engine")
 
 UNARY = [name for name in ULPS if getattr(np, name).nin == 1]
 COMPLEX = [*(name for name in UNARY if name != "cbrt"), "sqrt", "absolute", "sign"]
+# From C's Annex G: the result if this part is 0 and the other is NaN.
+BESIDE_A_NAN = {
+    "arcsin": ("real", complex(0, np.nan)),
+    "arcsinh": ("imag", complex(np.nan, 0)),
+    "arccosh": ("real", complex(np.nan, np.pi / 2)),
+}
 
 
 def ours(name, *arrays):
@@ -203,9 +209,20 @@ def test_complex_special_values_and_branch_cuts(name):
     sizes = np.array([0, 0.5, 1, 2, 4, np.inf])
     z = as_complex(*pairs(np.array([*sizes, *-sizes, np.nan])))
     got, truth = ours(name, z), exact_complex(name, z).astype("D")
-    if name == "sin":  # C leaves this sign open
-        got.imag[~np.isfinite(z.real)] = abs(got.imag[~np.isfinite(z.real)])
-        truth.imag[~np.isfinite(z.real)] = abs(truth.imag[~np.isfinite(z.real)])
+    assert_same_on_the_cpu(got, name, z)
+    # NumPy gives what its C library does, and older ones lose a part that a zero decides.
+    if name in BESIDE_A_NAN:
+        part, value = BESIDE_A_NAN[name]
+        truth[np.isnan(z) & (getattr(z, part) == 0)] = value
+    open_signs = {
+        "sin": ("imag", ~np.isfinite(z.real)),
+        "arcsin": ("imag", np.isnan(z.imag)),
+        "arcsinh": ("real", np.isnan(z.real)),
+    }
+    if name in open_signs:  # which C does not specify
+        part, where = open_signs[name]
+        for values in (getattr(got, part), getattr(truth, part)):
+            values[where] = abs(values[where])
     for part in ("real", "imag"):
         np.testing.assert_allclose(getattr(got, part), getattr(truth, part), 1e-14)
     # C leaves some signs open where a part is not finite.
@@ -214,4 +231,3 @@ def test_complex_special_values_and_branch_cuts(name):
         np.signbit(got.imag) != np.signbit(truth.imag)
     )
     assert z[finite & wrong].tolist() == []
-    assert_same_on_the_cpu(got, name, z)
