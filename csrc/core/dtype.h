@@ -22,7 +22,7 @@
 // For a CPU function that calls `fma`, which is a slow library call in the baseline x86-64 code.
 // The loader picks a clone with the instruction if the CPU has it. Such a function must not
 // multiply complex numbers: see GP_VECTORISED in cpu/internal.h.
-#if !__x86_64__ || __CUDACC__ || __clang__ || __SANITIZE_THREAD__
+#if !__x86_64__ || defined(__CUDACC__) || defined(__clang__) || defined(__SANITIZE_THREAD__)
 #define GP_FUSED
 #elif __GNUC__ >= 12
 #define GP_FUSED __attribute__((target_clones("arch=x86-64-v3", "default")))
