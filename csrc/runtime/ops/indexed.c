@@ -102,7 +102,7 @@ gp_dtype gp_indexed_dtype(const gp_indexed *x, int k) {
 bool gp_indexed_is_ready(const gp_queue *queue, const gp_indexed *x, int k) {
     const gp_tensor *t = &x->tensors[k];
     // Elements move as bytes, so those of the list need only the array's byte order.
-    return t->on_host == (queue->engine->transport == NULL) && t->dtype == gp_indexed_dtype(x, k) &&
+    return t->on_host != gp_is_on_gpu(queue) && t->dtype == gp_indexed_dtype(x, k) &&
            (k == GP_LISTED ? t->swapped == x->tensors[GP_STARTS].swapped : gp_tensor_is_plain(t));
 }
 
@@ -118,7 +118,7 @@ gp_status gp_indexed_bring(gp_run *run, const gp_queue *queue, gp_indexed *x, in
     const gp_tensor *starts = &x->tensors[GP_STARTS];
     gp_tensor *t = &x->tensors[k];
     gp_tensor_unbroadcast(t);
-    if (t->on_host && queue->engine->transport != NULL &&
+    if (t->on_host && gp_is_on_gpu(queue) &&
         gp_tensor_size(t) <= GP_MOST_INLINE_BYTES / gp_dtype_size(t->dtype))
         GP_TRY(gp_run_upload_inline(run, t));
     GP_TRY(gp_run_bring_as(run, queue, gp_indexed_dtype(x, k), t));

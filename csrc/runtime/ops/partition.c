@@ -8,10 +8,8 @@
 // In elements: the work of a warp, and of a task of the thread pool.
 enum { GPU_PART = 1 << 11, CPU_PART = 1 << 16 };
 
-static bool is_on_gpu(const gp_run *run) { return run->queue.engine->transport != NULL; }
-
 static bool engine_takes(const gp_run *run, const gp_tensor *tensor) {
-    return tensor->on_host != is_on_gpu(run) && gp_tensor_is_dense(tensor);
+    return tensor->on_host != gp_is_on_gpu(&run->queue) && gp_tensor_is_dense(tensor);
 }
 
 // Both tensors are dense, and in the engine's memory.
@@ -28,7 +26,7 @@ static gp_status partition_lines(gp_run *run, const gp_partition_arguments *a,
     GP_TRY(gp_run_new_like(run, GP_SCRATCH, lines, 2, (int64_t[]){wanted.count, rows}, &pivots));
     GP_TRY(gp_quantiles_into(run, lines, lines->ndim - 1, &wanted, gp_batch_bytes(run), &pivots));
 
-    const int64_t part_length = is_on_gpu(run) ? GPU_PART : CPU_PART;
+    const int64_t part_length = gp_is_on_gpu(&run->queue) ? GPU_PART : CPU_PART;
     gp_partitioning spec = {.key = gp_keying_of(lines->dtype).key,
                             .rows = rows,
                             .length = length,
@@ -55,7 +53,7 @@ static gp_status partition_lines(gp_run *run, const gp_partition_arguments *a,
 // A host batch is uploaded as it lies, since a GPU transposes much faster than the host.
 static gp_status partition_batch(gp_run *run, const gp_partition_arguments *a, gp_tensor lines,
                                  const gp_tensor *out) {
-    if (lines.on_host && is_on_gpu(run)) GP_TRY(gp_run_bring(run, &run->queue, &lines));
+    if (lines.on_host && gp_is_on_gpu(&run->queue)) GP_TRY(gp_run_bring(run, &run->queue, &lines));
     GP_TRY(gp_run_bring_dense(run, &run->queue, &lines));
     if (engine_takes(run, out)) return partition_lines(run, a, &lines, out);
     gp_tensor dense;

@@ -13,12 +13,10 @@ enum { MOST_SELECTED = 128 };
 // A line this short is never streamed, however small a batch is.
 enum { SHORT_LINE = 4096 };
 
-static bool is_on_gpu(const gp_run *run) { return run->queue.engine->transport != NULL; }
-
 int64_t gp_batch_bytes(const gp_run *run) {
     enum { CHUNKS_IN_A_BATCH = 4, COPIES_OF_A_BATCH = 8 };
     const int64_t chunk = gp_min(gp_setting_or(GP_CHUNK_BYTES, 16 * GP_MIB), 16 * GP_MIB);
-    if (!is_on_gpu(run)) return CHUNKS_IN_A_BATCH / 2 * chunk;
+    if (!gp_is_on_gpu(&run->queue)) return CHUNKS_IN_A_BATCH / 2 * chunk;
     const int64_t room = run->queue.engine->transport->room(&run->queue);
     return gp_max(gp_min(CHUNKS_IN_A_BATCH * chunk, room / COPIES_OF_A_BATCH), GP_KIB);
 }
@@ -35,7 +33,7 @@ typedef struct work {
 
 // Describes lines to the engine, if it can address them where they are.
 static bool describe(const work *w, const gp_tensor *lines, gp_strided_lines *described) {
-    if (lines->on_host == is_on_gpu(w->run) || !gp_tensor_is_plain(lines)) return false;
+    if (lines->on_host == gp_is_on_gpu(&w->run->queue) || !gp_tensor_is_plain(lines)) return false;
     const int64_t count = gp_tensor_size(lines) / w->length;
     int64_t inner = count;
     for (int dim = 0; dim <= w->kept; inner /= lines->shape[dim++]) {
@@ -54,7 +52,8 @@ static bool describe(const work *w, const gp_tensor *lines, gp_strided_lines *de
 // Replaces the lines with ones that the engine can address, with a copy if need be.
 static gp_status bring(const work *w, gp_tensor *lines, gp_strided_lines *described) {
     if (describe(w, lines, described)) return GP_OK;
-    if (lines->on_host && is_on_gpu(w->run)) GP_TRY(gp_run_bring(w->run, &w->run->queue, lines));
+    if (lines->on_host && gp_is_on_gpu(&w->run->queue))
+        GP_TRY(gp_run_bring(w->run, &w->run->queue, lines));
     if (describe(w, lines, described)) return GP_OK;
     GP_TRY(gp_run_bring_dense(w->run, &w->run->queue, lines));
     describe(w, lines, described);
@@ -89,7 +88,7 @@ static gp_status run_batch(const work *w, const gp_pieces *batch, bool sorts) {
     gp_tensor_take_piece(&lines, batch);
     gp_tensor_slice(&out, 1, batch->start, batch->size);
     gp_tensor results = out;
-    if (out.on_host && is_on_gpu(run))
+    if (out.on_host && gp_is_on_gpu(&run->queue))
         GP_TRY(gp_run_new_like(run, GP_SCRATCH, &out, 2, out.shape, &results));
     gp_selecting spec = {.wanted = w->wanted,
                          .keying = gp_keying_of(lines.dtype),
@@ -149,7 +148,7 @@ gp_status gp_quantiles_into(gp_run *run, const gp_tensor *lines, int kept,
     const bool is_streamable = lines->on_host;
     if (wanted->count > (fits ? GP_FEW_QUANTILES : is_streamable ? INT64_MAX : MOST_SELECTED))
         return run_batches(&w, true);
-    const bool streams = !fits || (!is_on_gpu(run) && w.length > GP_LONGEST_CACHED_LINE);
+    const bool streams = !fits || (!gp_is_on_gpu(&run->queue) && w.length > GP_LONGEST_CACHED_LINE);
     return is_streamable && streams ? stream_lines(&w) : run_batches(&w, false);
 }
 

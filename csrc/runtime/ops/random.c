@@ -23,7 +23,7 @@ gp_status gp_random(gp_run *run, const void *arguments) {
         return gp_pass_fill(run, gp_integer_as(a->out.dtype, (int64_t)a->draw.low), &a->out);
     if (!a->out.on_host) return draw_into(run, a->draw, &a->out);
 
-    const bool downloads = run->queue.engine->transport != NULL;
+    const bool downloads = gp_is_on_gpu(&run->queue);
     const int64_t count = a->out.shape[0];
     const int64_t most = gp_min(count, downloads ? GP_HOST_PIECE : CPU_PIECE);
     gp_tensor staged = {0};

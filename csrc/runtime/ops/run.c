@@ -15,8 +15,6 @@ const gp_queue *gp_queue_near(const gp_run *run, const gp_tensor *tensor) {
     return tensor->on_host ? &host : &run->queue;
 }
 
-static bool is_host(const gp_queue *queue) { return queue->engine->transport == NULL; }
-
 // ---- Memory ----
 
 static gp_status take_scratch(gp_run *run, const gp_queue *queue, int64_t bytes, gp_tensor *made) {
@@ -25,7 +23,7 @@ static gp_status take_scratch(gp_run *run, const gp_queue *queue, int64_t bytes,
     *b = (block){run->scratch, queue, NULL, gp_max(bytes, 1)};
     const gp_status status = queue->engine->allocate(queue, b->bytes, &b->data);
     made->data = b->data;
-    made->on_host = is_host(queue);
+    made->on_host = !gp_is_on_gpu(queue);
     if (status == GP_OK)
         run->scratch = b;
     else
@@ -127,8 +125,8 @@ static gp_status replace_with_copy(gp_run *run, const gp_queue *queue, gp_dtype 
     gp_tensor_permute(tensor, order);
     const gp_tensor original = *tensor;
     tensor->dtype = dtype;
-    GP_TRY(make(run, is_host(queue) ? GP_HOST_SCRATCH : GP_SCRATCH, original.ndim, original.shape,
-                tensor));
+    GP_TRY(make(run, gp_is_on_gpu(queue) ? GP_SCRATCH : GP_HOST_SCRATCH, original.ndim,
+                original.shape, tensor));
     GP_TRY(gp_run_copy(run, &original, tensor));
     int back[GP_MAX_DIMS];
     for (int dim = 0; dim < tensor->ndim; dim++) back[order[dim]] = dim;
@@ -137,7 +135,8 @@ static gp_status replace_with_copy(gp_run *run, const gp_queue *queue, gp_dtype 
 }
 
 gp_status gp_run_bring_as(gp_run *run, const gp_queue *queue, gp_dtype dtype, gp_tensor *tensor) {
-    if (tensor->on_host == is_host(queue) && tensor->dtype == dtype && gp_tensor_is_plain(tensor))
+    if (tensor->on_host != gp_is_on_gpu(queue) && tensor->dtype == dtype &&
+        gp_tensor_is_plain(tensor))
         return GP_OK;
     int order[GP_MAX_DIMS];
     gp_memory_order(tensor->ndim, tensor->strides, order);
@@ -149,7 +148,7 @@ gp_status gp_run_bring(gp_run *run, const gp_queue *queue, gp_tensor *tensor) {
 }
 
 gp_status gp_run_bring_dense(gp_run *run, const gp_queue *queue, gp_tensor *tensor) {
-    if (tensor->on_host == is_host(queue) && gp_tensor_is_dense(tensor)) return GP_OK;
+    if (tensor->on_host != gp_is_on_gpu(queue) && gp_tensor_is_dense(tensor)) return GP_OK;
     int order[GP_MAX_DIMS];
     gp_memory_order(tensor->ndim, NULL, order);
     return replace_with_copy(run, queue, tensor->dtype, order, tensor);
@@ -158,7 +157,7 @@ gp_status gp_run_bring_dense(gp_run *run, const gp_queue *queue, gp_tensor *tens
 gp_status gp_run_prepare_repeated(gp_run *run, const gp_queue *queue, gp_dtype reads,
                                   gp_tensor *tensor) {
     if (tensor->on_host && !gp_may_keep_on_gpu(gp_tensor_size(tensor))) return GP_OK;
-    if (tensor->on_host && tensor->ndim == 0 && !is_host(queue))
+    if (tensor->on_host && tensor->ndim == 0 && gp_is_on_gpu(queue))
         GP_TRY(gp_run_upload_inline(run, tensor));
     return gp_run_bring_as(run, queue, reads, tensor);
 }
@@ -171,7 +170,7 @@ gp_status gp_run_read(gp_run *run, const gp_tensor *from, void *to) {
 
 gp_status gp_run_upload_inline(gp_run *run, gp_tensor *tensor) {
     GP_TRY(gp_run_bring_dense(run, &host, tensor));
-    if (is_host(&run->queue)) return GP_OK;
+    if (!gp_is_on_gpu(&run->queue)) return GP_OK;
     gp_inline_upload upload = {tensor->data, NULL,
                                gp_tensor_size(tensor) * gp_dtype_size(tensor->dtype)};
     GP_TRY(make(run, GP_SCRATCH, tensor->ndim, tensor->shape, tensor));

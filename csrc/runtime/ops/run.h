@@ -48,9 +48,11 @@ typedef gp_status (*gp_algorithm)(gp_run *run, const void *arguments);
 // host.
 const gp_queue *gp_queue_near(const gp_run *run, const gp_tensor *tensor);
 
+static inline bool gp_is_on_gpu(const gp_queue *queue) { return queue->engine->transport != NULL; }
+
 // Whether the results belong in the memory of the run's engine, which can then write them directly.
 static inline bool gp_engine_holds_results(const gp_run *run) {
-    return !run->on_host || run->queue.engine->transport == NULL;
+    return !run->on_host || !gp_is_on_gpu(&run->queue);
 }
 
 // The slot for scratch that lies where this tensor does.

@@ -280,8 +280,7 @@ gp_status gp_sift_quantiles(gp_run *run, const gp_tensor *line, const gp_quantil
     s->line = line;
     s->length = gp_tensor_size(line);
     s->keying = gp_keying_of(line->dtype);
-    const int at_once =
-        run->queue.engine->transport == NULL ? GP_MOST_SIFTED : GP_MOST_SIFTED_ON_GPU;
+    const int at_once = gp_is_on_gpu(&run->queue) ? GP_MOST_SIFTED_ON_GPU : GP_MOST_SIFTED;
     for (int64_t first = 0; first < wanted->count; first += at_once) {
         gp_quantiles some = *wanted;
         some.q += first;

@@ -4,12 +4,10 @@
 #include "runtime/ops/passes.h"
 #include "runtime/ops/take.h"
 
-static bool is_on_gpu(const gp_queue *queue) { return queue->engine->transport != NULL; }
-
 // A host tensor is uploaded as it lies, since a GPU transposes much faster than the host.
 static gp_status make_dense(gp_run *run, const gp_queue *queue, gp_tensor *tensor) {
     const gp_tensor given = *tensor;
-    if (tensor->on_host && is_on_gpu(queue)) {
+    if (tensor->on_host && gp_is_on_gpu(queue)) {
         GP_TRY(gp_run_bring(run, queue, tensor));
         GP_TRY(gp_run_free(run, &given));
     }
@@ -66,7 +64,7 @@ static gp_status keep_first(gp_run *run, int64_t count, int slot, gp_tensor *lin
 }
 
 bool gp_positions_fit(const gp_run *run, int64_t length) {
-    return !is_on_gpu(&run->queue) || length <= GP_MOST_SORTED_POSITIONS;
+    return !gp_is_on_gpu(&run->queue) || length <= GP_MOST_SORTED_POSITIONS;
 }
 
 gp_status gp_check_positions_fit(const gp_run *run, int64_t length) {

@@ -8,8 +8,6 @@
 // A large host array is not worth uploading for a result that is this many times smaller.
 enum { SPARSE = 16, LEAST_SPARSE_SIZE = 1 << 17 };
 
-static bool is_host(const gp_queue *queue) { return queue->engine->transport == NULL; }
-
 // ---- Gathering ----
 
 static gp_status take_in_place(gp_run *run, const gp_queue *queue, gp_indexed *piece) {
@@ -61,7 +59,7 @@ static bool streams_index(const gp_indexed *x) {
 }
 
 static gp_status bring_source(gp_run *run, const gp_queue *queue, gp_tensor *source) {
-    if (source->on_host == is_host(queue) && !source->swapped) return GP_OK;
+    if (source->on_host != gp_is_on_gpu(queue) && !source->swapped) return GP_OK;
     const gp_tensor whole = *source;
     gp_tensor_unbroadcast(source);
     GP_TRY(gp_run_bring(run, queue, source));
@@ -82,7 +80,7 @@ static gp_status gather(gp_run *run, const gp_queue *queue, gp_selection *s, con
         GP_TRY(gp_indexed_bring(run, queue, &x, k));
     const bool streams = !gp_indexed_is_ready(queue, &x, GP_FIRST_INDEX) ||
                          !gp_indexed_is_ready(queue, &x, GP_LISTED);
-    const int64_t most = is_host(queue) && !streams ? gp_indexed_chunk(&x) : INT64_MAX;
+    const int64_t most = !gp_is_on_gpu(queue) && !streams ? gp_indexed_chunk(&x) : INT64_MAX;
     GP_TRY(gp_indexed_each_piece(run, queue, &x, most, streams ? take_streaming : take_in_place));
     return gp_run_free_since(run, mark);
 }
@@ -119,7 +117,7 @@ typedef struct alarm {
 
 static gp_status set_alarm(const gp_queue *queue, alarm *a) {
     *a = (alarm){.flag = &a->rang};
-    if (is_host(queue)) return GP_OK;
+    if (!gp_is_on_gpu(queue)) return GP_OK;
     GP_TRY(gp_check_may_wait(queue));
     GP_TRY(queue->engine->transport->open(queue, sizeof(int), &a->link));
     *(int *)a->link->staging = 0;
@@ -181,7 +179,7 @@ gp_status gp_check_indices(gp_run *run, const gp_tensor *indices, int64_t length
     GP_TRY(set_alarm(queue, &a));
     x.copy.size = 0;
     x.copy.bad = a.flag;
-    const int64_t most = is_host(queue) ? gp_indexed_chunk(&x) : INT64_MAX;
+    const int64_t most = gp_is_on_gpu(queue) ? INT64_MAX : gp_indexed_chunk(&x);
     GP_TRY(read_alarm(queue, &a, gp_indexed_each_piece(run, queue, &x, most, take_in_place)));
     return a.rang ? check_extremes(run, indices, length, axis) : GP_OK;
 }
@@ -229,7 +227,7 @@ static bool checks_on_the_way(const gp_queue *queue, const gp_selection *s) {
     for (const gp_index *index = s->indices; index < s->indices + s->count; index++) {
         for (int dim = 0; dim < index->values.ndim; dim++)
             if (index->values.strides[dim] == 0 && index->values.shape[dim] > 1) return false;
-        is_on_engine |= !index->is_known_good && index->values.on_host == is_host(queue);
+        is_on_engine |= !index->is_known_good && index->values.on_host != gp_is_on_gpu(queue);
     }
     return is_on_engine;
 }
