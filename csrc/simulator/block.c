@@ -93,7 +93,7 @@ void sim_start_block(sim_block *block, uint32_t number) {
     }
 }
 
-SIM_VECTORISED static sim_mask mask_of(const sim_lanes *predicate) {
+GP_FUSED static sim_mask mask_of(const sim_lanes *predicate) {
     uint64_t mask = 0;
     for (uint64_t lane = 0; lane < SIM_LANES; lane++) mask |= (predicate->lane[lane] & 1) << lane;
     return (sim_mask)mask;

@@ -1,6 +1,6 @@
 #include "simulator/compute.h"
 
-SIM_VECTORISED static void blend(sim_lanes *to, const sim_lanes *from, uint64_t mask) {
+GP_FUSED static void blend(sim_lanes *to, const sim_lanes *from, uint64_t mask) {
     SIM_INDEPENDENT for (uint64_t lane = 0; lane < SIM_LANES; lane++) {
         const uint64_t taken = -(mask >> lane & 1);
         to->lane[lane] = (from->lane[lane] & taken) | (to->lane[lane] & ~taken);

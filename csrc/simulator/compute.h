@@ -2,14 +2,12 @@
 #ifndef GP_SIMULATOR_COMPUTE_H
 #define GP_SIMULATOR_COMPUTE_H
 
+#include "core/dtype.h"
 #include "simulator/machine.h"
 
-// x86-64-v3 has AVX2 and fma. Nothing is fused but by name, as the build turns contraction off.
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__clang__)
-#define SIM_VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default")))
 #define SIM_INDEPENDENT _Pragma("GCC ivdep")
 #else
-#define SIM_VECTORISED
 #define SIM_INDEPENDENT
 #endif
 
@@ -26,8 +24,8 @@
 
 // Defines a formula of one result from an expression. `spare` counts the bits above the type's.
 #define SIM_LANEWISE(name, ...)                                                                    \
-    SIM_VECTORISED static void name(const sim_instruction *given, sim_lanes *d,                    \
-                                    const sim_lanes *const s[SIM_MOST_SOURCES]) {                  \
+    GP_FUSED static void name(const sim_instruction *given, sim_lanes *d,                          \
+                              const sim_lanes *const s[SIM_MOST_SOURCES]) {                        \
         const sim_instruction *restrict in = given;                                                \
         __attribute__((unused)) const int spare = 64 - in->types[0].bits;                          \
         SIM_FOR_LANES(uint64_t, , d->lane[lane] = (__VA_ARGS__));                                  \

@@ -9,8 +9,8 @@
 
 // Defines a formula for floats and doubles, in the host's present rounding.
 #define FLOATWISE(name, ...)                                                                       \
-    SIM_VECTORISED static void name(const sim_instruction *in, sim_lanes *d,                       \
-                                    const sim_lanes *const s[SIM_MOST_SOURCES]) {                  \
+    GP_FUSED static void name(const sim_instruction *in, sim_lanes *d,                             \
+                              const sim_lanes *const s[SIM_MOST_SOURCES]) {                        \
         __attribute__((unused)) const bool keeps_nan = in->flags & SIM_KEEPS_NAN;                  \
         if (in->types[0].bits == 32)                                                               \
             SIM_FOR_LANES(float, sim_f32, d->lane[lane] = sim_bits32(__VA_ARGS__));                \
@@ -133,8 +133,8 @@ static bool holds(const sim_instruction *in, sim_type type, uint64_t a, uint64_t
 }
 
 // The second result is for the upper halves of pairs, and otherwise the opposite of the first.
-SIM_VECTORISED static void compare(const sim_instruction *in, sim_lanes *d,
-                                   const sim_lanes *const s[SIM_MOST_SOURCES]) {
+GP_FUSED static void compare(const sim_instruction *in, sim_lanes *d,
+                             const sim_lanes *const s[SIM_MOST_SOURCES]) {
     const sim_type type = in->types[0];
     const int relation = in->relation;
     if (in->results == 1 && in->sources == 2 && !(in->flags & SIM_FTZ) && type.bits > 16) {

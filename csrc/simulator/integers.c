@@ -150,8 +150,8 @@ SIM_LANEWISE(dot2_low, dot(in, 2, a, b) + c)
 SIM_LANEWISE(dot2_high, dot(in, 2, a, b >> 16) + c)
 SIM_LANEWISE(choose, c & 1 ? a : b)
 
-SIM_VECTORISED static void compare(const sim_instruction *given, sim_lanes *d,
-                                   const sim_lanes *const s[SIM_MOST_SOURCES]) {
+GP_FUSED static void compare(const sim_instruction *given, sim_lanes *d,
+                             const sim_lanes *const s[SIM_MOST_SOURCES]) {
     const sim_instruction *restrict in = given;
     const int spare = 64 - in->types[0].bits;
     const uint64_t less = in->relation & 1, equal = in->relation >> 1 & 1,
