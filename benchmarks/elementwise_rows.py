@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 import gpuprim as gp
 from benchmarks import peers
 from benchmarks.device_rows import Work, against_ceiling, calling, resident, with_peers
-from benchmarks.measure import Result, Row, queued_time
+from benchmarks.measure import Result, Row
 
 NAMED: dict[str, Work] = {
     **{name: calling(name) for name in ("exp", "log", "sin", "tanh")},
@@ -25,9 +24,8 @@ OTHERS: dict[str, Work] = {
 
 def converted(label: str, work: Work, values: gp.DeviceArray) -> Result:
     result = against_ceiling(label, work, [values], 0.85)
-    torch = peers.library("PyTorch")
-    if torch is not None:
-        result.peers["PyTorch"] = queued_time(partial(work, torch, torch.from_dlpack(values)))
+    if peers.library("PyTorch") is not None:
+        result.peers["PyTorch"] = peers.borrowed_time(work, values, "PyTorch")
     return result
 
 

@@ -16,11 +16,6 @@ if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, Axes, Out
 
 
-def _refuse_weights(weights: object) -> None:
-    if weights is not None:
-        raise TypeError("gpuprim has no weighted quantiles, so weights must be None")
-
-
 def _of_nothing(array: Any, rule: Quantiles, shape: tuple[int, ...], device: str | None) -> Any:
     _core.sort(array, None, False, device)  # which has nothing to do but check the device
     if rule.method != "median" and not rule.skips_nan:
@@ -61,6 +56,26 @@ def _select(
     if out is not None:
         return _core.deliver(result, out)
     return result if shape else result[()]
+
+
+def _quantiles(
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axes,
+    out: Out,
+    method: str,
+    keepdims: bool,
+    weights: object,
+    device: str | None,
+    *,
+    skips_nan: bool,
+    in_percent: bool = False,
+) -> Any:
+    if weights is not None:
+        raise TypeError("gpuprim has no weighted quantiles, so weights must be None")
+    with Operands(a) as (array,):
+        rule = quantile_rule(array.dtype, q, method, skips_nan=skips_nan, in_percent=in_percent)
+        return _select(array, rule, axis, out, keepdims, device)
 
 
 def median(
@@ -128,10 +143,7 @@ def quantile(
     >>> gp.quantile([1, 2, 4, 8], 0.5, method="lower")
     np.int64(2)
     """
-    _refuse_weights(weights)
-    with Operands(a) as (array,):
-        rule = quantile_rule(array.dtype, q, method, skips_nan=False)
-        return _select(array, rule, axis, out, keepdims, device)
+    return _quantiles(a, q, axis, out, method, keepdims, weights, device, skips_nan=False)
 
 
 def nanquantile(
@@ -153,10 +165,7 @@ def nanquantile(
     >>> gp.nanquantile([[1.0, np.nan], [3.0, np.nan]], 0.25, axis=0)
     array([1.5, nan])
     """
-    _refuse_weights(weights)
-    with Operands(a) as (array,):
-        rule = quantile_rule(array.dtype, q, method, skips_nan=True)
-        return _select(array, rule, axis, out, keepdims, device)
+    return _quantiles(a, q, axis, out, method, keepdims, weights, device, skips_nan=True)
 
 
 def percentile(
@@ -178,10 +187,9 @@ def percentile(
     >>> gp.percentile(np.arange(101), [50, 99])
     array([50., 99.])
     """
-    _refuse_weights(weights)
-    with Operands(a) as (array,):
-        rule = quantile_rule(array.dtype, q, method, skips_nan=False, in_percent=True)
-        return _select(array, rule, axis, out, keepdims, device)
+    return _quantiles(
+        a, q, axis, out, method, keepdims, weights, device, skips_nan=False, in_percent=True
+    )
 
 
 def nanpercentile(
@@ -203,7 +211,6 @@ def nanpercentile(
     >>> gp.nanpercentile([0.0, np.nan, 10.0], 90)
     np.float64(9.0)
     """
-    _refuse_weights(weights)
-    with Operands(a) as (array,):
-        rule = quantile_rule(array.dtype, q, method, skips_nan=True, in_percent=True)
-        return _select(array, rule, axis, out, keepdims, device)
+    return _quantiles(
+        a, q, axis, out, method, keepdims, weights, device, skips_nan=True, in_percent=True
+    )
