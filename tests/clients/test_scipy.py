@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 from clients import compare
+
+pytest.importorskip("scipy")
+
 from scipy import integrate, special, stats
 from scipy.cluster import vq
 from scipy.spatial.transform import Rotation

@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
-import sklearn
 from clients import compare
+
+pytest.importorskip("sklearn")
+
+import sklearn
 from sklearn import metrics, preprocessing
 from sklearn.metrics import pairwise
 from sklearn.model_selection import train_test_split

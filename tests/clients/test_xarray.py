@@ -1,12 +1,13 @@
 """xarray, unchanged, on DeviceArrays."""
 
 import numpy as np
-import pandas as pd
 import pytest
-import xarray as xr
 from clients import compare, no_downloads
 
 import gpuprim as gp
+
+pd = pytest.importorskip("pandas")
+xr = pytest.importorskip("xarray")
 
 pytestmark = pytest.mark.usefixtures("engine")
 
