@@ -52,13 +52,13 @@ void standin_unlock(const cudaError_t *unused);
 
 // ---- devices.c ----
 
-int standin_device(void); // this thread's current one
-int standin_architecture(int device);
+int standin_device(void);             // this thread's current one
+int standin_architecture(int device); // of the PTX that it runs, such as 75
 
 // For a block, and for a multiprocessor: a T4's, or with compute_80 an A10's.
 static inline int standin_most_shared_bytes(int device) {
     return (standin_architecture(device) < 80 ? 64 : 99) << 10;
-} // of the PTX that it runs, such as 75
+}
 
 // ---- schedule.c ----
 
