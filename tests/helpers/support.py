@@ -37,6 +37,15 @@ def assert_same_bits(got, wanted):
     )
 
 
+def quietly(function, *arguments, **options):
+    """The result with no warnings, or None for a TypeError."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return function(*arguments, **options)
+    except TypeError:
+        return None
+
+
 def run_everywhere(function, *arrays, **options):
     """Returns the default engine's result, having checked that other routes give its bits."""
     before = [a.tobytes() for a in arrays]

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from orderings import PATTERNS, batches_of, keys_like, leave_room, stable_order
 from samples import LAYOUTS, ORDERED, sample
-from support import assert_same_bits, device_view, run_everywhere
+from support import assert_same_bits, device_view, run_everywhere, simulated
 
 import gpuprim as gp
 
@@ -78,7 +78,7 @@ def test_two_dtypes_are_promoted():
             )
 
 
-@pytest.mark.parametrize("length", [pytest.param(6000, marks=pytest.mark.simulated), 150_000])
+@pytest.mark.parametrize("length", [simulated(6000), 150_000])
 def test_arrays_that_are_not_sorted_give_some_of_their_elements(length):
     for pattern, move in itertools.product(["bits", "falling"], [np.asarray, gp.to_device]):
         both = keys_like(pattern, 2 * length + 5, "i4")

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import standin
-from support import DATA, assert_same_bits, keep_busy, run_script
+from support import DATA, assert_same_bits, keep_busy, run_script, simulated
 
 import gpuprim as gp
 
@@ -143,7 +143,7 @@ def test_a_stored_pickle():
         restore(version + 1, *rest)
 
 
-@pytest.mark.parametrize("size", [pytest.param(1500, marks=pytest.mark.simulated), 70_001])
+@pytest.mark.parametrize("size", [simulated(1500), 70_001])
 def test_threads_and_streams_share_out_one_sequence(size, engine):
     rng = gp.random.default_rng(4)
 

@@ -3,12 +3,11 @@
 import datetime
 import itertools
 import operator
-import warnings
 
 import numpy as np
 import pytest
 from samples import LAYOUTS
-from support import assert_same_bits, device_view, run_everywhere
+from support import assert_same_bits, device_view, quietly, run_everywhere
 
 import gpuprim as gp
 
@@ -32,16 +31,8 @@ def ticks(dtype, count=40, seed=0):
     return values
 
 
-def outcome(function, *arguments):
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return function(*arguments)
-    except TypeError:
-        return None
-
-
 def compare_with_numpy(name, *operands):
-    expected = outcome(getattr(np, name), *operands)
+    expected = quietly(getattr(np, name), *operands)
     if expected is None:
         with pytest.raises(TypeError):
             getattr(gp, name)(*operands)

@@ -2,7 +2,6 @@
 
 import itertools
 import pickle
-import warnings
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 from samples import BFLOAT16, LAYOUTS, NUMBERS, sample
-from support import assert_same_bits, device_view, run_everywhere
+from support import assert_same_bits, device_view, quietly, run_everywhere
 
 import gpuprim as gp
 from gpuprim import _core
@@ -29,15 +28,6 @@ def values(dtype, count=50):
     elif a.dtype.kind == "c":
         a.real[: len(SPECIAL)], a.imag[5 : 5 + len(SPECIAL)] = SPECIAL, SPECIAL
     return a
-
-
-def quietly(function, *arguments, **options):
-    """NumPy's result, or None for a TypeError."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return function(*arguments, **options)
-    except TypeError:
-        return None
 
 
 def assert_equal(got, expected):
