@@ -91,22 +91,16 @@ static int stream(gp_call *call, PyObject *formula) {
     return 0;
 }
 
-static PyObject *compose(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    if (gp_expect_arguments(count, ARGUMENTS) < 0) return NULL;
-    gp_call call = {0};
-    PyObject *result = NULL;
-    if (gp_call_open(&call, NULL, 0, args[OUT]) == 0 &&
-        gp_call_add_columns(&call, args[ARRAYS]) == 0 &&
-        gp_call_choose_device(&call, args[DEVICE], false) == 0) {
-        if (call.place != GP_HOST)
-            result = evaluate(&call, args[FORMULA], NULL);
-        else if (args[OUT] != Py_None)
-            return gp_call_close(&call, stream(&call, args[FORMULA]));
-        else if (stream(&call, args[FORMULA]) == 0)
-            result = Py_NewRef(Py_None);
-    }
-    if (gp_call_release(&call) < 0) Py_CLEAR(result);
-    return result;
+static int run_compose(gp_call *call, PyObject *const *args) {
+    GP_CHECK(gp_call_open(call, NULL, 0, args[OUT]));
+    GP_CHECK(gp_call_add_columns(call, args[ARRAYS]));
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE], false));
+    if (call->place == GP_HOST) GP_CHECK(stream(call, args[FORMULA]));
+    call->answer =
+        call->place == GP_HOST ? Py_NewRef(args[OUT]) : evaluate(call, args[FORMULA], NULL);
+    return call->answer == NULL ? -1 : 0;
 }
+
+GP_OPERATION(compose, run_compose, ARGUMENTS)
 
 PyMethodDef gp_compose_methods[] = {GP_FAST_METHOD("compose", compose), {0}};
