@@ -21,6 +21,15 @@ PyObject *gp_call_python(const char *module, const char *name, PyObject *a, PyOb
     return result;
 }
 
+PyObject *gp_apply_python(const char *module, const char *name, PyObject *args,
+                          PyObject *keywords) {
+    PyObject *function = args == NULL ? NULL : gp_import(module, name);
+    PyObject *result = function == NULL ? NULL : PyObject_Call(function, args, keywords);
+    Py_XDECREF(function);
+    Py_XDECREF(args);
+    return result;
+}
+
 int gp_discard(PyObject *result) {
     Py_XDECREF(result);
     return result == NULL ? -1 : 0;

@@ -46,6 +46,10 @@ PyObject *gp_import(const char *module, const char *name);
 PyObject *gp_call_python(const char *module, const char *name, PyObject *a, PyObject *b,
                          PyObject *c);
 
+// The same for any arguments, with `keywords` or NULL. It steals the tuple `args`, and fails if
+// that is NULL.
+PyObject *gp_apply_python(const char *module, const char *name, PyObject *args, PyObject *keywords);
+
 // Drops the result of a call, and gives -1 if there is none.
 int gp_discard(PyObject *result);
 

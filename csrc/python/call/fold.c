@@ -59,10 +59,7 @@ bool gp_folds_durations(const gp_call *call, PyObject *dtype, PyObject *initial)
 }
 
 int gp_fold_durations(gp_call *call, const char *function, PyObject *arguments) {
-    PyObject *fold = arguments == NULL ? NULL : gp_import("gpuprim._ops._durations", function);
-    call->answer = fold == NULL ? NULL : PyObject_CallObject(fold, arguments);
-    Py_XDECREF(fold);
-    Py_XDECREF(arguments);
+    call->answer = gp_apply_python("gpuprim._ops._durations", function, arguments, NULL);
     return call->answer == NULL ? -1 : 0;
 }
 

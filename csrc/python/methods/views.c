@@ -50,19 +50,11 @@ static PyObject *reshapable(PyObject *self, PyObject *shape) {
     return source;
 }
 
-// A method's rarer arguments are left to the public function. This steals `args`.
-static PyObject *call_function(const char *name, PyObject *args, PyObject *keywords) {
-    PyObject *function = args == NULL ? NULL : gp_import("gpuprim", name);
-    PyObject *result = function == NULL ? NULL : PyObject_Call(function, args, keywords);
-    Py_XDECREF(function);
-    Py_XDECREF(args);
-    return result;
-}
-
+// Here and in ravel, the rarer arguments are left to the public function.
 PyObject *gp_view_reshape(PyObject *self, PyObject *args, PyObject *keywords) {
     PyObject *shape = PyTuple_Size(args) == 1 ? PyTuple_GetItem(args, 0) : args;
     if (keywords != NULL && PyDict_Size(keywords) > 0)
-        return call_function("reshape", PyTuple_Pack(2, self, shape), keywords);
+        return gp_apply_python("gpuprim", "reshape", PyTuple_Pack(2, self, shape), keywords);
     PyObject *source = reshapable(self, shape);
     PyObject *view = source == NULL ? NULL : PyArray_Reshape(gp_view_in(source), shape);
     Py_XDECREF(source);
@@ -73,7 +65,8 @@ PyObject *gp_view_ravel(PyObject *self, PyObject *args, PyObject *keywords) {
     static char *names[] = {"order", NULL};
     PyObject *order = NULL;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O:ravel", names, &order)) return NULL;
-    if (order != NULL) return call_function("ravel", PyTuple_Pack(2, self, order), NULL);
+    if (order != NULL)
+        return gp_apply_python("gpuprim", "ravel", PyTuple_Pack(2, self, order), NULL);
     PyObject *source = PyArray_IS_C_CONTIGUOUS(gp_view_in(self)) ? viewable(self) : copy_of(self);
     PyObject *view = source == NULL ? NULL : PyArray_Ravel(gp_view_in(source), NPY_CORDER);
     Py_XDECREF(source);
