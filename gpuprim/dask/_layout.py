@@ -175,7 +175,8 @@ def lines(blocks: Blocks, axes: tuple[int, ...], places: list[Place]) -> Blocks:
     return replace(blocks, nodes=nodes, chunks=(tuple(sizes),))
 
 
-def _running(*sizes: int) -> Any:
+def running(*sizes: int) -> Any:
+    """Where each starts, and where the last one ends."""
     return np.cumsum([0, *sizes])
 
 
@@ -192,7 +193,7 @@ def edges_of(graph: Graph, blocks: Blocks) -> Any:
             place = tuple(at * (other == axis) for other in range(len(blocks.chunks)))
             shape = step(getattr, blocks.nodes[place], "shape")
             sizes[at] = graph.add("size", step(operator.getitem, shape, axis))
-        found.append(step(_running, *sizes))
+        found.append(step(running, *sizes))
     return graph.add("edges", step(_listed, *found))
 
 

@@ -19,7 +19,7 @@ import numpy as np
 import gpuprim as gp
 from gpuprim.dask._graph import Blocks, Graph, Place, step
 from gpuprim.dask._inputs import as_dask, read, stand_in
-from gpuprim.dask._layout import edges_of, flat_indices, is_known, room_of
+from gpuprim.dask._layout import edges_of, flat_indices, is_known, room_of, running
 
 _INDEX = np.dtype(np.int64)
 # The most pieces that a stage cuts a table into, and the most that it merges.
@@ -144,10 +144,6 @@ def _length_of(table: _Table) -> int:
     return len(table.values)
 
 
-def _starts(*lengths: int) -> Any:
-    return np.cumsum([0, *lengths])
-
-
 def _ways(count: int) -> int:
     """As even as may be over the fewest stages that bring the count down to 1."""
     stages = next(stages for stages in range(1, 64) if _WAYS**stages >= count)
@@ -255,7 +251,7 @@ def unique(
         results.append(column("first"))
     if return_inverse:
         lengths = [graph.add("length", step(_length_of, table)) for table in exchange.ranges]
-        starts = graph.add("starts", step(_starts, *lengths))
+        starts = graph.add("starts", step(running, *lengths))
         inverses = (step(_inverse_of, *pair, starts) for pair in zip(tables, ranks, strict=True))
         nodes = dict(zip(blocks.nodes, inverses, strict=True))
         results.append(graph.array(Blocks(nodes, blocks.chunks, _INDEX), "inverse"))
