@@ -14,6 +14,7 @@ import numpy as np
 import gpuprim as gp
 from gpuprim import _core
 from gpuprim._array._input import as_dtype, checked
+from gpuprim._array._layout import operand
 from gpuprim._array._operands import kind_of
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def _result_shape(size: Any, *parameters: Any) -> tuple[int, ...]:
 
 
 def _as_array(given: Any, role: str) -> Any:
-    array = _core.operand(given, None)[0]
+    array = operand(given)
     if kind_of(array.dtype) not in "biuf":
         raise TypeError(f"{role} must hold real numbers, not {array.dtype}")
     return array

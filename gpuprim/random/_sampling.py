@@ -12,6 +12,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 import gpuprim as gp
 from gpuprim import _core
+from gpuprim._array._layout import operand
+from gpuprim._array._operands import writable
 from gpuprim.random import _draws
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ def _permuted(words: DeviceArray, array: Any, axis: int) -> DeviceArray:
 def permutation(words: DeviceArray, x: Any, axis: int) -> DeviceArray:
     if isinstance(x, int | np.integer):
         return _core.permutation(words, int(x))
-    array = _core.operand(x, None)[0]
+    array = operand(x)
     if array.ndim == 0 and array.dtype.kind in "iu" and isinstance(x, _core.DeviceArray):
         return _core.permutation(words, int(array))  # which is how a scalar result is held
     return _permuted(words, array, axis)
@@ -54,7 +56,7 @@ def shuffle(words: DeviceArray, x: Any, axis: int) -> None:
         for place, index in enumerate(_core.permutation(words, len(x)).to_numpy().tolist()):
             x[place] = items[index]
     else:
-        array = _core.operand(x, "the array to shuffle")[0]
+        array = writable(x, "the array to shuffle")
         _core.deliver(_permuted(words, array, axis), x)
 
 
@@ -73,7 +75,7 @@ def _distinct(words: DeviceArray, population: int, count: int) -> DeviceArray:
 
 def _probabilities(words: DeviceArray, p: Any, population: int) -> DeviceArray:
     len(p)  # which raises TypeError for a scalar, as in NumPy
-    p = _core.operand(p, None)[0]
+    p = operand(p)
     precision = np.finfo(p.dtype if p.dtype.kind == "f" else np.float64)
     if p.ndim != 1:
         raise ValueError(f"p must be 1-dimensional, not of shape {p.shape}")
@@ -122,7 +124,7 @@ def _indices(words: DeviceArray, population: int, size: Any, replace: bool, p: A
 
 
 def choice(words: DeviceArray, a: Any, size: Any, replace: bool, p: Any, axis: int) -> Any:
-    array = None if isinstance(a, int | np.integer) else _core.operand(a, None)[0]
+    array = None if isinstance(a, int | np.integer) else operand(a)
     if array is None or array.ndim == 0:
         if array is not None and array.dtype.kind not in "iu":
             raise ValueError(f"a must be a sequence or an integer, not {a!r}")
