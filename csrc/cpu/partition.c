@@ -2,7 +2,6 @@
 #include "core/partition.h"
 #include "cpu/keys.h"
 #include "cpu/quicksort.h"
-#include "runtime/progress.h"
 
 // One part of a row.
 typedef struct part {
@@ -101,25 +100,18 @@ static void run_part(const gp_partitioning *s, int64_t index) {
     if (!s->only_counts) visit(&p, true);
 }
 
-typedef struct wave {
-    const gp_partitioning *spec;
-    int64_t first, task_parts, parts;
-} wave;
+static int64_t task_parts(const gp_partitioning *s) {
+    return gp_max(s->part_length / s->length, 1);
+}
 
 static void run_task(void *context, int64_t task) {
-    const wave *w = context;
-    const int64_t first = w->first + task * w->task_parts;
-    for (int64_t index = first; index < gp_min(first + w->task_parts, w->parts); index++)
-        run_part(w->spec, index);
+    const gp_partitioning *s = context;
+    const int64_t end = gp_min((task + 1) * task_parts(s), s->rows * s->parts);
+    for (int64_t index = task * task_parts(s); index < end; index++) run_part(s, index);
 }
 
 gp_status gp_cpu_partition(const gp_partitioning *spec) {
-    wave w = {spec, 0, gp_max(spec->part_length / spec->length, 1), spec->rows * spec->parts};
-    const int64_t at_once = 16 * (int64_t)gp_thread_count();
-    for (; w.first < w.parts; w.first += at_once * w.task_parts) {
-        gp_parallel_for(gp_min(at_once, gp_ceil_div(w.parts - w.first, w.task_parts)), run_task,
-                        &w);
-        GP_TRY(gp_progress_check(spec->progress));
-    }
-    return GP_OK;
+    const int64_t tasks = gp_ceil_div(spec->rows * spec->parts, task_parts(spec));
+    return gp_run_in_waves_of(16 * (int64_t)gp_thread_count(), spec->progress, tasks, run_task,
+                              (void *)spec);
 }

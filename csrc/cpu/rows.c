@@ -20,8 +20,9 @@ static void run_in_wave(void *context, int64_t index) {
     w->task(w->context, w->first + index);
 }
 
-static gp_status run_waves(gp_progress *progress, int64_t count, int64_t at_once, wave w) {
-    for (; w.first < count; w.first += at_once) {
+gp_status gp_run_in_waves_of(int64_t at_once, gp_progress *progress, int64_t count,
+                             void (*task)(void *, int64_t), void *context) {
+    for (wave w = {task, context, 0}; w.first < count; w.first += at_once) {
         gp_parallel_for(gp_min(at_once, count - w.first), run_in_wave, &w);
         GP_TRY(gp_progress_check(progress));
     }
@@ -30,7 +31,7 @@ static gp_status run_waves(gp_progress *progress, int64_t count, int64_t at_once
 
 gp_status gp_run_in_waves(gp_progress *progress, int64_t count, void (*task)(void *, int64_t),
                           void *context) {
-    return run_waves(progress, count, wave_tasks(), (wave){task, context, 0});
+    return gp_run_in_waves_of(wave_tasks(), progress, count, task, context);
 }
 
 gp_status gp_visit_parts(const gp_row *row, void (*task)(void *, int64_t), void *context) {
@@ -98,7 +99,7 @@ gp_status gp_visit_batches(const gp_sorting *s, int batch_length, int part_count
 
     gp_status status = GP_OK;
     if (v.parts == 1)
-        status = run_waves(s->progress, tasks, v.slots, (wave){visit_short_rows, &v, 0});
+        status = gp_run_in_waves_of(v.slots, s->progress, tasks, visit_short_rows, &v);
     for (int64_t index = 0; v.parts > 1 && index < s->rows && status == GP_OK; index++)
         status = visit_row(&v, index, 0);
     gp_host_release(scratch);

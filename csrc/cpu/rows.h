@@ -41,6 +41,10 @@ gp_status gp_visit_batches(const gp_sorting *sorting, int batch_length, int part
 gp_status gp_run_in_waves(struct gp_progress *progress, int64_t count,
                           void (*task)(void *context, int64_t index), void *context);
 
+// The same, in waves of `at_once` tasks. So no two that run together share `index % at_once`.
+gp_status gp_run_in_waves_of(int64_t at_once, struct gp_progress *progress, int64_t count,
+                             void (*task)(void *context, int64_t index), void *context);
+
 // Fails only if the row has several parts, and the caller interrupts it.
 gp_status gp_visit_parts(const gp_row *row, void (*task)(void *context, int64_t part),
                          void *context);

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "cpu/keys.h"
+#include "cpu/rows.h"
 #include "runtime/host_memory.h"
-#include "runtime/progress.h"
 
 enum { LONGEST_SORTED = 12, MOST_BIN_BITS = 11, MOST_RANKS = 2 * GP_FEW_QUANTILES };
 
@@ -133,18 +133,19 @@ static void select_line(const gp_selecting *s, int64_t line, uint64_t *keys, uin
 }
 
 // The tasks of a wave each have a slot of scratch memory.
-typedef struct wave {
+typedef struct work {
     const gp_selecting *spec;
-    int64_t first_line, task_lines, strip;
+    int64_t slots, task_lines, strip;
     int64_t pitch; // of a line's keys, padded so that a strip's lines use different cache sets
     uint64_t *scratch;
-} wave;
+} work;
 
-static void run_task(void *context, int64_t slot) {
-    const wave *w = context;
+static void run_task(void *context, int64_t task) {
+    const work *w = context;
     const gp_strided_lines *lines = &w->spec->lines;
+    const int64_t slot = task % w->slots;
     uint64_t *spare = w->scratch + slot * (w->strip + 1) * w->pitch, *keys = spare + w->pitch;
-    const int64_t start = w->first_line + slot * w->task_lines;
+    const int64_t start = task * w->task_lines;
     const int64_t end = gp_min(start + w->task_lines, lines->count);
     const int64_t rows = w->strip == 1 ? lines->length : STRIP_ROWS;
     for (int64_t first = start; first < end; first += w->strip) {
@@ -162,21 +163,16 @@ static void run_task(void *context, int64_t slot) {
 gp_status gp_cpu_select(const gp_selecting *spec) {
     const gp_strided_lines *lines = &spec->lines;
     const bool are_columns = lines->inner > 1 && labs(lines->inner_stride) < labs(lines->stride);
-    wave w = {spec, .pitch = gp_round_up(lines->length, 16) + 8};
+    work w = {spec, .pitch = gp_round_up(lines->length, 16) + 8};
     w.strip = are_columns ? gp_min(GP_LONGEST_CACHED_LINE / lines->length, WIDEST_STRIP) : 1;
     w.task_lines = gp_round_up(gp_ceil_div(TASK_ELEMENTS, lines->length + LONGEST_SORTED), w.strip);
     const int64_t slot_bytes = (w.strip + 1) * w.pitch * (int64_t)sizeof(uint64_t);
-    const int64_t slots = gp_min(gp_min(4 * (int64_t)gp_thread_count(), MOST_SCRATCH / slot_bytes),
-                                 gp_ceil_div(lines->count, w.task_lines));
+    const int64_t tasks = gp_ceil_div(lines->count, w.task_lines);
+    w.slots = gp_min(gp_min(4 * (int64_t)gp_thread_count(), MOST_SCRATCH / slot_bytes), tasks);
     void *scratch = NULL;
-    GP_TRY(gp_host_allocate(slots * slot_bytes, &scratch));
+    GP_TRY(gp_host_allocate(w.slots * slot_bytes, &scratch));
     w.scratch = scratch;
-    gp_status status = GP_OK;
-    for (; w.first_line < lines->count && status == GP_OK; w.first_line += slots * w.task_lines) {
-        gp_parallel_for(gp_min(slots, gp_ceil_div(lines->count - w.first_line, w.task_lines)),
-                        run_task, &w);
-        status = gp_progress_check(spec->progress);
-    }
+    const gp_status status = gp_run_in_waves_of(w.slots, spec->progress, tasks, run_task, &w);
     gp_host_release(scratch);
     return status;
 }

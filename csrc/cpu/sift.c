@@ -1,14 +1,13 @@
 // Counting a long line's keys between splitters, and keeping those in the wanted gaps.
 #include "core/sift.h"
 #include "cpu/keys.h"
-#include "runtime/progress.h"
+#include "cpu/rows.h"
 
 enum { TASK_ELEMENTS = 1 << 15 };
 
 typedef struct sieve {
     const gp_sifting *spec;
     const gp_chunk *chunk;
-    int64_t first_task;
     int span; // a power of two, to which these are padded
     uint64_t splitters[GP_MOST_SPLITTERS + 1];
     uint8_t keeps[2 * (GP_MOST_SPLITTERS + 1)]; // for each cell
@@ -82,7 +81,7 @@ static void run_task(void *context, int64_t index) {
     const sieve *v = context;
     const gp_sifting *s = v->spec;
     const gp_span in = v->chunk->in[0];
-    const int64_t start = (v->first_task + index) * TASK_ELEMENTS;
+    const int64_t start = index * TASK_ELEMENTS;
     const int64_t end = gp_min(start + TASK_ELEMENTS, v->chunk->extent[GP_LENGTH]);
     tally t;
     memset(t.counts, 0, sizeof *t.counts * 2 * v->span);
@@ -114,10 +113,6 @@ gp_status gp_cpu_sift(const gp_sifting *spec, const gp_chunk *chunk) {
         v.keeps[2 * k + 1] = false;
     }
     const int64_t tasks = gp_ceil_div(chunk->extent[GP_LENGTH], TASK_ELEMENTS);
-    const int64_t at_once = 64 * (int64_t)gp_thread_count();
-    for (v.first_task = 0; v.first_task < tasks; v.first_task += at_once) {
-        gp_parallel_for(gp_min(at_once, tasks - v.first_task), run_task, &v);
-        GP_TRY(gp_progress_check(chunk->progress));
-    }
-    return GP_OK;
+    return gp_run_in_waves_of(64 * (int64_t)gp_thread_count(), chunk->progress, tasks, run_task,
+                              &v);
 }
