@@ -100,10 +100,7 @@ static void map_strip(const void *spec, const gp_chunk *chunk, const gp_strip *s
         const gp_span constant = {.data = (char *)&map->operands[k].constant};
         const gp_span *span =
             map->operands[k].is_array ? &chunk->in[map->operands[k].input] : &constant;
-        in[k] = gp_strip_at(strip, span);
-        if (span->stride[strip->axis] == size) continue;
-        gp_cpu_move(blocks[k].bytes, size, in[k], span->stride[strip->axis], strip->count, size);
-        in[k] = &blocks[k];
+        in[k] = gp_read_strip(strip, span, size, &blocks[k]);
     }
     char *out = gp_strip_at(strip, &chunk->out);
     char *spare = blocks[GP_MAX_INPUTS].bytes;

@@ -34,14 +34,6 @@ static int normaliser_size(const gp_fold_spec *spec) {
     return gp_cpu_folds[spec->fold].monoid->size;
 }
 
-// The strip's elements side by side, where they are or else in `room`.
-static const char *gathered(const gp_strip *strip, const gp_span *span, int size, gp_block *room) {
-    const char *from = gp_strip_at(strip, span);
-    if (span->stride[strip->axis] == size) return from;
-    gp_cpu_move(room->bytes, size, from, span->stride[strip->axis], strip->count, size);
-    return room->bytes;
-}
-
 static void softmax_strip(const void *context, const gp_chunk *chunk, const gp_strip *strip) {
     const gp_fold_spec *spec = context;
     const int size = gp_cpu_folds[spec->fold].size;
@@ -49,8 +41,8 @@ static void softmax_strip(const void *context, const gp_chunk *chunk, const gp_s
     char *out = gp_strip_at(strip, &chunk->out);
     const int64_t stride = chunk->out.stride[strip->axis];
     loops[spec->fold](stride == size ? out : elements.bytes,
-                      gathered(strip, &chunk->in[0], size, &elements),
-                      gathered(strip, &chunk->in[1], normaliser_size(spec), &normalisers),
+                      gp_read_strip(strip, &chunk->in[0], size, &elements),
+                      gp_read_strip(strip, &chunk->in[1], normaliser_size(spec), &normalisers),
                       strip->count, &spec->params);
     if (stride != size) gp_cpu_move(out, stride, elements.bytes, size, strip->count, size);
 }

@@ -25,4 +25,13 @@ static inline char *gp_strip_at(const gp_strip *strip, const gp_span *span) {
            strip->start[GP_INNER] * span->stride[GP_INNER];
 }
 
+// The strip's elements side by side, where they are or else in `room`.
+static inline const char *gp_read_strip(const gp_strip *strip, const gp_span *span, int size,
+                                        gp_block *room) {
+    const char *from = gp_strip_at(strip, span);
+    if (span->stride[strip->axis] == size) return from;
+    gp_cpu_move(room->bytes, size, from, span->stride[strip->axis], strip->count, size);
+    return room->bytes;
+}
+
 #endif
