@@ -3,6 +3,7 @@
 // that has an unusual one then gets its zeros or its NaNs copied from the input, in their order.
 #include <string.h>
 
+#include "core/merge.h"
 #include "cpu/quicksort.h"
 #include "cpu/sort.h"
 
@@ -101,18 +102,14 @@ static void copy_part(void *context, int64_t part) {
     copy_ties(r, part, gp_counters_of(&r->row, part)[PLACE]);
 }
 
-GP_INLINE uint64_t radix_key_of(uint64_t x, const gp_ordering *o) {
-    return o->size == 4 ? gp_radix_key32((uint32_t)x, o) : gp_radix_key64(x, o);
-}
-
 // The number of sorted values that come before an element.
 static int64_t place_of(const gp_row *row, uint64_t element) {
     const gp_ordering *o = &row->sorting->ordering;
-    const uint64_t wanted = radix_key_of(element, o);
+    const uint64_t wanted = gp_radix_key_of_bits(element, o);
     int64_t first = 0;
     for (int64_t count = row->sorting->length; count > 0; count /= 2) {
-        const uint64_t x = gp_word_at(row->values, first + count / 2, o->size);
-        first += radix_key_of(x, o) < wanted ? count - count / 2 : 0;
+        const uint64_t radix_key = gp_radix_key_at(row->values, first + count / 2, o);
+        first += radix_key < wanted ? count - count / 2 : 0;
     }
     return first;
 }
