@@ -190,12 +190,11 @@ static gp_status retire(const gp_pipeline *p, int64_t index) {
 
 // ---- The whole job ----
 
-static gp_status touch_output(gp_pipeline *p) {
-    const int64_t bytes = p->job->untouched.bytes;
+gp_status gp_prefault(gp_range fresh, gp_progress *progress) {
     const int64_t step = GP_HUGE_PAGE * 4 * gp_thread_count();
-    for (int64_t done = 0; done < bytes; done += step) {
-        gp_touch_pages(p->job->untouched.start + done, gp_min(step, bytes - done));
-        GP_TRY(gp_progress_check(&p->progress));
+    for (int64_t done = 0; done < fresh.bytes; done += step) {
+        gp_touch_pages(fresh.start + done, gp_min(step, fresh.bytes - done));
+        GP_TRY(gp_progress_check(progress));
     }
     return GP_OK;
 }
@@ -212,7 +211,7 @@ static gp_status start_carry(const gp_pipeline *p) {
 static gp_status run_chunks(gp_pipeline *p) {
     const int64_t count = gp_volume(p->chunking.count);
     const int lag = p->slots - 1;
-    GP_TRY(touch_output(p));
+    GP_TRY(gp_prefault(p->job->untouched, &p->progress));
     if (p->crosses && p->memory != NULL) GP_TRY(p->transport->begin(p->link, &p->queue));
     if (p->job->earlier_count > 0 && p->memory != NULL) GP_TRY(start_carry(p));
     for (int64_t index = 0, done = 0; index < count + lag; index++) {

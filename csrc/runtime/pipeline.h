@@ -19,6 +19,9 @@ gp_status gp_pipeline_run(const gp_queue *queue, const void *job);
 // Runs a task with the queue's device current.
 gp_status gp_perform(const gp_queue *queue, gp_task task, const void *spec);
 
+// As gp_touch_pages, with checks for Ctrl-C. A job does this itself for its `untouched` output.
+gp_status gp_prefault(gp_range fresh, gp_progress *progress);
+
 // Whether a call that streams host arrays may upload an operand of this many elements whole, and
 // still stay within its bound on device memory.
 bool gp_may_keep_on_gpu(int64_t elements);

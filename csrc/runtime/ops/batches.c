@@ -262,13 +262,8 @@ gp_status gp_new_batched_result(gp_run *run, int slot, gp_tensor *result) {
     const gp_range fresh = {result->data, gp_tensor_size(result) * gp_dtype_size(result->dtype)};
     if (!result->on_host || fresh.bytes < GP_POOLED_BYTES || !gp_host_is_fresh(fresh.start))
         return GP_OK;
-    const int64_t step = GP_HUGE_PAGE * 4 * gp_thread_count();
     run->untouched = (gp_range){0};
-    for (int64_t done = 0; done < fresh.bytes; done += step) {
-        gp_touch_pages(fresh.start + done, gp_min(step, fresh.bytes - done));
-        GP_TRY(gp_progress_check(&run->progress));
-    }
-    return GP_OK;
+    return gp_prefault(fresh, &run->progress);
 }
 
 gp_status gp_copy_stretch(gp_run *run, const gp_tensor *from, int64_t from_first,
