@@ -4,6 +4,7 @@
 #include "runtime/ops/put.h"
 
 #include "runtime/ops/indexed.h"
+#include "runtime/ops/sort.h"
 #include "runtime/ops/take.h"
 
 // Whether two positions that differ only in this dimension may have one address.
@@ -111,13 +112,6 @@ gp_status gp_put_selection(gp_run *run, const gp_selection *s, const gp_tensor *
 
 // ---- np.put ----
 
-static gp_status flatten(gp_run *run, gp_tensor *tensor) {
-    if (gp_tensor_flatten(tensor)) return GP_OK;
-    GP_TRY(gp_run_bring_dense(run, gp_queue_near(run, tensor), tensor));
-    gp_tensor_flatten(tensor);
-    return GP_OK;
-}
-
 // Puts the first `length` values `rounds` times, at the indices from `first` on. Both are 1-d.
 static gp_status put_rounds(gp_run *run, const gp_selection *whole, gp_tensor indices,
                             gp_tensor values, int64_t first, int64_t rounds, int64_t length) {
@@ -141,8 +135,8 @@ gp_status gp_put_cyclically(gp_run *run, const gp_selection *s, const gp_tensor 
     if (length == 1 || (length == count && gp_tensor_reshape(&list, s->ndim, s->shape)))
         return gp_put_selection(run, s, &list);
     GP_TRY(gp_check_selection(run, s));
-    GP_TRY(flatten(run, &indices));
-    GP_TRY(flatten(run, &list));
+    GP_TRY(gp_flatten_to_line(run, gp_queue_near(run, &indices), &indices));
+    GP_TRY(gp_flatten_to_line(run, gp_queue_near(run, &list), &list));
     GP_TRY(put_rounds(run, s, indices, list, 0, count / length, length));
     return put_rounds(run, s, indices, list, count - count % length, 1, count % length);
 }
