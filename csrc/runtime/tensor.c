@@ -92,6 +92,13 @@ void gp_memory_order(int ndim, const int64_t *strides, int *order) {
     }
 }
 
+bool gp_tensor_broadcasts_to(const gp_tensor *t, int ndim, const int64_t *shape) {
+    bool fits = t->ndim <= ndim;
+    for (int dim = 0; fits && dim < t->ndim; dim++)
+        fits = t->shape[dim] == 1 || t->shape[dim] == shape[ndim - t->ndim + dim];
+    return fits;
+}
+
 void gp_tensor_broadcast(gp_tensor *t, int ndim, const int64_t *shape) {
     while (t->ndim < ndim) gp_tensor_insert(t, 0, 1);
     for (int dim = 0; dim < ndim; dim++) {

@@ -51,6 +51,9 @@ void gp_tensor_permute(gp_tensor *t, const int *order);
 // Lists dimensions from the longest stride to the shortest, or in C order if `strides` is NULL.
 void gp_memory_order(int ndim, const int64_t *strides, int *order);
 
+// Whether np.broadcast_to could give it this shape.
+bool gp_tensor_broadcasts_to(const gp_tensor *t, int ndim, const int64_t *shape);
+
 // As np.broadcast_to, for a shape that fits. The second gives size 1 wherever the stride is 0.
 void gp_tensor_broadcast(gp_tensor *t, int ndim, const int64_t *shape);
 void gp_tensor_unbroadcast(gp_tensor *t);

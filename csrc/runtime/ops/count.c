@@ -294,11 +294,8 @@ static gp_status align_values(const gp_tensor *target, const gp_tensor *indices,
     int64_t shape[GP_MAX_DIMS];
     memcpy(shape, indices->shape, indices->ndim * sizeof *shape);
     memcpy(shape + indices->ndim, target->shape + 1, (target->ndim - 1) * sizeof *shape);
-    bool fits = values->ndim <= ndim;
-    for (int dim = 0; fits && dim < values->ndim; dim++)
-        fits = values->shape[dim] == 1 || values->shape[dim] == shape[ndim - values->ndim + dim];
     char given[GP_SHAPE_TEXT], wanted[GP_SHAPE_TEXT];
-    if (!fits)
+    if (!gp_tensor_broadcasts_to(values, ndim, shape))
         return gp_fail(GP_BAD_VALUE, "values of shape %s do not broadcast to %s",
                        gp_shape_text(values->ndim, values->shape, given),
                        gp_shape_text(ndim, shape, wanted));

@@ -95,11 +95,8 @@ static gp_status scatter(gp_run *run, const gp_selection *s, const gp_tensor *va
 gp_status gp_put_selection(gp_run *run, const gp_selection *s, const gp_tensor *values) {
     gp_tensor spread = *values;
     while (spread.ndim > s->ndim && spread.shape[0] == 1) gp_tensor_index(&spread, 0, 0);
-    bool fits = spread.ndim <= s->ndim;
-    for (int dim = 0; fits && dim < spread.ndim; dim++)
-        fits = spread.shape[dim] == 1 || spread.shape[dim] == s->shape[s->ndim - spread.ndim + dim];
     char given[GP_SHAPE_TEXT], wanted[GP_SHAPE_TEXT];
-    if (!fits)
+    if (!gp_tensor_broadcasts_to(&spread, s->ndim, s->shape))
         return gp_fail(
             GP_BAD_VALUE,
             "values of shape %s do not broadcast to the shape that the index selects, %s",
