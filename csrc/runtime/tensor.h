@@ -11,6 +11,9 @@ typedef uint64_t gp_axes;
 
 static inline gp_axes gp_all_axes(int ndim) { return ndim == 0 ? 0 : UINT64_MAX >> (64 - ndim); }
 
+// In the place of an axis: the whole tensor is one line, in C order.
+enum { GP_FLATTENED = -1 };
+
 typedef struct gp_tensor {
     char *data;
     gp_dtype dtype;

@@ -4,9 +4,6 @@
 
 #include "runtime/ops/run.h"
 
-// For an axis: each tensor is one line, in C order.
-enum { GP_FLATTENED = -1 };
-
 // One pass along an axis. To pack, `in` may be any integers. The side with the bools decides the
 // length of a line, and only a flattened side with the bytes may be longer than that needs.
 gp_status gp_pass_pack(gp_run *run, const gp_queue *queue, gp_pack_spec spec, const gp_tensor *in,

@@ -32,7 +32,6 @@ typedef struct gp_selection {
 } gp_selection;
 
 // Starts a selection whose one index is `index`. Its axis may be GP_FLATTENED, for all of them.
-enum { GP_FLATTENED = -1 };
 void gp_selection_start(gp_selection *s, const gp_tensor *array, const gp_tensor *values, int axis,
                         gp_index_mode mode, gp_index *index);
 
