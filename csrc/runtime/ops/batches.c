@@ -30,16 +30,23 @@ int64_t gp_largest_batch(const gp_run *run, int element_bytes) {
     return gp_min(limit > 0 ? gp_min(most, limit) : most, GP_MOST_SORTED_POSITIONS);
 }
 
-static int64_t chunk_bytes(int64_t most) {
-    return gp_min(gp_setting_or(GP_CHUNK_BYTES, most), most);
+static int64_t chunk_bytes(void) {
+    return gp_min(gp_setting_or(GP_CHUNK_BYTES, MOST_CHUNK_BYTES), MOST_CHUNK_BYTES);
 }
 
 int64_t gp_streamed_batch(const gp_run *run, int element_bytes, int64_t total) {
-    const int64_t allowed =
-        STREAMED_CHUNKS * chunk_bytes(MOST_CHUNK_BYTES) / COPIES / element_bytes;
+    const int64_t allowed = STREAMED_CHUNKS * chunk_bytes() / COPIES / element_bytes;
     const int64_t wanted = gp_max(gp_ceil_div(total, WANTED_BATCHES), LEAST_WORTH_A_BATCH);
     return gp_min(gp_largest_batch(run, element_bytes),
                   gp_max(gp_min(allowed, wanted), LEAST_BATCH));
+}
+
+int64_t gp_batch_bytes(const gp_run *run) {
+    enum { CHUNKS_IN_A_BATCH = 4, COPIES_OF_A_BATCH = 8 };
+    const int64_t chunk = chunk_bytes();
+    if (!gp_is_on_gpu(&run->queue)) return CHUNKS_IN_A_BATCH / 2 * chunk;
+    const int64_t room = run->queue.engine->transport->room(&run->queue);
+    return gp_max(gp_min(CHUNKS_IN_A_BATCH * chunk, room / COPIES_OF_A_BATCH), GP_KIB);
 }
 
 bool gp_lacked_room(const gp_run *run, gp_status status, int64_t elements) {
@@ -238,7 +245,7 @@ gp_status gp_run_batches(gp_run *run, const gp_batching *batching) {
     gp_batch batches[2] = {{0}};
     const int64_t all_bytes = batching->total * (int64_t)sizeof(int64_t);
     // Each array has a quarter of a chunk in each slot, or 4 MiB by default.
-    const int64_t share = chunk_bytes(MOST_CHUNK_BYTES) / 2 / GP_BATCH_ARRAYS;
+    const int64_t share = chunk_bytes() / 2 / GP_BATCH_ARRAYS;
     const int64_t staged_bytes =
         gp_round_up(gp_min(all_bytes, gp_max(share, 1)), GP_BLOCK_ALIGNMENT);
     exchange e = {run, batching, NULL, staged_bytes, &batches[0], &batches[1], 0};

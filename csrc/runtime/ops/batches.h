@@ -19,6 +19,10 @@ static inline bool gp_is_over_batch_limit(const gp_run *run, int64_t elements) {
 int64_t gp_largest_batch(const gp_run *run, int element_bytes);
 int64_t gp_streamed_batch(const gp_run *run, int element_bytes, int64_t total);
 
+// For quantiles and partitions, an array that the engine cannot use where it is goes there in
+// batches of whole lines. This is a first guess at their bytes.
+int64_t gp_batch_bytes(const gp_run *run);
+
 // Whether a call on host arrays failed because the GPU has too little room for so many elements.
 bool gp_lacked_room(const gp_run *run, gp_status status, int64_t elements);
 

@@ -13,14 +13,6 @@ enum { MOST_SELECTED = 128 };
 // A line this short is never streamed, however small a batch is.
 enum { SHORT_LINE = 4096 };
 
-int64_t gp_batch_bytes(const gp_run *run) {
-    enum { CHUNKS_IN_A_BATCH = 4, COPIES_OF_A_BATCH = 8 };
-    const int64_t chunk = gp_min(gp_setting_or(GP_CHUNK_BYTES, 16 * GP_MIB), 16 * GP_MIB);
-    if (!gp_is_on_gpu(&run->queue)) return CHUNKS_IN_A_BATCH / 2 * chunk;
-    const int64_t room = run->queue.engine->transport->room(&run->queue);
-    return gp_max(gp_min(CHUNKS_IN_A_BATCH * chunk, room / COPIES_OF_A_BATCH), GP_KIB);
-}
-
 typedef struct work {
     gp_run *run;
     const gp_tensor *lines;

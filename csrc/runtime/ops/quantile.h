@@ -5,10 +5,6 @@
 #include "core/select.h"
 #include "runtime/ops/run.h"
 
-// An array that the engine cannot use where it is goes there in batches of whole lines. This is a
-// first guess at their size, for gp_shrink_until_it_fits (batches.h).
-int64_t gp_batch_bytes(const gp_run *run);
-
 // The first `kept` dimensions of `lines` number the lines, and the others make up each. `wanted->q`
 // is on the host. `out` is dense, with the lines' results for one quantile after those for another.
 // Nothing is empty.
