@@ -50,6 +50,12 @@ __device__ __forceinline__ void deliver(const ReduceArgs<Fold> &args, Acc total,
     }
 }
 
+// The place of this thread's run among those that the tile has of its line.
+template <class Shape> __device__ __forceinline__ TreePlace place_of_run(const Tile<Shape> &tile) {
+    return {tile.tiling.bits[GP_INNER], tile.tiling.bits[GP_LENGTH] - tile.run_bits(),
+            (tile.filled[GP_LENGTH] - 1) / Shape::kRun + 1};
+}
+
 // The mask becomes a second tile of elements, so that its runs are read as theirs are.
 template <class Element, class Shape>
 __device__ __forceinline__ void load_mask(const Tile<Shape> &tile, const Traffic &mask,
@@ -91,8 +97,7 @@ __global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kReduceBlocks<Fol
         tile.load(args.in[operand], shared + operand * Shape::kBytes);
     if constexpr (kIsMasked<Fold>)
         if (args.params.has_mask) load_mask<typename Fold::Element>(tile, args.in[1], shared);
-    const TreePlace place{args.tiling.bits[GP_INNER], args.tiling.bits[GP_LENGTH] - tile.run_bits(),
-                          (tile.filled[GP_LENGTH] - 1) / Shape::kRun + 1};
+    const TreePlace place = place_of_run(tile);
     char *out = args.out.data + tile.start(GP_OUTER) * args.out.stride[GP_OUTER] +
                 tile.number[GP_LENGTH] * args.out.stride[GP_LENGTH] +
                 tile.start(GP_INNER) * args.out.stride[GP_INNER];

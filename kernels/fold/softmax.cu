@@ -53,8 +53,7 @@ template <class Fold, class Shape, class Acc>
 __device__ __forceinline__ Acc total_of_line(const Tile<Shape> &tile, const Run &run,
                                              const unsigned char *shared, Acc *nodes,
                                              const gp_fold_params &params) {
-    const TreePlace place{tile.tiling.bits[GP_INNER], tile.tiling.bits[GP_LENGTH] - tile.run_bits(),
-                          (tile.filled[GP_LENGTH] - 1) / Shape::kRun + 1};
+    const TreePlace place = place_of_run(tile);
     // Four elements are read at a time, so a shorter run also reads some that others rewrite.
     const bool overreads = tile.run_bits() < 2;
     if (overreads) __syncthreads();
