@@ -20,10 +20,6 @@ struct Larger {
     __device__ float operator()(float x, float y) const { return fmaxf(x, y); }
 };
 
-struct Sum {
-    __device__ float operator()(float x, float y) const { return x + y; }
-};
-
 // A block's shared memory. It works for `Heads` query heads of one KV head, on at most `Channels`
 // channels.
 template <int Heads, int Channels> struct Split {

@@ -45,6 +45,10 @@ __device__ __forceinline__ T warp_all(T value, int first, int end, Combine combi
     return value;
 }
 
+struct Sum {
+    template <class T> __device__ T operator()(T x, T y) const { return x + y; }
+};
+
 // One thread's place in the tree of core/order.h, where each thread holds one *piece* of a line.
 // The pieces of a line are 2^shift threads apart, and the first `count` of its 2^levels pieces
 // exist.

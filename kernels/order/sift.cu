@@ -160,8 +160,8 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(4, kThreads))
     __syncthreads();
     auto *counts = reinterpret_cast<Count *>(s.counts) + size_t(line) * kCountPitch + GP_FIRST_CELL;
     for (int cell = warp; cell < cells; cell += kWarps) {
-        const unsigned total = warp_all(shared.gaps[cell / 2].counts[cell % 2][lane] & ~kIsKept, 1,
-                                        kWarp, [](unsigned a, unsigned b) { return a + b; });
+        const unsigned total =
+            warp_all(shared.gaps[cell / 2].counts[cell % 2][lane] & ~kIsKept, 1, kWarp, Sum());
         if (lane == 0 && total != 0) atomicAdd(counts + cell, Count(total));
     }
 }

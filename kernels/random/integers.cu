@@ -84,7 +84,7 @@ template <class T> struct Segment {
 #pragma unroll
                 for (T candidate : row) accepted += accepts(candidate);
         }
-        return warp_all(accepted, 1, kWarp, [](uint32_t a, uint32_t b) { return a + b; });
+        return warp_all(accepted, 1, kWarp, Sum());
     }
 };
 
@@ -113,7 +113,7 @@ template <class T> __device__ __forceinline__ int64_t accepted_before(Segment<T>
     int64_t sum = 0;
     for (unsigned block = threadIdx.x; block < blockIdx.x; block += kDrawThreads)
         sum += args.block_counts[block];
-    sum = warp_all(sum, 1, kWarp, [](int64_t a, int64_t b) { return a + b; });
+    sum = warp_all(sum, 1, kWarp, Sum());
     const uint32_t count =
         args.needs_counts() ? args.warp_counts[blockIdx.x * kWarps + warp] : segment.count();
     if (threadIdx.x % kWarp == 0) {

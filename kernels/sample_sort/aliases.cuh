@@ -54,9 +54,7 @@ __global__ void __launch_bounds__(kThreads) restore_aliases(const __grid_constan
 #pragma unroll
         for (int kind = 0; kind < 2; kind++) {
             for (uint32_t k = lane; k < warp; k += kWarp) next[kind] += aliases.counts[k][kind];
-            next[kind] =
-                aliases.starts[kind] +
-                warp_all(next[kind], 1, kWarp, [](uint32_t a, uint32_t b) { return a + b; });
+            next[kind] = aliases.starts[kind] + warp_all(next[kind], 1, kWarp, Sum());
         }
     } else if (warp == 0 && lane < 2) {
         uint32_t below = 0;
