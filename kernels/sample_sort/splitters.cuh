@@ -1,6 +1,7 @@
 // Choosing the splitters, and finding an item's place among them.
 #pragma once
 
+#include "core/sift.h"
 #include "plan.cuh"
 
 namespace gp::sample {
@@ -63,9 +64,7 @@ __global__ void __launch_bounds__(kThreads) draw_sample(const __grid_constant__ 
     const uint64_t index = blockIdx.x * kThreads + threadIdx.x;
     const uint64_t count = s.plan.bucket_count() * kOversampling;
     if (index >= count) return;
-    uint64_t hash = (index + s.seed) * 0x9e3779b97f4a7c15ULL; // SplitMix64
-    hash = (hash ^ hash >> 30) * 0xbf58476d1ce4e5b9ULL;
-    hash = (hash ^ hash >> 27) * 0x94d049bb133111ebULL;
+    const uint64_t hash = gp_scramble((index + s.seed) * 0x9e3779b97f4a7c15ULL); // SplitMix64
     const uint64_t position = (index * s.span + __umul64hi(hash, s.span)) / count;
     reinterpret_cast<Word *>(s.elements)[index] =
         reinterpret_cast<const Word *>(s.plan.row.from)[position];
