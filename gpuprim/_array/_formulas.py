@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._operands import Operands, native, writable
+from gpuprim._array._operands import Operands, check_out_shape, native, writable
 from gpuprim._core import DeviceArray
 
 if TYPE_CHECKING:
@@ -65,8 +65,7 @@ def _result_dtype(work: Callable[..., Any], arrays: list[Any]) -> np.dtype[Any]:
 
 
 def check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    if out.shape != shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+    check_out_shape(out, shape)
     if not np.can_cast(dtype, out.dtype, "same_kind"):
         raise TypeError(f"out has dtype {out.dtype}, which cannot hold a result of dtype {dtype}")
 

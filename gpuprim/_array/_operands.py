@@ -52,6 +52,11 @@ def writable(given: Any, role: str) -> Any:
     return _core.operand(given, role)[0]
 
 
+def check_out_shape(out: Any, shape: tuple[int, ...]) -> None:
+    if out.shape != shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+
+
 def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if dtype.isnative else dtype.newbyteorder()
 

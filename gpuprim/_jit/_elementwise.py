@@ -12,7 +12,7 @@ import numpy as np
 from gpuprim import _core
 from gpuprim._array import _promotion
 from gpuprim._array._input import as_dtype
-from gpuprim._array._operands import Operands, kind_of, native, writable
+from gpuprim._array._operands import Operands, check_out_shape, kind_of, native, writable
 from gpuprim._jit import _expression
 from gpuprim._jit._kernel import TAKES_STRIDES, Kernel
 from gpuprim._jit._module import Module, device_name
@@ -99,8 +99,8 @@ def _shape_of(arrays: dict[str, Any], out: Any) -> tuple[int, ...]:
         shape = np.broadcast_shapes(*set(shapes.values()))
     except ValueError:
         raise ValueError(f"the shapes {shapes} do not broadcast together") from None
-    if out is not None and out.shape != shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+    if out is not None:
+        check_out_shape(out, shape)
     return shape
 
 

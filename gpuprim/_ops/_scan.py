@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpuprim import _core
-from gpuprim._array._operands import Operands, empty_result, slice_along, writable
+from gpuprim._array._operands import Operands, check_out_shape, empty_result, slice_along, writable
 from gpuprim._ops._operators import operator_name
 
 if TYPE_CHECKING:
@@ -121,8 +121,7 @@ def _cumulative(
             out = empty_result(shape, trial.dtype, array)
         with Operands(out):
             result = writable(out, "out")
-            if result.shape != shape:
-                raise ValueError(f"out has shape {result.shape}, but the result has shape {shape}")
+            check_out_shape(result, shape)
             rest = slice_along(result, axis, 1, None)
             _core.scan(op, array, axis, dtype, rest, False, False, None, device)
             slice_along(result, axis, 0, 1)[...] = int(op == "mul")

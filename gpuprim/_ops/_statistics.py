@@ -11,7 +11,14 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpuprim import _core
 from gpuprim._array._formulas import converted, is_weak, step
 from gpuprim._array._layout import viewed
-from gpuprim._array._operands import Operands, empty_result, kind_of, local_device, writable
+from gpuprim._array._operands import (
+    Operands,
+    check_out_shape,
+    empty_result,
+    kind_of,
+    local_device,
+    writable,
+)
 from gpuprim._array._promotion import common
 from gpuprim._ops import _reduce
 
@@ -239,6 +246,6 @@ def ptp(
     array([2, 7])
     """
     lowest, highest = minmax(a, axis, keepdims=keepdims, device=device)
-    if out is not None and (shape := writable(out, "out").shape) != lowest.shape:
-        raise ValueError(f"out has shape {shape}, but the result has shape {lowest.shape}")
+    if out is not None:
+        check_out_shape(writable(out, "out"), lowest.shape)
     return step("subtract", highest, lowest, out=out)
