@@ -9,7 +9,7 @@ import numpy as np
 from gpuprim import _core
 from gpuprim._array._input import as_dtype
 from gpuprim._array._layout import operand
-from gpuprim._array._operands import Operands, local_device, native
+from gpuprim._array._operands import Operands, local_device, native, writable
 from gpuprim._dtypes import result_type
 from gpuprim._ops._views import atleast_1d, atleast_2d
 
@@ -46,7 +46,7 @@ def _join(
             raise ValueError("there is no array to join")
         kinds = {part.dtype for part in parts}
         if out is not None:
-            dtype = _core.operand(out, "out")[0].dtype
+            dtype = writable(out, "out").dtype
         dtype = joined_dtype(*kinds) if dtype is None else native(as_dtype(dtype))
         for kind in kinds - {dtype}:
             is_promoted = casting == "same_kind" and joined_dtype(kind, dtype) == dtype

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuprim import _core
 from gpuprim._array._input import as_dtype
+from gpuprim._array._layout import operand
 from gpuprim._ops._compact import nonzero
 from gpuprim._ops._scan import scan
 
@@ -53,7 +54,7 @@ def full(
     """
     if not isinstance(fill_value, int | float | complex | str | np.generic):
         if dtype is not None and as_dtype(dtype).kind in "biu":
-            _core.refuse_nulls(_core.operand(fill_value, None)[0])  # which a copy would forget
+            _core.refuse_nulls(operand(fill_value))  # which a copy would forget
         fill_value = _core.to_device(fill_value, device)
         device = fill_value.device
     if dtype is None:
@@ -92,7 +93,7 @@ def ones(
 def _single(value: Any) -> Any:
     if value is None or isinstance(value, int | float | np.generic):
         return value
-    return np.asarray(_core.operand(value, None)[0])[()]
+    return np.asarray(operand(value))[()]
 
 
 def arange(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
+from gpuprim._array._layout import operand
 from gpuprim._array._operands import Operands, native
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def _estimated_count(sample: NDArray, name: str, limits: Any) -> float:
 
 def _as_number(end: Any) -> Any:
     """Python's numbers stay as they are, since their types decide the dtype of the edges."""
-    return end if isinstance(end, int | float) else np.asarray(_core.operand(end, None)[0])[()]
+    return end if isinstance(end, int | float) else np.asarray(operand(end))[()]
 
 
 def estimate_bins(a: ArrayLike, name: str, limits: Any) -> int:

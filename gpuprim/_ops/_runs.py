@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from gpuprim import _core
+from gpuprim._array._layout import operand
 from gpuprim._ops._operators import operator_name
 
 if TYPE_CHECKING:
@@ -15,9 +16,7 @@ def _key_columns(keys: Any) -> tuple[Any, ...] | None:
     """A tuple of arrays is several columns. One of scalars is an array, like any other sequence."""
     if not isinstance(keys, tuple) or not keys:
         return None
-    return (
-        keys if isinstance(keys[0], list | tuple) or _core.operand(keys[0], None)[0].ndim else None
-    )
+    return keys if isinstance(keys[0], list | tuple) or operand(keys[0]).ndim else None
 
 
 def run_length_encode(

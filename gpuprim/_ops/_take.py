@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
+from gpuprim._array._layout import operand
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, Out
@@ -123,7 +124,7 @@ def ix_(*sequences: ArrayLike) -> tuple[Any, ...]:
     """
     mesh = []
     for axis, given in enumerate(sequences):
-        line = _core.operand(given, None)[0]
+        line = operand(given)
         if line.ndim != 1:
             raise ValueError(f"ix_ takes 1-d sequences, but one has shape {line.shape}")
         if line.dtype == bool:
