@@ -13,6 +13,7 @@ typedef enum gp_error_kind {
     GP_BAD_SLOT,
     GP_BAD_LENGTH,
     GP_BAD_BLOCK,
+    GP_BAD_CODE,
     GP_DOES_NOT_FIT,
 } gp_error_kind;
 

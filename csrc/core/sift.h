@@ -4,16 +4,10 @@
 #ifndef GP_CORE_SIFT_H
 #define GP_CORE_SIFT_H
 
+#include "core/hash.h"
 #include "core/select.h"
 
 // ---- Sampling ----
-
-// The finaliser of SplitMix64.
-GP_INLINE uint64_t gp_scramble(uint64_t x) {
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ULL;
-    x = (x ^ x >> 27) * 0x94d049bb133111ebULL;
-    return x ^ x >> 31;
-}
 
 // About length^(2/3), which makes the sample about as large as what its bracket keeps.
 GP_INLINE int64_t gp_sample_size(int64_t length, int most_bits) {

@@ -113,6 +113,11 @@ int gp_raise_gpu_error(void) {
             "an earlier paged_attention on the GPU had %lld%s in block_tables, which is "
             "no block of the cache, so that sequence's result is NaN",
             value, beyond);
+    case GP_BAD_CODE:
+        return GP_RAISE(PyExc_IndexError,
+                        "an earlier group_reduce on the GPU had the key %lld%s, which is no code "
+                        "below its length=, so that row was left out",
+                        value, beyond);
     default:
         return GP_RAISE(PyExc_OverflowError,
                         "an earlier assignment on the GPU had a scalar that is out of bounds for "
