@@ -82,6 +82,7 @@ from gpuprim._ops._elementwise import (
     round,
 )
 from gpuprim._ops._grids import linspace, meshgrid
+from gpuprim._ops._group import group_reduce
 from gpuprim._ops._histogram import histogram
 from gpuprim._ops._like import empty_like, full_like, ones_like, zeros_like
 from gpuprim._ops._matmul import matmul
@@ -425,6 +426,7 @@ __all__ = [
     "get_include",
     "greater",
     "greater_equal",
+    "group_reduce",
     "histogram",
     "hstack",
     "hypot",

@@ -17,6 +17,9 @@
 #include "core/work.h"
 
 // These specs have headers of their own, so that a change to one rebuilds only its users.
+struct gp_aggregation;
+struct gp_coding;
+struct gp_finishing;
 struct gp_indexed_copy;
 struct gp_interpolation;
 struct gp_merging;
@@ -46,6 +49,9 @@ struct gp_sifting;
     X(sift, struct gp_sifting, CHUNK)                                                              \
     X(interpolate, struct gp_interpolation, TASK)                                                  \
     X(partition, struct gp_partitioning, TASK_WITH_SCRATCH)                                        \
+    X(encode, struct gp_coding, TASK)                                                              \
+    X(aggregate, struct gp_aggregation, TASK)                                                      \
+    X(finish_groups, struct gp_finishing, TASK)                                                    \
     X(write_cache, gp_cache_write, TASK_WITH_SCRATCH)                                              \
     X(scatter, gp_scatter, TASK)                                                                   \
     X(flush, gp_flush, TASK)                                                                       \

@@ -21,6 +21,7 @@
     X(count) \
     X(device) \
     X(dot) \
+    X(group) \
     X(histogram) \
     X(import) \
     X(input) \

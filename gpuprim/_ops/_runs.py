@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, Operator
 
 
-def _key_columns(keys: Any) -> tuple[Any, ...] | None:
+def key_columns(keys: Any) -> tuple[Any, ...] | None:
     """A tuple of arrays is several columns. One of scalars is an array, like any other sequence."""
     if not isinstance(keys, tuple) or not keys:
         return None
@@ -31,7 +31,7 @@ def run_length_encode(
     >>> gp.run_length_encode([7, 7, 3, 7])
     (array([7, 3, 7]), array([2, 1, 1]))
     """
-    several = _key_columns(a)
+    several = key_columns(a)
     *firsts, lengths = _core.run_length_encode(several or (a,), device)
     return tuple(firsts) if several else firsts[0], lengths
 
@@ -52,6 +52,6 @@ def reduce_by_key(
     >>> gp.reduce_by_key([7, 7, 3, 7], [1.0, 2.0, 4.0, 8.0])
     (array([7, 3, 7]), array([3., 4., 8.]))
     """
-    several = _key_columns(keys)
+    several = key_columns(keys)
     *firsts, totals = _core.reduce_by_key(several or (keys,), values, operator_name(op), device)
     return tuple(firsts) if several else firsts[0], totals

@@ -71,18 +71,30 @@ int gp_call_add_changed(gp_call *call, PyObject *object, const char *role) {
     return gp_call_join(call, array->place);
 }
 
+int gp_call_reserve_columns(gp_call *call, Py_ssize_t more) {
+    gp_array *columns =
+        PyMem_Realloc(call->columns, (call->column_count + more + 1) * sizeof *columns);
+    if (columns == NULL) return GP_RAISE(gp_out_of_memory_error, "host memory ran out");
+    memset(columns + call->column_count, 0, (more + 1) * sizeof *columns);
+    call->columns = columns;
+    return 0;
+}
+
+int gp_call_add_column(gp_call *call, PyObject *object) {
+    gp_array *column = &call->columns[call->column_count++];
+    GP_CHECK(gp_array_from_input(object, column));
+    return gp_call_join(call, column->place);
+}
+
 int gp_call_add_columns(gp_call *call, PyObject *sequence) {
     const Py_ssize_t count = PySequence_Size(sequence);
     GP_CHECK(count);
-    call->columns = PyMem_Calloc(count + 1, sizeof *call->columns);
-    if (call->columns == NULL) return GP_RAISE(gp_out_of_memory_error, "host memory ran out");
-    while (call->column_count < count) {
-        PyObject *item = PySequence_GetItem(sequence, call->column_count);
-        gp_array *column = &call->columns[call->column_count++];
-        const int status = item == NULL ? -1 : gp_array_from_input(item, column);
+    GP_CHECK(gp_call_reserve_columns(call, count));
+    for (Py_ssize_t k = 0; k < count; k++) {
+        PyObject *item = PySequence_GetItem(sequence, k);
+        const int status = item == NULL ? -1 : gp_call_add_column(call, item);
         Py_XDECREF(item);
         GP_CHECK(status);
-        GP_CHECK(gp_call_join(call, column->place));
     }
     return 0;
 }

@@ -53,6 +53,10 @@ int gp_call_add_changed(gp_call *call, PyObject *object, const char *role);
 // Adds the items of a list or a tuple as the call's columns.
 int gp_call_add_columns(gp_call *call, PyObject *sequence);
 
+// Or one at a time, after room has been made for them.
+int gp_call_reserve_columns(gp_call *call, Py_ssize_t more);
+int gp_call_add_column(gp_call *call, PyObject *object);
+
 // These check `out`, if there is one: its shape, and that it can hold the kind of `descr`.
 int gp_call_check_out_shape(const gp_call *call, int ndim, const npy_intp *shape);
 int gp_call_check_out_kind(const gp_call *call);

@@ -7,6 +7,7 @@
 #include "python/base/buffer.h"
 #include "runtime/host_memory.h"
 #include "runtime/ops/batches.h"
+#include "runtime/ops/coder.h"
 
 typedef struct pinning {
     int device;
@@ -102,6 +103,14 @@ static PyObject *limit_batches(PyObject *module, PyObject *number) {
     return Py_NewRef(Py_None);
 }
 
+// For tests: set_hash_seed(n) sets gp_first_hash_seed.
+static PyObject *set_hash_seed(PyObject *module, PyObject *number) {
+    unsigned long long seed = 0;
+    if (!PyArg_Parse(number, "K", &seed)) return NULL;
+    gp_first_hash_seed = seed;
+    return Py_NewRef(Py_None);
+}
+
 // For tests: set_sample_sort_mode(n) sets gp_sample_sort_mode. No sort may be under way.
 static PyObject *set_sample_sort_mode(PyObject *module, PyObject *number) {
     return PyArg_Parse(number, "i", &gp_sample_sort_mode) ? Py_NewRef(Py_None) : NULL;
@@ -113,6 +122,7 @@ PyMethodDef gp_memory_methods[] = {
     {"release_memory", release_memory, METH_NOARGS, NULL},
     {"fail_allocation", fail_allocation, METH_O, NULL},
     {"limit_batches", limit_batches, METH_O, NULL},
+    {"set_hash_seed", set_hash_seed, METH_O, NULL},
     {"set_sample_sort_mode", set_sample_sort_mode, METH_O, NULL},
     {0},
 };

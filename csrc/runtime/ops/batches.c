@@ -86,6 +86,23 @@ static gp_status report(gp_progress *watched, int64_t first, int64_t count, int6
     return count == total ? GP_OK : gp_progress_report(watched, first + count, total);
 }
 
+// ---- Batches of rows ----
+
+gp_status gp_for_each_batch(gp_run *run, int64_t rows, int64_t most, const bool *is_over,
+                            void *context, gp_status (*work)(gp_run *, void *, int64_t, int64_t)) {
+    gp_progress watched;
+    mute(run, &watched);
+    gp_status status = GP_OK;
+    for (int64_t first = 0; first < rows && status == GP_OK; first += most) {
+        const int64_t count = gp_min(most, rows - first);
+        status = work(run, context, first, count);
+        if (is_over != NULL && *is_over) break;
+        if (status == GP_OK) status = report(&watched, first, count, rows);
+    }
+    run->progress = watched;
+    return status;
+}
+
 // ---- Batches of lines ----
 
 gp_status gp_fill_by_lines(gp_run *run, const gp_tensor *out, int64_t most, const void *context,

@@ -31,6 +31,14 @@ bool gp_lacked_room(const gp_run *run, gp_status status, int64_t elements);
 gp_status gp_shrink_until_it_fits(gp_run *run, int64_t most, void *context,
                                   gp_status (*attempt)(gp_run *run, void *context, int64_t *most));
 
+// ---- Batches of rows ----
+
+// Calls `work` for each stretch of at most `most` of the rows, in order, and reports its progress
+// as one pass. It ends early once `*is_over` is true, unless that is NULL.
+gp_status
+gp_for_each_batch(gp_run *run, int64_t rows, int64_t most, const bool *is_over, void *context,
+                  gp_status (*work)(gp_run *run, void *context, int64_t first, int64_t count));
+
 // ---- Batches of lines ----
 
 // Fills `out`, which is on the host, in pieces of whole lines: at least one, and else at most

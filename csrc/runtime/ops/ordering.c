@@ -50,6 +50,31 @@ static gp_status order_lines(gp_run *run, const gp_line_ordering *o, const gp_pi
     return GP_OK;
 }
 
+gp_status gp_sort_rows(gp_run *run, gp_tensor *columns, int64_t count, gp_tensor *order) {
+    if (count == 1) {
+        gp_tensor lists[GP_LISTS];
+        GP_TRY(gp_sort_lines(run, columns, gp_ordering_of(columns->dtype, false), columns->shape[0],
+                             (int[]){GP_SCRATCH, GP_SCRATCH}, lists));
+        *columns = lists[GP_VALUES];
+        *order = lists[GP_POSITIONS];
+        return GP_OK;
+    }
+    gp_tensor *copies = NULL; // which ordering them uses up
+    GP_TRY(gp_run_new_list(run, count, sizeof *copies, (void **)&copies));
+    for (int64_t k = 0; k < count; k++) {
+        const gp_tensor *column = &columns[count - 1 - k];
+        GP_TRY(gp_run_new_like(run, GP_SCRATCH, column, 1, column->shape, &copies[k]));
+        GP_TRY(gp_run_copy(run, column, &copies[k]));
+    }
+    const gp_line_ordering o = {.keys = copies, .count = count, .list = GP_POSITIONS};
+    GP_TRY(order_lines(run, &o, NULL, GP_SCRATCH, order));
+    for (int64_t k = 0; k < count; k++) {
+        const gp_tensor column = columns[k];
+        GP_TRY(gp_pick_from_lines(run, &column, order, GP_SCRATCH, &columns[k]));
+    }
+    return gp_run_free_at(run, copies);
+}
+
 // ---- Host arrays that do not fit ----
 
 typedef struct batched {

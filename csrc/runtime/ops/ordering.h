@@ -19,6 +19,10 @@ typedef struct gp_line_ordering {
 // The argument is a gp_line_ordering.
 gp_status gp_sort(gp_run *run, const void *arguments);
 
+// Sorts rows by their 1-d columns, the most significant first. Each column is replaced with a
+// sorted one in scratch, and is freed if it was scratch. `order` is the row that each came from.
+gp_status gp_sort_rows(gp_run *run, gp_tensor *columns, int64_t count, gp_tensor *order);
+
 // Whether a run's host arrays must go in batches, with no try at sorting their lines whole.
 bool gp_needs_batches(const gp_run *run, int64_t elements, int64_t length, bool wants_positions);
 

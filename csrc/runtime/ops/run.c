@@ -1,6 +1,7 @@
 #include "runtime/ops/run.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const gp_queue host = {&gp_cpu_engine, GP_CPU, NULL};
 
@@ -59,6 +60,19 @@ gp_status gp_run_new_like(gp_run *run, int slot, const gp_tensor *like, int ndim
     return make(run, slot, ndim, shape, made);
 }
 
+gp_status gp_run_new_list(gp_run *run, int64_t count, size_t size, void **list) {
+    gp_tensor bytes = {0};
+    GP_TRY(take_scratch(run, &host, count * (int64_t)size, &bytes));
+    *list = memset(bytes.data, 0, count * size);
+    return GP_OK;
+}
+
+gp_tensor gp_engine_list(const gp_run *run, const void *data, gp_dtype dtype, int64_t length) {
+    gp_tensor list = {.data = (char *)data, .dtype = dtype, .on_host = !gp_is_on_gpu(&run->queue)};
+    gp_tensor_lay_out(&list, 1, &length);
+    return list;
+}
+
 gp_status gp_run_shorten(gp_run *run, int slot, int64_t length, gp_tensor *tensor) {
     if (length == tensor->shape[0]) return GP_OK;
     tensor->shape[0] = length;
@@ -74,11 +88,14 @@ static gp_status give_back(block **link) {
     return status;
 }
 
-gp_status gp_run_free(gp_run *run, const gp_tensor *tensor) {
+gp_status gp_run_free_at(gp_run *run, const void *address) {
     for (block **link = &run->scratch; *link != NULL; link = &(*link)->earlier)
-        if ((uintptr_t)tensor->data - (uintptr_t)(*link)->data < (*link)->bytes)
-            return give_back(link);
+        if ((uintptr_t)address - (uintptr_t)(*link)->data < (*link)->bytes) return give_back(link);
     return GP_OK;
+}
+
+gp_status gp_run_free(gp_run *run, const gp_tensor *tensor) {
+    return gp_run_free_at(run, tensor->data);
 }
 
 gp_status gp_run_free_since(gp_run *run, const block *mark) {
@@ -147,11 +164,22 @@ gp_status gp_run_bring(gp_run *run, const gp_queue *queue, gp_tensor *tensor) {
     return gp_run_bring_as(run, queue, tensor->dtype, tensor);
 }
 
-gp_status gp_run_bring_dense(gp_run *run, const gp_queue *queue, gp_tensor *tensor) {
-    if (tensor->on_host != gp_is_on_gpu(queue) && gp_tensor_is_dense(tensor)) return GP_OK;
+gp_status gp_run_bring_dense_as(gp_run *run, const gp_queue *queue, gp_dtype dtype,
+                                gp_tensor *tensor) {
+    if (tensor->on_host != gp_is_on_gpu(queue) && tensor->dtype == dtype &&
+        gp_tensor_is_dense(tensor))
+        return GP_OK;
     int order[GP_MAX_DIMS];
     gp_memory_order(tensor->ndim, NULL, order);
-    return replace_with_copy(run, queue, tensor->dtype, order, tensor);
+    return replace_with_copy(run, queue, dtype, order, tensor);
+}
+
+gp_status gp_run_bring_dense(gp_run *run, const gp_queue *queue, gp_tensor *tensor) {
+    return gp_run_bring_dense_as(run, queue, tensor->dtype, tensor);
+}
+
+gp_status gp_run_free_copy(gp_run *run, const gp_tensor *brought, const gp_tensor *original) {
+    return brought->data == original->data ? GP_OK : gp_run_free(run, brought);
 }
 
 gp_status gp_run_prepare_repeated(gp_run *run, const gp_queue *queue, gp_dtype reads,

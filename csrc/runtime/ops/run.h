@@ -69,11 +69,19 @@ gp_status gp_run_new(gp_run *run, int slot, gp_dtype dtype, int ndim, const int6
 gp_status gp_run_new_like(gp_run *run, int slot, const gp_tensor *like, int ndim,
                           const int64_t *shape, gp_tensor *made);
 
+// Zeroed scratch on the host for `count` items that are no array's elements, such as structs.
+gp_status gp_run_new_list(gp_run *run, int64_t count, size_t size, void **list);
+
+// Describes `length` dense elements in the memory of the run's engine.
+gp_tensor gp_engine_list(const gp_run *run, const void *data, gp_dtype dtype, int64_t length);
+
 // For a 1-d tensor that was made larger than it proved to need.
 gp_status gp_run_shorten(gp_run *run, int slot, int64_t length, gp_tensor *tensor);
 
 // Gives back, in the queue's order, the scratch that the tensor is a view of, if it is of any.
+// The second takes any address in that scratch.
 gp_status gp_run_free(gp_run *run, const gp_tensor *tensor);
+gp_status gp_run_free_at(gp_run *run, const void *address);
 
 // Gives back all scratch that is newer than a mark, which was `run->scratch` then and is not freed.
 gp_status gp_run_free_since(gp_run *run, const struct gp_block_of_scratch *mark);
@@ -85,10 +93,15 @@ gp_status gp_run_job(gp_run *run, gp_job *job);
 
 // Replace a tensor with a copy in scratch, unless the queue's engine can use it where it is.
 // The first leaves its dimensions in their order in memory, the second also converts it, and the
-// third makes it dense.
+// third makes it dense. The last does both.
 gp_status gp_run_bring(gp_run *run, const gp_queue *queue, gp_tensor *tensor);
 gp_status gp_run_bring_as(gp_run *run, const gp_queue *queue, gp_dtype dtype, gp_tensor *tensor);
 gp_status gp_run_bring_dense(gp_run *run, const gp_queue *queue, gp_tensor *tensor);
+gp_status gp_run_bring_dense_as(gp_run *run, const gp_queue *queue, gp_dtype dtype,
+                                gp_tensor *tensor);
+
+// Frees what one of those made of `original`, if it made anything.
+gp_status gp_run_free_copy(gp_run *run, const gp_tensor *brought, const gp_tensor *original);
 
 // The pipeline would upload or convert each repeat of an input that is about to be broadcast, so
 // this does that once, to `reads`. One that is too large to keep on the GPU is left to stream.

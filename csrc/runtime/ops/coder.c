@@ -1,0 +1,271 @@
+#include "runtime/ops/coder.h"
+
+#include <math.h>
+
+#include "runtime/ops/passes.h"
+#include "runtime/ops/take.h"
+
+_Atomic uint64_t gp_first_hash_seed;
+
+// The rows in a sample. A million keys repeat 2,000 times in it, which gives their number within
+// 5%.
+enum { SAMPLE = 1 << 16 };
+
+// A small table has up to this many buckets for each key, so that most searches end at the first.
+enum { SPARSE = 8, MOST_SPARSE_BUCKETS = 2048 };
+
+// A full dictionary grows fourfold up to this capacity, and twofold from there.
+enum { LARGE = 1 << 20 };
+
+// An *input* of a stage is a column, or after those the codes of an earlier stage.
+typedef struct gp_stage_of_coder {
+    int input_count;
+    int64_t inputs[GP_MOST_KEY_PARTS];
+    gp_dictionary dictionary; // with no capacity until its first batch
+    int64_t count;
+    char *codes; // of the batch that is being added, for a later stage
+} stage;
+
+static gp_dtype dtype_of_input(const gp_coder *coder, int64_t input) {
+    return input < coder->column_count ? coder->columns[input].dtype : GP_I32;
+}
+
+static int size_of_input(const gp_coder *coder, int64_t input) {
+    return gp_dtype_size(dtype_of_input(coder, input));
+}
+
+// ---- Stages ----
+
+// The inputs wait in a ring, of which each stage takes as many as fit. Its codes join the ring, so
+// that gains nothing unless they are narrower than what it takes.
+static void plan_stages(gp_coder *coder, int64_t *ring) {
+    const int64_t size = coder->column_count;
+    int64_t first = 0, end = 0;
+    for (; end < size; end++) ring[end] = end;
+    for (;;) {
+        stage s = {0};
+        int bytes = 0;
+        while (first < end && bytes + size_of_input(coder, ring[first % size]) <= GP_MOST_KEY_PARTS)
+            bytes += size_of_input(coder, s.inputs[s.input_count++] = ring[first++ % size]);
+        if (first < end && bytes <= gp_dtype_size(GP_I32)) {
+            for (int k = 0; k < s.input_count; k++) ring[end++ % size] = s.inputs[k];
+            continue;
+        }
+        coder->stages[coder->stage_count] = s;
+        const int64_t codes = size + coder->stage_count++;
+        if (first == end) return;
+        ring[end++ % size] = codes;
+    }
+}
+
+gp_status gp_coder_start(gp_run *run, const gp_tensor *columns, int64_t column_count, int64_t most,
+                         gp_coder *coder) {
+    *coder = (gp_coder){.columns = columns, .column_count = column_count, .most = most};
+    int64_t *ring = NULL;
+    // A stage has one column or at least two inputs.
+    GP_TRY(gp_run_new_list(run, 2 * column_count, sizeof(stage), (void **)&coder->stages));
+    GP_TRY(gp_run_new_list(run, column_count, sizeof *ring, (void **)&ring));
+    plan_stages(coder, ring);
+    return gp_run_free_at(run, ring);
+}
+
+// `codes` gives the address of an earlier stage's.
+static gp_coding coding_of(const gp_coder *coder, const stage *s, char *const *columns,
+                           int64_t rows, char *(*codes)(const void *context, int64_t stage),
+                           const void *context) {
+    gp_coding c = {.dictionary = s->dictionary, .part_count = s->input_count, .rows = rows};
+    for (int k = 0, offset = 0; k < s->input_count; offset += c.parts[k++].size) {
+        const int64_t input = s->inputs[k], earlier = input - coder->column_count;
+        c.parts[k] = gp_key_part_of(dtype_of_input(coder, input),
+                                    earlier < 0 ? columns[input] : codes(context, earlier), offset);
+    }
+    return c;
+}
+
+// ---- One dictionary ----
+
+// Waits for the state.
+static gp_status encode(gp_run *run, stage *s, gp_coding *c, bool *has_stopped) {
+    c->dictionary = s->dictionary;
+    GP_TRY(run->queue.engine->encode(&run->queue, c));
+    uint32_t state[GP_STATE_WORDS];
+    const gp_tensor words = gp_engine_list(run, s->dictionary.state, GP_U32, GP_STATE_WORDS);
+    GP_TRY(gp_run_read(run, &words, state));
+    s->count = gp_min(state[GP_KEY_COUNT], s->dictionary.capacity);
+    *has_stopped = state[GP_HAS_STOPPED];
+    return GP_OK;
+}
+
+// Replaces the table with an empty one that has a new seed.
+static gp_status renew_table(gp_run *run, stage *s, int64_t capacity) {
+    gp_dictionary *d = &s->dictionary;
+    const uint64_t given = d->capacity == 0 ? gp_first_hash_seed : 0;
+    d->seed = given != 0 ? given : gp_scramble(gp_f64_bits(gp_now()) + d->seed);
+    d->capacity = capacity;
+    d->buckets = gp_max(capacity, gp_min(SPARSE * capacity, MOST_SPARSE_BUCKETS));
+    GP_TRY(gp_run_free_at(run, d->slots));
+    const int64_t slots = (int64_t)GP_BUCKET_SLOTS * d->buckets;
+    gp_tensor memory;
+    GP_TRY(gp_run_new(run, GP_SCRATCH, GP_U32, 1, &(int64_t){3 * slots + GP_STATE_WORDS}, &memory));
+    d->slots = (uint64_t *)memory.data;
+    d->codes = (uint32_t *)(d->slots + slots);
+    d->state = d->codes + slots;
+    GP_TRY(gp_pass_fill(run, (gp_value){{0}}, &memory));
+    const gp_tensor count = gp_engine_list(run, d->state + GP_KEY_COUNT, GP_U32, s->count > 0);
+    return gp_pass_fill(run, gp_integer_as(GP_U32, s->count), &count);
+}
+
+// Makes the dictionary anew, with the keys that it has.
+static gp_status rebuild(gp_run *run, stage *s, int64_t capacity) {
+    gp_tensor old = gp_engine_list(run, s->dictionary.keys, GP_U64, s->count), keys;
+    GP_TRY(gp_run_new(run, GP_SCRATCH, GP_U64, 1, &capacity, &keys));
+    keys.shape[0] = s->count;
+    GP_TRY(gp_run_copy(run, &old, &keys));
+    GP_TRY(gp_run_free(run, &old));
+    s->dictionary.keys = (uint64_t *)keys.data;
+    gp_coding restoring = {.mode = GP_RESTORE,
+                           .part_count = 1,
+                           .parts = {gp_key_part_of(GP_U64, keys.data, 0)},
+                           .rows = s->count};
+    for (bool has_stopped = true; has_stopped;) {
+        GP_TRY(renew_table(run, s, capacity));
+        if (s->count == 0) break;
+        GP_TRY(encode(run, s, &restoring, &has_stopped));
+    }
+    return GP_OK;
+}
+
+// The number of equally likely keys of which a sample would hold so many. If some are likelier than
+// others it is too low, and the dictionary grows later.
+static int64_t estimate_keys(int64_t in_sample, int64_t rows) {
+    double keys = (double)in_sample;
+    while (keys < (double)rows && -keys * expm1(-SAMPLE / keys) < (double)in_sample - 0.5)
+        keys *= 1.02;
+    return gp_min((int64_t)keys, rows);
+}
+
+// Sizes a new dictionary for its first batch.
+static gp_status begin_dictionary(gp_run *run, gp_coder *coder, stage *s, gp_coding c) {
+    const int64_t rows = c.rows;
+    GP_TRY(rebuild(run, s, gp_min(rows, SAMPLE)));
+    if (rows <= SAMPLE) return GP_OK;
+    c.population = rows;
+    c.rows = SAMPLE;
+    c.answers = NULL;
+    bool has_stopped = false;
+    GP_TRY(encode(run, s, &c, &has_stopped));
+    const int64_t expected = estimate_keys(s->count, rows);
+    const int64_t capacity = gp_max(gp_min(expected + expected / 8, rows), SAMPLE);
+    coder->has_given_up = expected > coder->most;
+    if (coder->has_given_up || (capacity == SAMPLE && !has_stopped)) return GP_OK;
+    s->count = 0; // the sample's keys will come again
+    return rebuild(run, s, capacity);
+}
+
+// A batch is inserted again after a stop. The keys that it had added by then keep their codes.
+static gp_status insert(gp_run *run, gp_coder *coder, stage *s, gp_coding *c) {
+    if (s->dictionary.capacity == 0) GP_TRY(begin_dictionary(run, coder, s, *c));
+    while (!coder->has_given_up) {
+        bool has_stopped = false;
+        GP_TRY(encode(run, s, c, &has_stopped));
+        if (!has_stopped) break;
+        int64_t capacity = s->dictionary.capacity;
+        if (s->count == GP_MOST_CODES)
+            return gp_fail(GP_BAD_VALUE, "there are over 2**30 distinct keys");
+        if (s->count == capacity) capacity *= capacity < LARGE ? 4 : 2;
+        coder->has_given_up = s->count >= coder->most;
+        if (!coder->has_given_up) GP_TRY(rebuild(run, s, gp_min(capacity, GP_MOST_CODES)));
+    }
+    return GP_OK;
+}
+
+// ---- Batches ----
+
+static char *codes_being_added(const void *coder, int64_t number) {
+    return ((const gp_coder *)coder)->stages[number].codes;
+}
+
+gp_status gp_coder_add(gp_run *run, gp_coder *coder, char *const *columns, int64_t rows,
+                       int32_t *codes) {
+    for (stage *s = coder->stages, *last = s + coder->stage_count - 1; s <= last; s++) {
+        gp_tensor made = {.data = (char *)codes};
+        if (s < last) GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I32, 1, &rows, &made));
+        gp_coding c = coding_of(coder, s, columns, rows, codes_being_added, coder);
+        c.mode = GP_INSERT;
+        c.answers = s->codes = made.data;
+        GP_TRY(insert(run, coder, s, &c));
+        if (coder->has_given_up) break;
+        coder->count = s->count;
+        for (int k = 0; k < s->input_count; k++)
+            if (s->inputs[k] >= coder->column_count) GP_TRY(gp_run_free_at(run, c.parts[k].data));
+    }
+    return GP_OK;
+}
+
+// The codes of every stage but the last. One that is GP_NO_CODE is in no key of a later stage.
+typedef struct found_codes {
+    void *block;
+    int64_t pitch;
+} found_codes;
+
+static char *codes_found(const void *context, int64_t number) {
+    const found_codes *found = context;
+    return (char *)found->block + number * found->pitch;
+}
+
+gp_status gp_coder_find(const gp_queue *queue, const gp_coder *coder, char *const *columns,
+                        int64_t rows, gp_coding_mode mode, char *answers) {
+    const int64_t last = coder->stage_count - 1;
+    found_codes found = {NULL, rows * gp_dtype_size(GP_I32)};
+    if (last > 0) GP_TRY(queue->engine->allocate(queue, last * found.pitch, &found.block));
+    gp_status status = GP_OK;
+    for (int64_t k = 0; k <= last && status == GP_OK; k++) {
+        gp_coding c = coding_of(coder, &coder->stages[k], columns, rows, codes_found, &found);
+        c.mode = k < last ? GP_FIND_CODE : mode;
+        c.answers = k < last ? codes_found(&found, k) : answers;
+        status = queue->engine->encode(queue, &c);
+    }
+    if (last == 0) return status;
+    return gp_first_failure(status, queue->engine->release(queue, found.block, last * found.pitch));
+}
+
+// ---- From codes back to keys ----
+
+// `words` has a key of the stage for each of the coder's codes. It is used up.
+static gp_status unpack(gp_run *run, gp_coder *coder, const stage *s, const gp_tensor *words,
+                        gp_tensor *keys) {
+    gp_tensor part = *words;
+    for (int k = 0; k < s->input_count; k++, part.data += gp_dtype_size(part.dtype)) {
+        const int64_t input = s->inputs[k];
+        const bool is_column = input < coder->column_count;
+        gp_tensor codes, *made = is_column ? &keys[input] : &codes;
+        part.dtype = dtype_of_input(coder, input);
+        part.unit = is_column ? coder->columns[input].unit : NULL;
+        if (is_column && gp_dtype_size(part.dtype) == sizeof(uint64_t)) {
+            *made = part;
+            return GP_OK;
+        }
+        GP_TRY(gp_run_new_like(run, GP_SCRATCH, &part, 1, part.shape, made));
+        GP_TRY(gp_run_copy(run, &part, made));
+        if (!is_column) coder->stages[input - coder->column_count].codes = codes.data;
+    }
+    return gp_run_free(run, words);
+}
+
+gp_status gp_coder_finish(gp_run *run, gp_coder *coder, gp_tensor *keys) {
+    for (stage *last = coder->stages + coder->stage_count - 1, *s = last;; s--) {
+        GP_TRY(gp_run_free_at(run, s->dictionary.slots));
+        gp_tensor words = gp_engine_list(run, s->dictionary.keys, GP_U64, s->count);
+        if (s < last) {
+            const gp_tensor all = words,
+                            codes = gp_engine_list(run, s->codes, GP_I32, coder->count);
+            GP_TRY(gp_run_new(run, GP_SCRATCH, GP_U64, 1, &coder->count, &words));
+            GP_TRY(gp_gather(run, &run->queue, &all, &codes, 0, GP_CLIP, &words));
+            GP_TRY(gp_run_free(run, &all));
+            GP_TRY(gp_run_free(run, &codes));
+        }
+        GP_TRY(unpack(run, coder, s, &words, keys));
+        if (s == coder->stages) break;
+    }
+    return gp_run_free_at(run, coder->stages);
+}

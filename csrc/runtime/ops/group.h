@@ -1,0 +1,23 @@
+// group_reduce: reductions of the rows that share a key, wherever those rows are.
+//
+// As a rule a coder (coder.h) turns each batch of keys into codes, and an aggregator (aggregator.h)
+// adds the batch's values to those groups. Only the distinct keys are then sorted. If the groups
+// prove too many for the cache, the rows are sorted instead. Both ways give the same bits.
+#ifndef GP_RUNTIME_OPS_GROUP_H
+#define GP_RUNTIME_OPS_GROUP_H
+
+#include "runtime/ops/aggregator.h"
+#include "runtime/ops/runs.h"
+
+// The results are each column's element for each group, and then those of the request.
+typedef struct gp_group_arguments {
+    gp_key_columns keys; // 1-d, and as long as the values
+    gp_group_request request;
+    // If this is not negative, the one column has integer codes below it. They are not among the
+    // results, and nothing waits for operands on a GPU.
+    int64_t length;
+} gp_group_arguments;
+
+gp_status gp_group_reduce(gp_run *run, const void *arguments);
+
+#endif
