@@ -101,4 +101,67 @@ def many_bins() -> Iterator[Result]:
     yield from beside_histc("1,000", 1000, [256, 50_000, 10**6])
 
 
-ROWS: dict[str, Row] = {"D11": d11, "D12": d12, "D13": d13, "bins": many_bins}
+def grid_counts(bins: int, ends: tuple[int, int], xp: Any, *columns: Any) -> Any:
+    if len(columns) == 2:
+        return xp.histogram2d(*columns, bins, [ends, ends])[0]
+    return xp.histogramdd(columns, bins, [ends] * len(columns))[0]
+
+
+def grids() -> Iterator[Result]:
+    half = resident().size // 2
+    uniform = [resident()[:half], resident()[half:]]
+    work = partial(grid_counts, 256, (0, 1))
+    result = against_ceiling("histogram2d, 2^27 uniform points, 256 x 256", work, uniform, 0.25)
+    if cupy := peers.library("CuPy"):
+        result.peers["CuPy"] = queued_time(partial(work, cupy, *map(cupy.from_dlpack, uniform)))
+    yield result
+    normal = list(gp.random.default_rng(0).standard_normal((2, half), np.float32))
+    for label, ends, columns in [
+        ("normal", NORMAL_RANGE, normal),
+        ("all in one cell", (0, 1), [column * 0 + 0.3 for column in uniform]),
+        ("all on edges", (0, 256), [gp.floor(column * 256) for column in uniform]),
+        ("the columns of a matrix", (0, 1), list(resident().reshape(-1, 2).T)),
+    ]:
+        work = partial(grid_counts, 256, ends)
+        yield against_ceiling(f"histogram2d, 256 x 256, {label}", work, columns, 0.25)
+    odd = [resident()[1 : half - 2], resident()[half + 3 :]]
+    for bins, least in [(10, 0.25), (251, 0.25), (512, 0.15), (2000, 0.1)]:
+        work = partial(grid_counts, bins, (0, 1))
+        yield against_ceiling(f"histogram2d, 2^27 - 3 points, {bins} x {bins}", work, odd, least)
+    thirds = list(resident()[1:].reshape(3, -1))
+    work = partial(grid_counts, 32, (0, 1))
+    yield against_ceiling("histogramdd, 2^28 / 3 points, 32 x 32 x 32", work, thirds, 0.25)
+
+
+def line_counts(bins: int, axis: int, xp: Any, array: Any) -> Any:
+    if array.dtype.kind == "f":
+        return xp.histogram(array, bins, (0, 1), axis=axis)[0]
+    return xp.bincount(array, length=bins, axis=axis)
+
+
+def lines() -> Iterator[Result]:
+    for shape, axis, bins, least in [
+        ((16384, 16384), 1, 256, 0.8),
+        ((16381, 16383), 1, 251, 0.8),
+        ((3, 89478485), 1, 256, 0.8),
+        ((16384, 16384), 0, 256, 0.6),
+        ((89478485, 3), 0, 256, 0.6),
+        ((2**19, 512), 1, 256, 0.6),
+        ((2**24, 16), 1, 8, 0.5),
+    ]:
+        keys = (resident()[: shape[0] * shape[1]] * bins).astype("i4").reshape(shape)
+        label = f"bincount, int32 {shape} along axis {axis}, {bins} bins"
+        yield against_ceiling(label, partial(line_counts, bins, axis), [keys], least)
+    work, square = partial(line_counts, 256, 1), resident().reshape(2**14, -1)
+    yield against_ceiling(
+        "bincount along axis 1, all equal", work, [(square * 0).astype("i4")], 0.8
+    )
+    yield against_ceiling("histogram along axis 1, 256 bins", work, [square], 0.6)
+
+
+def g5() -> Iterator[Result]:
+    yield from grids()
+    yield from lines()
+
+
+ROWS: dict[str, Row] = {"D11": d11, "D12": d12, "D13": d13, "bins": many_bins, "G5": g5}

@@ -68,6 +68,7 @@ from gpuprim._ops._concat import append, column_stack, concat, concatenate, hsta
 from gpuprim._ops._count import add_at, bincount
 from gpuprim._ops._create import arange, empty, full, ones, where, zeros
 from gpuprim._ops._diff import diff
+from gpuprim._ops._digitize import digitize
 from gpuprim._ops._einsum import einsum
 from gpuprim._ops._elementwise import (
     allclose,
@@ -84,6 +85,7 @@ from gpuprim._ops._elementwise import (
 from gpuprim._ops._grids import linspace, meshgrid
 from gpuprim._ops._group import group_reduce
 from gpuprim._ops._histogram import histogram
+from gpuprim._ops._histogramdd import histogram2d, histogramdd
 from gpuprim._ops._like import empty_like, full_like, ones_like, zeros_like
 from gpuprim._ops._matmul import matmul
 from gpuprim._ops._matrices import diag, eye, tril, triu
@@ -393,6 +395,7 @@ __all__ = [
     "diag",
     "diagonal",
     "diff",
+    "digitize",
     "divide",
     "divmod",
     "dot",
@@ -428,6 +431,8 @@ __all__ = [
     "greater_equal",
     "group_reduce",
     "histogram",
+    "histogram2d",
+    "histogramdd",
     "hstack",
     "hypot",
     "iinfo",

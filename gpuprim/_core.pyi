@@ -400,7 +400,13 @@ def concat(
 def outline(array: DeviceArray, /) -> NDArray: ...
 def view_in_outline(array: DeviceArray, view: NDArray, /) -> DeviceArray: ...
 def bincount(
-    x: ArrayLike, weights: Any, minlength: int, length: int | None, device: str | None, /
+    x: ArrayLike,
+    weights: Any,
+    minlength: int,
+    length: int | None,
+    axis: int | None,
+    device: str | None,
+    /,
 ) -> Any: ...
 def add_at(a: ArrayLike, indices: Any, values: ArrayLike, device: str | None, /) -> None: ...
 def histogram(
@@ -410,9 +416,20 @@ def histogram(
     range: Any,
     density: bool,
     needs_distinct_edges: bool,
+    axis: int | None,
     device: str | None,
     /,
 ) -> tuple[Any, Any]: ...
+def histogramdd(
+    weights: Any,
+    sample: list[Any],
+    dtype: DType,
+    bins: tuple[Any, ...],
+    range: tuple[Any, ...],
+    density: bool,
+    device: str | None,
+    /,
+) -> tuple[Any, ...]: ...
 def density(counts: NDArray, edges: NDArray, /) -> NDArray: ...
 def choose_device(device: str | None, /, *arrays: Any) -> int: ...
 def architecture(gpu: int, /) -> int: ...

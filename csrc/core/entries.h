@@ -22,8 +22,10 @@ struct gp_coding;
 struct gp_finishing;
 struct gp_indexed_copy;
 struct gp_interpolation;
+struct gp_line_counting;
 struct gp_merging;
 struct gp_partitioning;
+struct gp_points;
 struct gp_segment_sorting;
 struct gp_selecting;
 struct gp_sifting;
@@ -40,6 +42,9 @@ struct gp_sifting;
     X(pack, gp_pack_spec, CHUNK)                                                                   \
     X(bitmap, gp_bitmap_spec, CHUNK)                                                               \
     X(count, gp_count_spec, CHUNK)                                                                 \
+    X(count_lines, struct gp_line_counting, CHUNK)                                                 \
+    X(count_points, struct gp_points, TASK)                                                        \
+    X(locate, struct gp_points, TASK)                                                              \
     X(search, gp_search_spec, CHUNK)                                                               \
     X(sort, gp_sorting, TASK_WITH_SCRATCH)                                                         \
     X(topk, gp_sorting, TASK_WITH_SCRATCH)                                                         \

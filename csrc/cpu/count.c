@@ -2,34 +2,10 @@
 // are then merged. One thread alone fills a large table.
 #include <string.h>
 
-#include "cpu/internal.h"
+#include "cpu/locate.h"
 #include "runtime/host_memory.h"
 
-enum { BLOCK = GP_BLOCK_BYTES / sizeof(int64_t) }; // elements
-// A copy pays where this many elements go to each of its words.
-enum { LEAST_HITS = 4 };
-
-#define DEFINE_LOCATE(name, dtype, element, as)                                                    \
-    GP_VECTORISED static void locate_##name(int64_t *restrict found, const void *from,             \
-                                            int64_t count, const gp_bins *given) {                 \
-        const gp_bins bins = *given;                                                               \
-        const element *x = from;                                                                   \
-        int unsure = 0;                                                                            \
-        for (int64_t k = 0; k < count; k++) {                                                      \
-            found[k] = gp_sure_bin_##as((gp_compared_##as)x[k], &bins);                            \
-            unsure |= found[k] == GP_UNSURE;                                                       \
-        }                                                                                          \
-        for (int64_t k = 0; unsure && k < count; k++)                                              \
-            if (found[k] == GP_UNSURE)                                                             \
-                found[k] = gp_search_bin_##as((gp_compared_##as)x[k], &bins);                      \
-    }
-GP_LOCATORS(DEFINE_LOCATE)
-
-#define LIST_LOCATE(name, dtype, element, ...) {sizeof(element), locate_##name},
-static const struct {
-    int size;
-    void (*locate)(int64_t *found, const void *from, int64_t count, const gp_bins *bins);
-} locators[] = {GP_LOCATORS(LIST_LOCATE)};
+enum { BLOCK = GP_LOCATED_BLOCK };
 
 typedef struct count_work {
     const gp_count_spec *spec;
@@ -47,11 +23,7 @@ typedef struct stretch {
 static const void *dense(const gp_span *span, const stretch *s, int size, gp_block *room) {
     const char *from =
         span->data + s->row * span->stride[GP_LENGTH] + s->column * span->stride[GP_INNER];
-    if (span->stride[s->axis] != size)
-        gp_cpu_move(room->bytes, size, from, span->stride[s->axis], s->count, size);
-    else
-        gp_read_ahead(from, s->count * size);
-    return span->stride[s->axis] == size ? from : room->bytes;
+    return gp_dense_block(from, span->stride[s->axis], s->count, size, room);
 }
 
 static uint64_t weight_bits(const void *weights, gp_dtype dtype, int64_t k) {
@@ -81,8 +53,8 @@ static void count_stretch(const count_work *work, const stretch *s, uint64_t *co
     const int64_t count = s->count;
     gp_block room;
     int64_t cells[BLOCK];
-    const void *keys = dense(&chunk->in[0], s, locators[spec->bins.locator].size, &room);
-    locators[spec->bins.locator].locate(cells, keys, count, &spec->bins);
+    const gp_cpu_locator *locator = &gp_cpu_locators[spec->bins.locator];
+    locator->locate(cells, dense(&chunk->in[0], s, locator->size, &room), count, &spec->bins);
     for (int64_t k = 0; spec->table.width > 1 && k < count; k++)
         if (cells[k] >= 0)
             cells[k] = cells[k] * spec->table.width + chunk->column + s->column +
@@ -133,9 +105,8 @@ gp_status gp_cpu_count(const gp_count_spec *spec, const gp_chunk *chunk) {
     count_work work = {.spec = spec, .chunk = chunk, .tasks = 1};
     // Copies do not share a cache line.
     work.words = gp_round_up(gp_words_in(&spec->table) + 1, GP_CACHE_LINE / sizeof(uint64_t));
-    const int64_t least = gp_max(LEAST_HITS * work.words, GP_TASK_BYTES / sizeof(int64_t));
     if (work.spec->update != GP_CLAIM)
-        work.tasks = gp_max(gp_min(gp_volume(chunk->extent) / least, gp_thread_count()), 1);
+        work.tasks = gp_counting_tasks(gp_volume(chunk->extent), work.words);
     if (work.tasks > 1)
         GP_TRY(gp_host_allocate((work.tasks - 1) * work.words * sizeof(uint64_t),
                                 (void **)&work.copies));

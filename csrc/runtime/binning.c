@@ -2,6 +2,7 @@
 
 #include <float.h>
 
+#include "core/grid.h"
 #include "core/real.h"
 
 // More than the rounding error of any sum with the margin.
@@ -125,6 +126,7 @@ gp_bins gp_bins_for_list(gp_dtype values, gp_dtype compared, const gp_listed_edg
 
 // A list of this many edges stays in a cache, so reading one is quicker than computing it.
 enum { MOST_LISTED_BINS = 1 << 14 };
+_Static_assert((int)MOST_LISTED_BINS >= GP_MOST_LINE_BINS, "count_lines needs listed edges");
 // With this many values for each bin, measuring the margin pays. It is narrower than the bound.
 enum { VALUES_TO_MEASURE = 1 << 13 };
 

@@ -16,19 +16,24 @@ def bincount(
     minlength: int = 0,
     *,
     length: int | None = None,
+    axis: int | None = None,
     device: str | None = None,
 ) -> Any:
     """How often each integer occurs, or the float64 sum of its weights, as `np.bincount`.
 
     It waits for the largest key, unless `length` fixes the shape and drops the keys outside it.
+    With an `axis`, each line along it is counted alone, and the bins take its place.
     Its bits are the same everywhere.
 
     >>> gp.bincount([1, 3, 1])
     array([0, 2, 0, 1])
     >>> gp.bincount([1, 3, 1, -1], [0.5, 1, 2, 4], length=2)
     array([0. , 2.5])
+    >>> gp.bincount([[1, 2, 1], [0, 0, 0]], axis=1)
+    array([[0, 2, 1],
+           [3, 0, 0]])
     """
-    return _core.bincount(x, weights, minlength, length, device)
+    return _core.bincount(x, weights, minlength, length, axis, device)
 
 
 def add_at(a: ArrayLike, indices: Any, values: ArrayLike, *, device: str | None = None) -> None:

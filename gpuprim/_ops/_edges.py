@@ -61,7 +61,7 @@ def estimate_bins(a: ArrayLike, name: str, limits: Any) -> int:
     """An absurd number is refused before NumPy spends time and memory on the edges."""
     with Operands(a) as (array,), np.errstate(all="ignore"):
         # This refuses a dtype or a range that no number of bins would suit.
-        _core.histogram(np.empty(0, array.dtype), None, 1, limits, False, False, "cpu")
+        _core.histogram(np.empty(0, array.dtype), None, 1, limits, False, False, None, "cpu")
         limits = limits and tuple(map(_as_number, limits))
         values = np.asarray(array)
         if not values.flags.forc:

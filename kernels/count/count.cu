@@ -2,22 +2,11 @@
 // as they can, so that a popular bin costs no more than any other.
 #include "../common/elementwise_tile.cuh"
 #include "../common/warp.cuh"
+#include "cache.cuh"
+#include "locator.cuh"
 
 namespace gp {
 namespace {
-
-#define GP_LOCATOR_TYPE(name, dtype, element, as)                                                  \
-    struct Locator_##name {                                                                        \
-        using Element = element;                                                                   \
-        static __device__ __forceinline__ auto guess(Element x, const gp_bins &bins) {             \
-            return gp_sure_bin_##as(gp_compared_##as(x), &bins);                                   \
-        }                                                                                          \
-        static __device__ __forceinline__ auto locate(Element x, const gp_bins &bins) {            \
-            const auto bin = guess(x, bins);                                                       \
-            return bin == GP_UNSURE ? gp_search_bin_##as(gp_compared_##as(x), &bins) : bin;        \
-        }                                                                                          \
-    };
-GP_LOCATORS(GP_LOCATOR_TYPE)
 
 constexpr int kPack = 4;
 constexpr int kSharedBytes = 48 * 1024;
@@ -31,19 +20,6 @@ struct CountArgs {
     int64_t tiles, block_tiles;
     int copy_bits;
 };
-
-__device__ __forceinline__ void add_to(uint64_t *word, uint64_t amount) {
-    atomicAdd(reinterpret_cast<unsigned long long *>(word), amount);
-}
-
-// Only a table of plain counts can be narrow, so other updates are spared the test.
-template <bool kIncrements>
-__device__ __forceinline__ void add_to(const gp_table &table, int64_t index, uint64_t amount) {
-    if (kIncrements && table.narrow)
-        atomicAdd(reinterpret_cast<unsigned *>(table.words) + index, unsigned(amount));
-    else
-        add_to(table.words + index, amount);
-}
 
 // Relaxed accesses, for words that other threads may write meanwhile. Plain ones would be a data
 // race.
@@ -111,57 +87,9 @@ __global__ void __launch_bounds__(kElementwiseThreads)
     }
 }
 
-// ---- Any table ----
-//
-// A block has a direct-mapped cache in shared memory, with no eviction: a slot belongs to the first
-// word that asks for it. Popular words tend to come first, and the rest go to global atomics.
+// ---- Any table: every block has a cache of it ----
 
 constexpr int kItems = 8, kAnyTile = kItems * kElementwiseThreads;
-// A block ends after this many tiles, so that the cache follows the data.
-constexpr int kMostBlockTiles = 128;
-
-struct Cache {
-    static constexpr unsigned kSlots = 2048, kVacant = ~0U;
-    // Shared memory has no 64-bit addition, so halves carry into each other.
-    unsigned tags[kSlots], low[kSlots], high[kSlots];
-
-    __device__ void clear() {
-        for (unsigned slot = threadIdx.x; slot < kSlots; slot += kElementwiseThreads)
-            tags[slot] = kVacant, low[slot] = high[slot] = 0;
-        __syncthreads();
-    }
-
-    // The slot that holds the index from now on, or kVacant. Neighbours do not collide, and nor do
-    // multiples of a power of two.
-    __device__ __forceinline__ unsigned find(uint64_t index) {
-        const unsigned tag = unsigned(index),
-                       slot = (tag + (tag / kSlots * 0x9e3779b9U >> 21)) % kSlots;
-        if (index >= kVacant) return kVacant;
-        unsigned owner = *static_cast<volatile unsigned *>(&tags[slot]);
-        if (owner == kVacant) owner = atomicCAS(&tags[slot], kVacant, tag);
-        return owner == kVacant || owner == tag ? slot : kVacant;
-    }
-
-    template <bool kIncrements>
-    __device__ __forceinline__ void add(const gp_table &table, int64_t index, uint64_t amount) {
-        const unsigned slot = find(index);
-        if (slot == kVacant) return add_to<kIncrements>(table, index, amount);
-        const unsigned lower = unsigned(amount);
-        const unsigned upper = unsigned(amount >> 32) + (atomicAdd(&low[slot], lower) > ~lower);
-        if (upper != 0) atomicAdd(&high[slot], upper);
-    }
-
-    template <bool kIncrements> __device__ void flush(const gp_count_spec &spec) {
-        __syncthreads();
-        for (unsigned slot = threadIdx.x; slot < kSlots; slot += kElementwiseThreads) {
-            if (tags[slot] == kVacant) continue;
-            if (spec.update == GP_RAISE_PEAK)
-                atomicMax(spec.table.peaks + tags[slot], low[slot]);
-            else
-                add_to<kIncrements>(spec.table, tags[slot], uint64_t(high[slot]) << 32 | low[slot]);
-        }
-    }
-};
 
 // Where a thread's elements are. It is leaner than an ElementwiseTile, since there is one outer
 // index.
@@ -315,7 +243,7 @@ __global__ void __launch_bounds__(kElementwiseThreads, 4)
                                   args.position + places.row + k * kElementwiseThreads);
         }
     }
-    cache.flush<kIncrements>(spec);
+    cache.flush<kIncrements>(spec.table, spec.update);
 }
 
 constexpr int kEdgeItems = 4, kEdgeTile = kEdgeItems * kElementwiseThreads;
@@ -350,8 +278,7 @@ cudaError_t launch_any(void (*kernel)(CountArgs), CountArgs &args, cudaStream_t 
     int resident = 0;
     if (cudaError_t error = resident_blocks(kernel, kElementwiseThreads, 0, resident)) return error;
     args.tiles = gp_ceil_div(args.elements.count, kAnyTile);
-    const int64_t waves = gp_ceil_div(args.tiles, int64_t(resident) * kMostBlockTiles);
-    args.block_tiles = gp_ceil_div(args.tiles, resident * waves);
+    args.block_tiles = Cache::block_tiles(args.tiles, resident);
     return launch(kernel, gp_ceil_div(args.tiles, args.block_tiles), kElementwiseThreads, 0, stream,
                   args);
 }

@@ -42,6 +42,8 @@ CALLS = {
     "haystack": lambda x: gp.searchsorted(x, 2.5),
     "needles": lambda x: gp.searchsorted(ONES, x),
     "histogram": lambda x: gp.histogram(x, 2)[0],
+    "histogram2d": lambda x: gp.histogram2d(x, x, 2)[0],
+    "digitize": lambda x: gp.digitize(x, [1, 2]),
     "edges": lambda x: gp.histogram(ONES, x)[0],
     "weights": lambda x: gp.bincount(PLACES, x),
     "segments": lambda x: gp.segmented_reduce(x, [0, 1, 3]),

@@ -157,6 +157,14 @@ CALLS = {
     "histogram": lambda a: gp.histogram(turned(a.x), 256),
     "histogram of weights": lambda a: gp.histogram(a.keys, 9, (0, 9), True, a.x),
     "histogram of huge integers": lambda a: gp.histogram(a.x.view("i8"), 10, (0, 2**62)),
+    "bincount of short rows": lambda a: gp.bincount(a.keys.reshape(-1, 64), length=8, axis=1),
+    "histogram of columns": lambda a: gp.histogram(rows(a.x, 16), 2, (0, 9), True, axis=0),
+    "histogram of weighted rows": lambda a: gp.histogram(
+        rows(a.keys, 4)[:2], 9, (0, 9), weights=rows(a.keys, 4)[2:], axis=1
+    ),
+    "histogram2d": lambda a: gp.histogram2d(swapped(a.x), a.keys, 64, [(0, 1), (0, 256)])[0],
+    "histogramdd of weights": lambda a: gp.histogramdd(a.x.reshape(-1, 4), 5, weights=a.x[::4])[0],
+    "digitize": lambda a: gp.digitize(turned(a.x), [9, 5]),
     "add_at": lambda a: gp.add_at(a.out[:256], a.keys, a.x),
     "add_at of rows": lambda a: gp.add_at(a.out[:512].reshape(256, 2), a.keys, a.x[:, None]),
     # Orderings and lookups that stream

@@ -38,28 +38,35 @@ static int parse_size(PyObject *given, const char *name, int64_t *size) {
     return GP_RAISE(PyExc_ValueError, "%s must not be negative, but it is %S", name, given);
 }
 
-static int check_weights(const gp_array *weights, const gp_array *keys) {
+int gp_check_real_weights(const gp_array *weights, const char *function) {
     GP_CHECK(gp_check_addable(weights, "weights"));
-    if (gp_dtype_kind(weights->dtype) == 'c')
-        return GP_RAISE(PyExc_TypeError, "bincount takes real weights, not %S",
-                        PyArray_DESCR(weights->view));
+    if (gp_dtype_kind(weights->dtype) != 'c') return 0;
+    return GP_RAISE(PyExc_TypeError, "%s takes real weights, not %S", function,
+                    PyArray_DESCR(weights->view));
+}
+
+static int check_weights(const gp_array *weights, const gp_array *keys) {
+    GP_CHECK(gp_check_real_weights(weights, "bincount"));
     if (PyArray_SAMESHAPE(weights->view, keys->view)) return 0;
     return gp_raise_shapes(PyExc_ValueError, "weights have shape %R, but keys have %R",
-                           PyArray_NDIM(weights->view), PyArray_DIMS(weights->view), 1,
-                           PyArray_DIMS(keys->view));
+                           PyArray_NDIM(weights->view), PyArray_DIMS(weights->view),
+                           PyArray_NDIM(keys->view), PyArray_DIMS(keys->view));
 }
 
 static int run_bincount(gp_call *call, PyObject *const *args) {
-    enum { KEYS, WEIGHTS, MINLENGTH, LENGTH, DEVICE };
+    enum { KEYS, WEIGHTS, MINLENGTH, LENGTH, AXIS, DEVICE };
     gp_bincount_arguments a = {.has_weights = args[WEIGHTS] != Py_None,
                                .has_length = args[LENGTH] != Py_None};
     GP_CHECK(parse_size(args[MINLENGTH], "minlength", &a.length));
     const int64_t least = a.length;
     GP_CHECK(gp_call_open(call, args, 1 + a.has_weights, Py_None));
     const gp_array *keys = &call->in[KEYS];
-    if (gp_array_describe(keys, &a.keys)->ndim != 1)
-        return gp_raise_shape(PyExc_ValueError, "bincount takes 1-d keys, but their shape is %R",
-                              keys);
+    gp_array_describe(keys, &a.keys);
+    if (args[AXIS] != Py_None)
+        GP_CHECK(gp_parse_axis(args[AXIS], a.keys.ndim, &a.axis));
+    else if (a.keys.ndim != 1)
+        return gp_raise_shape(PyExc_ValueError,
+                              "bincount takes 1-d keys or an axis, but their shape is %R", keys);
     GP_CHECK(check_keys(keys, args[KEYS], PyExc_TypeError,
                         "x must hold integer keys, not %S: drop any NaN, and convert with astype"));
     if (a.has_weights) {
@@ -194,7 +201,7 @@ static int run_add_at(gp_call *call, PyObject *const *args) {
     return gp_call_run_algorithm(call, gp_add_at, &a);
 }
 
-GP_OPERATION(bincount, run_bincount, 5)
+GP_OPERATION(bincount, run_bincount, 6)
 GP_OPERATION(add_at, run_add_at, 4)
 
 PyMethodDef gp_count_methods[] = {

@@ -1,4 +1,4 @@
-// What the bindings of bincount, add_at and histogram share.
+// What the bindings of bincount, add_at and the histograms share.
 #ifndef GP_PYTHON_OPS_COUNT_H
 #define GP_PYTHON_OPS_COUNT_H
 
@@ -6,6 +6,9 @@
 
 // Raises TypeError for times and 8-bit floats. `role` names the array.
 int gp_check_addable(const gp_array *array, const char *role);
+
+// The same, and for complex numbers too.
+int gp_check_real_weights(const gp_array *weights, const char *function);
 
 // Sets the call's queue, by the number of keys or values in its first input that it must read.
 int gp_choose_counting_device(gp_call *call, PyObject *device, bool has_weights);

@@ -1,11 +1,12 @@
 #include "runtime/ops/count.h"
 
-#include <float.h>
 #include <string.h>
 
 #include "runtime/binning.h"
 #include "runtime/ops/compact.h"
+#include "runtime/ops/count_lines.h"
 #include "runtime/ops/passes.h"
+#include "runtime/ops/table.h"
 #include "runtime/ops/take.h"
 
 // A table with more cells than this competes for the last cache, so given this many values for each
@@ -37,24 +38,6 @@ static table_pass counting(const gp_queue *queue, gp_tensor *keys, gp_bins bins,
                        .lead = keys->ndim};
     memcpy(pass.shape, keys->shape, keys->ndim * sizeof *pass.shape);
     return pass;
-}
-
-// The words and then the peaks are one array.
-static void point_at(gp_table *table, const gp_tensor *memory) {
-    table->words = (uint64_t *)memory->data;
-    if (table->word_count > 1) table->peaks = (uint32_t *)(table->words + gp_words_in(table));
-}
-
-static gp_status make_table(gp_run *run, gp_table *table, gp_edge_list *edges, int slot,
-                            gp_tensor *memory) {
-    const int64_t length =
-        gp_words_in(table) + (table->word_count > 1 ? gp_ceil_div(table->cells, 2) : 0);
-    GP_TRY(gp_run_new(run, slot, GP_I64, 1, &length, memory));
-    point_at(table, memory);
-    if (edges == NULL) return gp_pass_fill(run, (gp_value){{0}}, memory);
-    edges->words = table->words;
-    edges->word_count = length;
-    return run->queue.engine->edges(&run->queue, edges);
 }
 
 static gp_status fill_table(gp_run *run, table_pass *pass) {
@@ -92,7 +75,7 @@ gp_status gp_count(gp_run *run, gp_tally *tally, int64_t length, int slot, gp_te
     table->narrow =
         length > MOST_WIDE_CELLS && distinct / VALUES_TO_NARROW >= length && distinct <= UINT32_MAX;
     const bool is_direct = !table->narrow && gp_engine_holds_results(run);
-    GP_TRY(make_table(run, table, tally->edges, is_direct ? slot : GP_SCRATCH, counts));
+    GP_TRY(gp_make_table(run, table, tally->edges, is_direct ? slot : GP_SCRATCH, counts));
     GP_TRY(fill_table(run, &pass));
     if (!is_direct) {
         gp_tensor found = *counts;
@@ -143,31 +126,15 @@ static gp_status choose_update(gp_run *run, table_pass *pass, int64_t terms, gp_
     if (weights->on_host && gp_tensor_size(weights) == 1 && flush->ndim == 1) {
         GP_TRY(gp_run_read(run, weights, &amount));
     } else {
-        const bool fits_f32 = weights->dtype == GP_F32 || gp_dtype_size(weights->dtype) <= 2;
         pass->input_count = 2;
-        pass->spec.update = is_float ? GP_RAISE_PEAK : GP_ADD_INTEGER;
-        pass->spec.weights = !is_float ? GP_I64 : fits_f32 ? GP_F32 : GP_F64;
+        gp_choose_update(&pass->spec, weights->dtype, flush->dtype);
     }
     amount = gp_convert_value(amount, weights->dtype, is_float ? GP_F64 : GP_I64);
     memcpy(&flush->amount, &amount, sizeof flush->amount);
     flush->table = pass->spec.table;
-    if (is_float)
-        gp_choose_digits(&flush->table, terms,
-                         flush->dtype == GP_F64 ? DBL_MANT_DIG : FLT_MANT_DIG);
+    gp_choose_words(&flush->table, terms, flush->dtype);
     if (pass->input_count == 2) pass->spec.table = flush->table;
     return GP_OK;
-}
-
-static void aim_flush(gp_flush *flush, const gp_tensor *target) {
-    *flush = (gp_flush){.swapped = target->swapped,
-                        .misaligned = !gp_tensor_is_plain(target),
-                        .dtype = target->dtype,
-                        .target = target->data,
-                        .ndim = target->ndim};
-    for (int dim = 0; dim < target->ndim; dim++) {
-        flush->dims[dim].size = target->shape[dim];
-        flush->dims[dim].stride = target->strides[dim];
-    }
 }
 
 gp_status gp_accumulate(gp_run *run, gp_tally *tally, const gp_tensor *target) {
@@ -177,9 +144,7 @@ gp_status gp_accumulate(gp_run *run, gp_tally *tally, const gp_tensor *target) {
     if (gp_dtype_kind(real.dtype) == 'c') view_parts(&real, has_parts);
     if (has_parts) view_parts(weights, true);
     const int64_t terms = gp_tensor_size(keys); // for each column of the target
-    if (terms > GP_MOST_TERMS)
-        return gp_fail(GP_BAD_VALUE, "fewer than 2**60 terms can be added, not %lld",
-                       (long long)terms);
+    GP_TRY(gp_check_terms(terms));
 
     table_pass pass = counting(&run->queue, keys, tally->bins, tally->bins.count);
     pass.in[1] = weights;
@@ -193,18 +158,15 @@ gp_status gp_accumulate(gp_run *run, gp_tally *tally, const gp_tensor *target) {
     gp_tensor_unbroadcast(keys);
     gp_tensor_unbroadcast(weights);
     gp_flush flush;
-    aim_flush(&flush, &real);
+    gp_aim_flush(&flush, &real);
     flush.repeats = terms == 0 ? 1 : leave_out_repeats(&pass);
     GP_TRY(choose_update(run, &pass, terms, &flush));
     gp_tensor memory;
-    GP_TRY(make_table(run, &pass.spec.table, tally->edges, GP_SCRATCH, &memory));
+    GP_TRY(gp_make_table(run, &pass.spec.table, tally->edges, GP_SCRATCH, &memory));
     GP_TRY(fill_table(run, &pass));
 
     const gp_queue *queue = gp_queue_near(run, target);
-    GP_TRY(gp_run_bring_dense(run, queue, &memory));
-    point_at(&pass.spec.table, &memory);
-    flush.table.words = pass.spec.table.words;
-    flush.table.peaks = pass.spec.table.peaks;
+    GP_TRY(gp_bring_table(run, queue, &pass.spec.table, &memory, &flush));
     if (tally->rows != NULL) {
         GP_TRY(gp_run_bring_dense(run, queue, tally->rows));
         flush.rows = (const int64_t *)tally->rows->data;
@@ -246,7 +208,7 @@ static gp_status refuse_negative(gp_run *run, const gp_tensor *keys) {
 
 gp_status gp_bincount(gp_run *run, const void *arguments) {
     const gp_bincount_arguments *a = arguments;
-    const bool is_empty = a->keys.shape[0] == 0;
+    const bool is_empty = gp_tensor_size(&a->keys) == 0;
     long double bins = a->length; // which may become 2^64
     if (!a->has_length && !is_empty) {
         uint64_t largest = 0;
@@ -262,10 +224,18 @@ gp_status gp_bincount(gp_run *run, const void *arguments) {
     gp_tally tally = {.keys = a->keys,
                       .weights = a->weights,
                       .bins = gp_bins_for_keys(a->keys.dtype, length, false)};
-    gp_tensor result;
     // NumPy's weighted count of nothing is an integer.
-    if (!a->has_weights || (is_empty && !a->has_length))
-        return gp_count(run, &tally, length, 0, &result);
+    const bool sums = a->has_weights && (a->keys.shape[a->axis] > 0 || a->has_length);
+    if (a->keys.ndim > 1)
+        return gp_count_lines(run, 0,
+                              &(gp_line_tally){.keys = &a->keys,
+                                               .weights = sums ? &a->weights : NULL,
+                                               .axis = a->axis,
+                                               .bins = tally.bins,
+                                               .size = length,
+                                               .dtype = sums ? GP_F64 : GP_I64});
+    gp_tensor result;
+    if (!sums) return gp_count(run, &tally, length, 0, &result);
     return gp_total_weights(run, &tally, GP_F64, length, 0, &result);
 }
 
@@ -314,7 +284,7 @@ static gp_status renumber(gp_run *run, int64_t length, gp_tensor *indices, gp_te
     GP_TRY(gp_run_new(run, slot, GP_I64, 1, &length, &claims));
     table_pass pass = counting(queue, rows, gp_bins_for_keys(GP_I64, length, true), length);
     pass.spec.update = GP_CLAIM;
-    point_at(&pass.spec.table, &claims);
+    gp_point_table_at(&pass.spec.table, &claims);
     GP_TRY(fill_table(run, &pass));
     GP_TRY(gp_run_new(run, slot, GP_I64, rows->ndim, rows->shape, indices));
     GP_TRY(gp_gather(run, queue, &claims, rows, 0, GP_WRAP, indices));

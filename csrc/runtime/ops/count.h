@@ -36,6 +36,7 @@ gp_status gp_total_weights(gp_run *run, gp_tally *tally, gp_dtype dtype, int64_t
 typedef struct gp_bincount_arguments {
     gp_tensor keys, weights;
     bool has_weights, has_length;
+    int axis;       // along which each line is counted alone
     int64_t length; // or without `has_length`, the least one
 } gp_bincount_arguments;
 
