@@ -67,7 +67,7 @@ def histogramdd(
                 f"each coordinate must be a 1-d array, but one has shape {columns[0].shape}"
             )
         if columns[0].ndim == 0:
-            columns = [columns[0].reshape(1)]
+            raise TypeError("sample must be an array of points, not a single number")
         counts, *edges = _count(columns, bins, range, density, weights, device)
         return counts, edges
 

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("engine")
 
 def counted(keys, axis, length):
     lines = np.moveaxis(keys, axis, -1).astype("i8")
-    starts = length * np.arange(np.prod(lines.shape[:-1])).reshape(*lines.shape[:-1], 1)
+    starts = length * np.arange(np.prod(lines.shape[:-1], dtype=int)).reshape(*lines.shape[:-1], 1)
     cells = (starts + lines)[(lines >= 0) & (lines < length)]
     counts = np.bincount(cells, minlength=starts.size * length)
     return np.moveaxis(counts.reshape(*lines.shape[:-1], length), -1, axis)
@@ -52,7 +52,7 @@ def check_values(values, axis, bins, limits=None, density=False, weights=None):
 def test_every_axis(shape):
     keys = sample(shape, "i4") % 19 - 2
     for axis in range(len(shape)):
-        check_keys(keys, axis, 15 if axis or keys.size < 10**4 else 256)
+        check_keys(keys, axis, 256 if shape[axis] > 99 else 15)
 
 
 @pytest.mark.parametrize("skew", ["uniform", "equal", "zipf"])

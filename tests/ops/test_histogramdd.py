@@ -57,7 +57,7 @@ def test_bfloat16_counts_as_float32():
 
 
 @pytest.mark.parametrize("dtype", [simulated("f4"), "f8", "i4"])
-@pytest.mark.parametrize("bins", [simulated(3), 256, 20_000])
+@pytest.mark.parametrize("bins", [3, 256, 20_000])
 def test_the_neighbours_of_every_edge(dtype, bins):
     for ends in [(0, 1), (-0.1, 700.7), np.float32([1000, 1100.3]), np.float16([-3, 5]), (2, 2)]:
         edges = np.linspace(*ends, bins + 1).astype(dtype)
@@ -80,17 +80,14 @@ def test_any_size_of_grid(bins):
     check([sample(9001, "f4"), sample(9001, "f4", seed=1)], bins, [(-1, 2), (-2, 2)])
 
 
-@pytest.mark.parametrize("size", [simulated(3 * 2**18 + 77), 2**25])
+@pytest.mark.parametrize("size", [simulated(3 * 2**20 + 77), 2**24])
 def test_counters_that_wrap(size):
-    """Two neighbouring cells, and the last of an odd number, get far more than 2^16 points each."""
-    y = np.resize(np.repeat(np.float32([0.5, 1.5, 250.5]), 2**8), size)
-    x = np.broadcast_to(np.float32(250.5), size)
-    counts = gp.histogram2d(
-        gp.broadcast_to(gp.asarray(x[0]), size), gp.to_device(y), 251, [(0, 251)] * 2
-    )[0]
-    wanted = np.zeros((251, 251))
-    wanted[250] = np.bincount(y.astype(int))
-    assert_same_bits(counts, wanted)
+    """In each block, two cells of one word and the last of an odd number get over 2^16 points."""
+    x = gp.broadcast_to(gp.asarray(np.float32(350.5)), size)
+    y = np.resize(np.uint16([0, 1, 350]).repeat(2**8), size)
+    wanted = np.zeros((351, 351))
+    wanted[350] = np.bincount(y)
+    assert_same_bits(gp.histogram2d(x, gp.to_device(y), 351, [(-0.1, 350.9)] * 2)[0], wanted)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -130,7 +127,7 @@ def test_any_sample(bins, size, dtype, density, has_weights, chunk_bytes):
 
 @pytest.mark.parametrize(
     "points",
-    [[1, 2, 4], [[1, 2, 4], [0.5, 1, 1]], ((1, 2),), 3, [], np.zeros((0, 3)), range(5)],
+    [[1, 2, 4], [[1, 2, 4], [0.5, 1, 1]], ((1, 2),), [], np.zeros((0, 3)), range(5)],
     ids=str,
 )
 def test_forms_of_sample(points):
@@ -205,6 +202,7 @@ def test_numpys_errors(options, error, message):
     ("points", "error", "message"),
     [
         ([[1, 2], [1, 2, 3]], ValueError, "number 1 has 3"),
+        (3, TypeError, "single number"),
         (np.ones((2, 2, 2)), ValueError, "1-d"),
         ([np.ones((2, 2))], ValueError, "1-d"),
         (np.ones((3, 25)), ValueError, "1 to 24 coordinates"),
