@@ -14,6 +14,7 @@ from benchmarks import (
     count_rows,
     device_rows,
     elementwise_rows,
+    group_rows,
     host_rows,
     host_sort_rows,
     index_rows,
@@ -38,7 +39,7 @@ ROWS = host_rows.GPU_ROWS | CPU_ROWS | device_rows.ROWS | compact_rows.ROWS
 ROWS |= count_rows.ROWS | segment_rows.ROWS | sort_rows.ROWS | matmul_rows.ROWS
 ROWS |= attention_rows.ROWS | kernel_rows.ROWS | scale_rows.ROWS | random_rows.GPU_ROWS
 ROWS |= elementwise_rows.ROWS | shape_rows.ROWS | index_rows.ROWS | statistics_rows.ROWS
-ROWS |= long_sort_rows.ROWS | merge_rows.ROWS | quantile_rows.GPU_ROWS
+ROWS |= long_sort_rows.ROWS | merge_rows.ROWS | quantile_rows.GPU_ROWS | group_rows.ROWS
 
 
 def main() -> None:

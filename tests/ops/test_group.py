@@ -424,6 +424,25 @@ def test_a_key_that_is_no_code(bad, length):
         gp.group_reduce(gp.to_device(codes), gp.ones(2), length=length)
 
 
+# ---- Transfers and waits ----
+
+
+@pytest.mark.parametrize("rows", [simulated(500), 3_000_000])
+def test_host_arrays_cross_once(engine, rows):
+    keys, values = scattered(rows, rows // 5), sample(rows, "f8")
+    before = gp.stats()["bytes_to_device"]
+    gp.group_reduce(keys, values, ("sum", "max"))
+    assert gp.stats()["bytes_to_device"] - before == (engine != "cpu") * 16 * rows
+
+
+@pytest.mark.huge
+def test_more_rows_than_a_word_can_sum():
+    rows, value = 2**32 + 5, 2 - 2**-52
+    keys, values = np.broadcast_to(np.int8(3), rows), np.broadcast_to(value, rows)
+    _, found = gp.group_reduce(keys, values, ("count", "sum", "mean", "var"))
+    assert [result.item() for result in found] == [rows, rows * value, value, 0]
+
+
 # ---- Other libraries ----
 
 

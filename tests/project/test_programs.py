@@ -18,8 +18,7 @@ def test_group_by(move):
     rng = np.random.default_rng(0)
     customers, amounts = rng.zipf(1.3, 100_000), rng.integers(0, 10**6, 100_000)
 
-    order = gp.argsort(move(customers))
-    keys, totals = gp.reduce_by_key(gp.take(move(customers), order), gp.take(move(amounts), order))
+    keys, totals = gp.group_reduce(move(customers), move(amounts))
 
     wanted = {}
     for customer, amount in zip(customers.tolist(), amounts.tolist(), strict=True):

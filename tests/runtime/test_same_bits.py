@@ -167,11 +167,13 @@ def test_committed_digests(dtype):
         found[name] = hashlib.sha256(b"".join(r.tobytes() for r in results)).hexdigest()[:16]
     offsets, totals = np.array([0, 0, 3, 100, 101, 601]), np.zeros((7, 499), dtype)
     gp.add_at(totals, np.arange(601) % 7, values)
+    moments = "sum", "mean", "std"
     for name, result in [
         ("segmented_reduce", gp.segmented_reduce(values, offsets)),
         ("segmented_scan", gp.segmented_scan(values, offsets)),
         ("linear_recurrence", gp.linear_recurrence(values.ravel()[::-1], values.ravel())),
         ("add_at", totals),
+        ("group_reduce", np.stack(gp.group_reduce(np.arange(601) % 7, values, moments)[1])),
         ("elementary", elementary_functions(values[:2].ravel())),
     ]:
         found[name] = hashlib.sha256(result.tobytes()).hexdigest()[:16]

@@ -66,6 +66,7 @@ STREAMED = {
     "segmented_reduce": lambda a, _: gp.segmented_reduce(a, OFFSETS),
     "segmented_scan": lambda a, _: gp.segmented_scan(a, OFFSETS),
     "reduce_by_key": lambda a, _: gp.reduce_by_key(a > 2, a)[1],
+    "group_reduce": lambda a, _: gp.group_reduce(a > 2, a, "std")[1],
     "run_length_encode": lambda a, _: gp.run_length_encode(a)[0],
     "select_if": lambda a, _: gp.select_if(a, ">", -1, return_index=True)[1],
     "compress": lambda a, _: gp.compress(a > 0, a),

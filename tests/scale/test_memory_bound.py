@@ -142,6 +142,11 @@ CALLS = {
     "run_length_encode": lambda a: gp.run_length_encode(a.x),
     "run_length_encode of wide rows": lambda a: gp.run_length_encode(rows(a.x, 4)),
     "reduce_by_key": lambda a: gp.reduce_by_key((a.x, a.keys), a.x),
+    # Groups
+    "group_reduce": lambda a: gp.group_reduce((a.x, a.keys), a.keys, ("max", "count")),
+    "group_reduce of rows, by codes": lambda a: gp.group_reduce(
+        a.keys[::4], rows(swapped(a.x), 4).T, "min", length=256
+    ),
     # Compaction
     "flatnonzero": lambda a: gp.flatnonzero(turned(a.mask)),
     "nonzero": lambda a: gp.nonzero(rows(a.mask[: a.mask.size // 4], 4)),
