@@ -41,9 +41,9 @@ def scattered_keys(rows: int, groups: int | None, spread: str = "uniform") -> gp
     if spread == "sorted":
         codes = gp.sort(codes)
     if spread == "multiples of 2^32":
-        return codes << 32  # type: ignore[no-any-return]
+        return codes << 32
     mixed = codes * 0x1E3779B97F4A7C15
-    return (mixed ^ (mixed >> 29 & (2**35 - 1))) * 0x3F58476D1CE4E5B9  # type: ignore[no-any-return]
+    return (mixed ^ (mixed >> 29 & (2**35 - 1))) * 0x3F58476D1CE4E5B9
 
 
 def sort_and_reduce(keys: Any, values: Any) -> Any:
