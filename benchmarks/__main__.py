@@ -18,6 +18,7 @@ from benchmarks import (
     host_rows,
     host_sort_rows,
     index_rows,
+    join_rows,
     kernel_rows,
     long_sort_rows,
     matmul_rows,
@@ -40,6 +41,7 @@ ROWS |= count_rows.ROWS | segment_rows.ROWS | sort_rows.ROWS | matmul_rows.ROWS
 ROWS |= attention_rows.ROWS | kernel_rows.ROWS | scale_rows.ROWS | random_rows.GPU_ROWS
 ROWS |= elementwise_rows.ROWS | shape_rows.ROWS | index_rows.ROWS | statistics_rows.ROWS
 ROWS |= long_sort_rows.ROWS | merge_rows.ROWS | quantile_rows.GPU_ROWS | group_rows.ROWS
+ROWS |= join_rows.ROWS
 
 
 def main() -> None:

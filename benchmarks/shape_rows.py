@@ -1,4 +1,4 @@
-"""Joining and rearranging arrays that are on the GPU, and `isin`."""
+"""Joining and rearranging arrays that are on the GPU."""
 
 from __future__ import annotations
 
@@ -56,17 +56,4 @@ def rearranging() -> Iterator[Result]:
     yield with_peers("tile, twice", lambda xp, x: xp.tile(x, (1, 2)), 0.5, square)
 
 
-def isin() -> Iterator[Result]:
-    keys = (data()[: 2**24] * 2**20).astype("i4")
-    ours = gp.to_device(keys)
-    require(np.array_equal(gp.isin(ours, ours[: 2**16]), np.isin(keys, keys[: 2**16])), "isin")
-
-    def time_of(xp: Any, array: Any) -> float:
-        return queued_time(partial(xp.isin, array, array[: 2**16]))
-
-    times = peers.time_peers(lambda peer: time_of(peers.library(peer), peers.upload(peer, keys)))
-    goal = Goal("best GPU peer", peers.best(times), 1)
-    yield Result("isin, 2^24 int32 among 2^16", time_of(gp, ours), [goal], times)
-
-
-ROWS: dict[str, Row] = {"concat": concat, "rearranging": rearranging, "isin": isin}
+ROWS: dict[str, Row] = {"concat": concat, "rearranging": rearranging}

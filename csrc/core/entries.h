@@ -19,6 +19,8 @@
 // These specs have headers of their own, so that a change to one rebuilds only its users.
 struct gp_aggregation;
 struct gp_coding;
+struct gp_enumeration;
+struct gp_exact_cast;
 struct gp_finishing;
 struct gp_indexed_copy;
 struct gp_interpolation;
@@ -46,6 +48,8 @@ struct gp_sifting;
     X(count_points, struct gp_points, TASK)                                                        \
     X(locate, struct gp_points, TASK)                                                              \
     X(search, gp_search_spec, CHUNK)                                                               \
+    X(cast_exactly, struct gp_exact_cast, TASK)                                                    \
+    X(enumerate, struct gp_enumeration, TASK)                                                      \
     X(sort, gp_sorting, TASK_WITH_SCRATCH)                                                         \
     X(topk, gp_sorting, TASK_WITH_SCRATCH)                                                         \
     X(sort_segments, struct gp_segment_sorting, TASK_WITH_SCRATCH)                                 \

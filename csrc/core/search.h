@@ -8,6 +8,7 @@
 
 #include <math.h>
 
+#include "core/monoid.h"
 #include "core/real.h"
 #include "core/sort.h"
 #include "core/units.h"
@@ -17,6 +18,35 @@ typedef struct gp_neighbour {
     bool right;    // the elements that tie with it come before the key
     bool is_exact; // it equals the key
 } gp_neighbour;
+
+// ---- Dtypes and units ----
+
+// Whether every value of one dtype is also one of the other, as far as is quick to tell.
+GP_INLINE bool gp_converts_exactly(gp_dtype from, gp_dtype to) {
+    if (from == to || from == GP_TIME || to == GP_TIME) return from == to;
+    const char kind = gp_dtype_kind(from);
+    const char wider_kind = gp_dtype_kind(to);
+    return gp_dtype_size(to) > gp_dtype_size(from) &&
+           (wider_kind == 'f' || wider_kind == kind || kind == 'b' ||
+            (kind == 'u' && wider_kind == 'i'));
+}
+
+// The dtype of 64 bits in which an engine reads keys to find their neighbours.
+GP_INLINE gp_dtype gp_foreign_dtype(gp_dtype keys) {
+    if (keys == GP_U64 || keys == GP_TIME) return keys;
+    return gp_dtype_kind(keys) == 'f' ? GP_F64 : GP_I64;
+}
+
+#define GP_SAME_UNIT ((gp_unit_change){.numerator = 1, .denominator = 1})
+
+GP_INLINE bool gp_changes_unit(gp_unit_change c) {
+    return c.months_in != 0 || c.numerator != c.denominator || c.months_out != 0;
+}
+
+GP_INLINE gp_unit_change gp_reversed_unit_change(gp_unit_change c) {
+    const gp_unit_change reversed = {c.months_out, c.denominator, c.numerator, c.months_in};
+    return reversed;
+}
 
 // ---- Neighbours. A key has the bits of an int64, a uint64, a float64 or a time. ----
 
@@ -80,6 +110,25 @@ GP_INLINE gp_neighbour gp_neighbour_of(uint64_t key, const gp_search_spec *s) {
 GP_INLINE bool gp_is_key_of_nan(uint64_t radix_key, const gp_search_spec *s) {
     return (gp_dtype_kind(s->dtype) == 'f' || s->dtype == GP_TIME) &&
            radix_key == UINT64_MAX >> (64 - 8 * s->ordering.size);
+}
+
+// ---- cast_exactly ----
+
+// Writes each key's neighbour. A bool of `is_exact` is cleared if that does not equal the key, and
+// else left as it is. Of the search, only the two dtypes, the size and the unit matter.
+typedef struct gp_exact_cast {
+    gp_search_spec search;
+    int64_t count; // at least 1
+    const uint64_t *from;
+    char *to;
+    uint8_t *is_exact;
+} gp_exact_cast;
+
+GP_INLINE void gp_cast_one_exactly(const gp_exact_cast *c, int64_t index) {
+    const gp_neighbour near = gp_neighbour_of(c->from[index], &c->search);
+    const int size = c->search.ordering.size;
+    gp_store_bits(c->to + index * size, near.bits, size);
+    if (!near.is_exact) c->is_exact[index] = false;
 }
 
 #endif

@@ -73,3 +73,18 @@ gp_status gp_cpu_search(const gp_search_spec *spec, const gp_chunk *chunk) {
     gp_visit_strips(spec, chunk, chunk->extent, sizeof(int64_t), search_strip);
     return GP_OK;
 }
+
+// ---- Neighbours alone ----
+
+enum { TASK_KEYS = GP_TASK_BYTES / sizeof(uint64_t) };
+
+static void cast_task(void *context, int64_t task) {
+    const gp_exact_cast c = *(const gp_exact_cast *)context;
+    const int64_t end = gp_min((task + 1) * TASK_KEYS, c.count);
+    for (int64_t k = task * TASK_KEYS; k < end; k++) gp_cast_one_exactly(&c, k);
+}
+
+gp_status gp_cpu_cast_exactly(const gp_exact_cast *spec) {
+    gp_parallel_for(gp_ceil_div(spec->count, TASK_KEYS), cast_task, (void *)spec);
+    return GP_OK;
+}

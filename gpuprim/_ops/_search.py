@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 @lru_cache(maxsize=256)
 def unit_for_search(values: np.dtype[Any], table: np.dtype[Any]) -> UnitChange | None:
-    """The binding calls this if the two dtypes differ, and one of them is a time's."""
+    """A binding calls this if the two dtypes differ, and one of them is a time's."""
     np.promote_types(table, values)  # which refuses those that do not compare
     if {table.kind, values.kind} == {"m", "M"}:
-        raise TypeError(f"dates and durations do not compare, but a is {table} and v is {values}")
+        raise TypeError(f"dates and durations do not compare, but these are {table} and {values}")
     change = unit_change(values, table)
     if change is not None and max(change) >= 2**63:
-        raise OverflowError(f"the units of a, {table}, and of v, {values}, are too far apart")
+        raise OverflowError(f"the units of {table} and {values} are too far apart to compare")
     return change
 
 

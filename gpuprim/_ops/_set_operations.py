@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 
 def _among(values: Any, others: Any, device: str | None, *, invert: bool = False) -> Any:
-    return _core.isin(others, values, invert, device)
+    """`isin` of sorted values."""
+    return _core.sorted_isin(others, values, invert, device)
 
 
 def _without(values: Any, others: Any, device: str | None) -> Any:
@@ -116,7 +117,8 @@ def setdiff1d(
         if second.size == 0 and not hasattr(ar2, "dtype"):
             second = np.empty(0, first.dtype)
         if assume_unique:
-            return _without(first.ravel(), second, device)
+            flat = first.ravel()
+            return compress(_core.isin(second, flat, True, device), flat, device=device)
         return _without(unique(first, device=device), unique(second, device=device), device)
 
 

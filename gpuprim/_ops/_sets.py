@@ -129,8 +129,9 @@ def isin(
 ) -> Any:
     """Whether each element equals one of `test_elements`, as `np.isin`. NaN and NaT equal nothing.
 
-    Two dtypes or units are compared exactly. The test elements are sorted and searched, whatever
-    `assume_unique` and `kind` say, so they must fit on the GPU. It does not wait.
+    Two dtypes or units are compared exactly. The test elements must fit on the GPU, where they are
+    hashed or sorted, whatever `assume_unique` and `kind` say. With 2**21 elements or more it waits
+    for the hash table, unless it is being captured in a CUDA graph.
 
     >>> gp.isin([[1, 2], [3, 4]], [4, 1.0, 2.5])
     array([[ True, False],

@@ -61,6 +61,12 @@ __global__ void __launch_bounds__(kElementwiseThreads)
     tile.store(args.out, answers);
 }
 
+__global__ void __launch_bounds__(kElementwiseThreads)
+    cast_keys_exactly(const __grid_constant__ gp_exact_cast c) {
+    const int64_t index = int64_t(blockIdx.x) * kElementwiseThreads + threadIdx.x;
+    if (index < c.count) gp_cast_one_exactly(&c, index);
+}
+
 } // namespace
 } // namespace gp
 
@@ -77,4 +83,10 @@ cudaError_t gp_kernel_search(const gp_search_spec *spec, const gp_chunk *chunk,
                       gp_ceil_div(args.elements.count, SearchTile::kTile), kElementwiseThreads, 0,
                       stream, args);
     });
+}
+
+cudaError_t gp_kernel_cast_exactly(const gp_exact_cast *spec, cudaStream_t stream) {
+    using namespace gp;
+    return launch(cast_keys_exactly, gp_ceil_div(spec->count, kElementwiseThreads),
+                  kElementwiseThreads, 0, stream, *spec);
 }

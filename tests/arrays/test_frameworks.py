@@ -304,6 +304,20 @@ def test_orderings_in_a_graph(capturing_stream, shape):
                     assert_same_bits(result, wanted)
 
 
+def test_isin_of_many_elements_in_a_graph(capturing_stream):
+    """Outside a capture it would wait for a hash table."""
+    theirs, keys = capturing_stream, sample(2**21, "i2")
+    elements, values = gp.to_device(keys), gp.zeros(50, "i2")
+    gp.synchronize()
+    with gp.Stream(theirs):
+        theirs.begin_capture()
+        result = gp.isin(elements, values)
+        graph = theirs.end_capture()
+        values[...] = keys[:50]
+        graph.launch(theirs)
+        assert_same_bits(result, np.isin(keys, keys[:50]))
+
+
 @pytest.mark.simulated
 def test_indexing_that_needs_no_check_in_a_graph(capturing_stream):
     def work(xp, a, places):

@@ -1,5 +1,8 @@
+import itertools
+
 import numpy as np
 import pytest
+from groups import keys_that_collide
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import BFLOAT16, COMPLEX, ORDERED, sample, with_nans
@@ -8,6 +11,9 @@ from support import assert_same_bits, run_everywhere, simulated
 import gpuprim as gp
 
 pytestmark = pytest.mark.usefixtures("engine")
+
+# So many elements on the host are looked up in a hash table, and fewer are searched for.
+HASHED = 2**11 + 1
 
 
 def with_repeats(shape, dtype, seed=0):
@@ -40,12 +46,14 @@ def test_complex_numbers_with_nans_are_in_numpys_order():
 @pytest.mark.parametrize(
     "dtype", [simulated(d) if d in ("f4", "i1") else d for d in ORDERED + COMPLEX], ids=str
 )
-def test_isin(dtype):
-    keys = with_repeats((30, 40), dtype)
+@pytest.mark.parametrize("columns", [40, 70], ids=["searched", "hashed"])
+def test_isin(dtype, columns):
+    keys = with_repeats((30, columns), dtype)
     for table in (keys[:2, :3], keys[0, :0], np.broadcast_to(keys[3, 3], (2, 2))):
         wanted = (keys[..., None] == table.ravel()).any(-1)
         assert_same_bits(run_everywhere(gp.isin, keys, table), wanted)
         assert_same_bits(np.isin(gp.to_device(keys).T, table, invert=True), ~wanted.T)
+        assert_same_bits(gp.isin(keys.T[::-1], table.T, invert=True), ~wanted.T[::-1])
 
 
 EDGES = [
@@ -78,6 +86,7 @@ def check_exactly(keys, table):
     """Python compares its numbers exactly."""
     wanted = [any(key == other for other in table.tolist()) for key in keys.tolist()]
     assert run_everywhere(gp.isin, keys, table).tolist() == wanted
+    assert_same_bits(gp.isin(np.resize(keys, HASHED), table), np.resize(wanted, HASHED))
 
 
 @given(st.sampled_from(MIXED), st.sampled_from(MIXED), st.integers(0, 2), st.integers(1, 2))
@@ -96,6 +105,36 @@ def test_isin_of_times_in_two_units():
     hours = np.array(["2020-01-01T01", "2020-01-02T00", "NaT"], "M8[h]")
     assert gp.isin(days, hours).tolist() == gp.isin(hours, days).tolist() == [False, True, False]
     assert not gp.isin(days, []).any()
+
+
+@pytest.mark.parametrize("units", itertools.permutations(["Y", "3M", "W", "h", "ns"], 2), ids=str)
+def test_hashing_and_searching_agree_on_times(units):
+    days = np.array(["1970-01-01", "1970-04-01", "1976", "2020-01-02", "1066", "NaT"], "M8[D]")
+    keys, table = (np.append(days.astype(f"M8[{u}]"), np.array(2**62, f"M8[{u}]")) for u in units)
+    wanted = gp.isin(keys, table)
+    assert wanted[0]
+    assert not wanted[-2:].any()
+    assert_same_bits(gp.isin(np.resize(keys, HASHED), table), np.resize(wanted, HASHED))
+
+
+@pytest.mark.parametrize("table", [[np.nan], [0.5, 1e300], 3.0, np.array([3, 2**40], ">u8")])
+def test_isin_drops_values_that_no_element_can_equal(table):
+    keys = np.arange(HASHED, dtype=">i2")
+    assert_same_bits(gp.isin(keys, table), np.isin(keys, table))
+    assert_same_bits(gp.isin(keys, table, invert=True), ~np.isin(keys, table))
+
+
+def test_isin_of_values_that_collide():
+    with keys_that_collide(HASHED) as keys:
+        assert_same_bits(gp.isin(keys, keys[::2]), np.arange(HASHED) % 2 == 0)
+        assert_same_bits(gp.isin(keys, keys[1:9]), np.isin(keys, keys[1:9]))
+
+
+@pytest.mark.parametrize("values", [100, 10**5])
+def test_isin_of_enough_elements_to_wait(values):
+    keys = sample(2**21 + 3, "i4") >> 13
+    wanted = np.isin(keys, keys[:values])
+    assert_same_bits(run_everywhere(gp.isin, keys, keys[:values]), wanted)
 
 
 def test_isin_streams():

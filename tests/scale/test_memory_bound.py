@@ -187,6 +187,7 @@ CALLS = {
     ),
     "partition of columns": lambda a: gp.partition(rows(a.x, 512), 9, 0),
     "searchsorted": lambda a: gp.searchsorted(np.arange(9), turned(a.x)),
+    "isin": lambda a: gp.isin(turned(a.x), np.arange(0, 999, 3)),
     "take": lambda a: gp.take(a.x[:256], turned(a.keys), out=turned(a.out)),
     "take_along_axis": lambda a: gp.take_along_axis(rows(a.x[:512], 2), a.keys[None], 1),
     "put": lambda a: gp.put(a.out[:256], turned(a.keys), turned(a.mask)),

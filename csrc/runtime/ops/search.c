@@ -1,22 +1,7 @@
 #include "runtime/ops/search.h"
 
+#include "core/search.h"
 #include "runtime/ops/sort.h"
-
-// Whether every value of one dtype is also one of the other, as far as is quick to tell.
-static bool converts_exactly(gp_dtype from, gp_dtype to) {
-    if (from == to || from == GP_TIME || to == GP_TIME) return from == to;
-    const char kind = gp_dtype_kind(from);
-    const char wider_kind = gp_dtype_kind(to);
-    return gp_dtype_size(to) > gp_dtype_size(from) &&
-           (wider_kind == 'f' || wider_kind == kind || kind == 'b' ||
-            (kind == 'u' && wider_kind == 'i'));
-}
-
-// The dtype of 64 bits in which the engine reads foreign keys (see core/search.h).
-static gp_dtype widest_like(gp_dtype keys) {
-    if (keys == GP_U64 || keys == GP_TIME) return keys;
-    return gp_dtype_kind(keys) == 'f' ? GP_F64 : GP_I64;
-}
 
 static gp_status sort_table(gp_run *run, gp_tensor *table) {
     const int slots[] = {[GP_VALUES] = GP_SCRATCH, [GP_POSITIONS] = GP_UNWANTED};
@@ -40,7 +25,7 @@ gp_status gp_search_into(gp_run *run, const gp_queue *queue, const gp_search_arg
     // One key from the host travels as a kernel's argument, so a table on the GPU needs no wait.
     if (keys.on_host && keys.ndim == 0 && !run->on_host) GP_TRY(gp_run_upload_inline(run, &keys));
 
-    const bool foreign = a->changes_unit || !converts_exactly(keys.dtype, table.dtype);
+    const bool foreign = gp_changes_unit(a->unit) || !gp_converts_exactly(keys.dtype, table.dtype);
     const gp_search_spec spec = {
         .ordering = gp_ordering_of(table.dtype, false),
         .table = table.data,
@@ -50,8 +35,8 @@ gp_status gp_search_into(gp_run *run, const gp_queue *queue, const gp_search_arg
         .right = a->right,
         .foreign = foreign,
         .dtype = table.dtype,
-        .keys = foreign ? widest_like(keys.dtype) : table.dtype,
-        .unit = a->changes_unit ? a->unit : (gp_unit_change){.numerator = 1, .denominator = 1},
+        .keys = foreign ? gp_foreign_dtype(keys.dtype) : table.dtype,
+        .unit = a->unit,
     };
     gp_plan plan;
     gp_plan_start(&plan, keys.ndim, keys.shape, NULL, gp_all_axes(keys.ndim), GP_SAME);

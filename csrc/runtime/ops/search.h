@@ -8,8 +8,7 @@ typedef struct gp_search_arguments {
     gp_tensor table, keys; // for GP_PLACE the table is 1-d and sorted, and else any array
     gp_search_answer answer;
     bool right;
-    bool changes_unit; // they are times in two units
-    gp_unit_change unit;
+    gp_unit_change unit; // from that of the keys to the table's, if they are times
 } gp_search_arguments;
 
 // `places` has the shape of the keys and the dtype of the answer, and may be the keys.
