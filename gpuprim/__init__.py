@@ -86,6 +86,7 @@ from gpuprim._ops._grids import linspace, meshgrid
 from gpuprim._ops._group import group_reduce
 from gpuprim._ops._histogram import histogram
 from gpuprim._ops._histogramdd import histogram2d, histogramdd
+from gpuprim._ops._join import join
 from gpuprim._ops._like import empty_like, full_like, ones_like, zeros_like
 from gpuprim._ops._matmul import matmul
 from gpuprim._ops._matrices import diag, eye, tril, triu
@@ -454,6 +455,7 @@ __all__ = [
     "isneginf",
     "isposinf",
     "ix_",
+    "join",
     "left_shift",
     "less",
     "less_equal",

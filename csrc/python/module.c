@@ -25,6 +25,7 @@
     X(histogram) \
     X(import) \
     X(input) \
+    X(join) \
     X(kernel) \
     X(library) \
     X(map) \

@@ -66,6 +66,7 @@ CALLS = {
     "linspace": lambda x: gp.linspace(0, x, 2),
     "view": gp.flip,
     "isin": lambda x: gp.isin(ONES, x),
+    "join": lambda x: gp.join(ONES, x)[1],
     "einsum": lambda x: gp.einsum("i,i", ONES, x),
     "scale": lambda x: gp.random.default_rng(0).normal(0, x),
     "choice": lambda x: gp.random.default_rng(0).choice(x, 5),

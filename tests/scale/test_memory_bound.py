@@ -188,6 +188,8 @@ CALLS = {
     "partition of columns": lambda a: gp.partition(rows(a.x, 512), 9, 0),
     "searchsorted": lambda a: gp.searchsorted(np.arange(9), turned(a.x)),
     "isin": lambda a: gp.isin(turned(a.x), np.arange(0, 999, 3)),
+    "join": lambda a: gp.join((a.x, a.keys), ([7, 9], [7, 8])),
+    "join of repeated keys": lambda a: gp.join(swapped(a.x), np.zeros(20)),
     "take": lambda a: gp.take(a.x[:256], turned(a.keys), out=turned(a.out)),
     "take_along_axis": lambda a: gp.take_along_axis(rows(a.x[:512], 2), a.keys[None], 1),
     "put": lambda a: gp.put(a.out[:256], turned(a.keys), turned(a.mask)),
