@@ -4,7 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from orderings import comparable, keys_like
+from groups import assert_same_results, keys_that_collide
+from hypothesis import given
+from hypothesis import strategies as st
+from orderings import batches_of, comparable, keys_like, leave_room
 from samples import LAYOUTS, ORDERED
 from support import assert_same_bits, device_view
 
@@ -51,6 +54,74 @@ def test_nans_are_one_value_and_so_are_zeros():
     assert_same_bits(values, [-0.0, 3, -np.nan])
     assert counts.tolist() == [2, 2, 2]
     assert gp.unique(np.uint8([2, 0, 128]).view(bool), return_counts=True)[1].tolist() == [1, 2]
+
+
+def check_hashed(values, *options, batch=10**6, **more):
+    """A limit on batches has even a short array hashed, if it repeats. With none, it is sorted."""
+    wanted = gp.unique(values, *options, **more, device="cpu")
+    with batches_of(batch):
+        for array in (values, gp.to_device(values)):
+            assert_same_results(gp.unique(array, *options, **more), wanted)
+
+
+@given(
+    st.sampled_from(["few", "special", "equal", "close"]),
+    st.sampled_from(ORDERED),
+    st.integers(1, 3000),
+    st.integers(64, 4000),
+    st.lists(st.booleans(), min_size=4, max_size=4),
+)
+def test_hashing_gives_what_sorting_does(pattern, dtype, length, batch, options):
+    values = keys_like(pattern, length, dtype)
+    check_hashed(values, *options[:3], equal_nan=options[3], batch=batch)
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("equal_nan", [False, True])
+def test_hashing_keeps_the_bits_of_zeros_and_nans(equal_nan):
+    values = np.tile([-np.nan, 3, -0.0, np.nan, -7, 0.0], (50, 1))
+    check_hashed(values, True, True, True, equal_nan=equal_nan, batch=200)
+
+
+def test_hashing_keeps_the_first_true_byte():
+    check_hashed(np.tile(np.uint8([0, 2, 128, 1]), 99).view(bool), True, True, True)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_hashing_any_layout(layout):
+    for batch in (100, 10**6):
+        check_hashed(LAYOUTS[layout](keys_like("special", (4, 70, 3), "f4")), 1, 1, 1, batch=batch)
+
+
+def test_hashing_keys_that_collide():
+    with keys_that_collide(300) as keys:
+        check_hashed(np.tile(keys, 30), True, True, True)
+
+
+@pytest.mark.parametrize("kind", ["few", "late zero and NaN", "late values", "distinct"])
+def test_long_arrays(kind, engine):
+    """Late values are hashed until they prove too many, and the rest is then sorted."""
+    length = 2**18 + 77 if engine == "cpu" else 2**22 + 77
+    values = np.random.default_rng(0).integers(1, 1000, length).astype("f4")
+    if kind == "late zero and NaN":
+        values[-4:] = -0.0, 0.0, -np.nan, np.nan
+    elif kind != "few":
+        count = length if kind == "distinct" else length // 6
+        values[-count:] = -np.arange(count)
+    check(values)
+
+
+@pytest.mark.parametrize("engine", [pytest.param("cuda:0", marks=pytest.mark.gpu)], indirect=True)
+def test_a_host_array_crosses_once_if_its_values_fit():
+    values = np.random.default_rng(0).integers(0, 5000, 2**23 + 5)
+    leave_room(values.nbytes // 4)
+    before = gp.stats()["bytes_to_device"]
+    found = gp.unique(values, True, True, True)
+    assert gp.stats()["bytes_to_device"] - before < 1.01 * values.nbytes
+    assert_same_results(found, np.unique(values, True, True, True))
+    values %= 2
+    values[::3] = np.arange(len(values[::3])) // 4  # which are worth hashing, but do not fit
+    assert_same_results(gp.unique(values, False, True), np.unique(values, False, True))
 
 
 def test_errors():

@@ -186,6 +186,8 @@ CALLS = {
         swapped(a.x).reshape(-1, 256, 8), np.linspace(0, 1, 17), 1
     ),
     "partition of columns": lambda a: gp.partition(rows(a.x, 512), 9, 0),
+    "unique": lambda a: gp.unique(swapped(a.x), return_index=True, return_counts=True),
+    "unique with the inverse": lambda a: gp.unique(a.keys[::2], return_inverse=True),
     "searchsorted": lambda a: gp.searchsorted(np.arange(9), turned(a.x)),
     "isin": lambda a: gp.isin(turned(a.x), np.arange(0, 999, 3)),
     "join": lambda a: gp.join((a.x, a.keys), ([7, 9], [7, 8])),

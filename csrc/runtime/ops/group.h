@@ -1,8 +1,7 @@
 // group_reduce: reductions of the rows that share a key, wherever those rows are.
 //
-// As a rule a coder (coder.h) turns each batch of keys into codes, and an aggregator (aggregator.h)
-// adds the batch's values to those groups. Only the distinct keys are then sorted. If the groups
-// prove too many for the cache, the rows are sorted instead. Both ways give the same bits.
+// As a rule the keys are hashed (hashing.h), and only the distinct ones are then sorted. If the
+// groups prove too many for the cache, the rows are sorted instead. Both ways give the same bits.
 #ifndef GP_RUNTIME_OPS_GROUP_H
 #define GP_RUNTIME_OPS_GROUP_H
 

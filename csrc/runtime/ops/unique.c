@@ -4,6 +4,7 @@
 #include "runtime/ops/ordering.h"
 #include "runtime/ops/passes.h"
 #include "runtime/ops/runs.h"
+#include "runtime/ops/unique_hashed.h"
 
 // As gp_first_of_runs, but a result for the host is compacted on the GPU and then downloaded.
 static gp_status deliver_firsts(gp_run *run, const gp_tensor *flags, const gp_tensor *list,
@@ -46,15 +47,12 @@ static gp_status part_nans(gp_run *run, const gp_tensor *sorted, const gp_tensor
                        (gp_dtype[]){sorted->dtype, sorted->dtype}, &between);
 }
 
-static bool needs_order(const gp_unique_arguments *a) { return a->wants_index || a->wants_inverse; }
-
 // Makes the results from the sorted lists, which are scratch of the run's engine.
 static gp_status deliver_all(gp_run *run, const gp_unique_arguments *a, const gp_tensor *sorted) {
     const gp_tensor *values = &sorted[GP_VALUES], *order = &sorted[GP_POSITIONS];
     gp_tensor flags;
     GP_TRY(gp_find_boundaries(run, values, 1, &flags));
-    if (a->nans_differ && (gp_dtype_is_inexact(values->dtype) || values->dtype == GP_TIME))
-        GP_TRY(part_nans(run, values, &flags));
+    if (gp_unique_parts_nans(a)) GP_TRY(part_nans(run, values, &flags));
 
     int slot = 0;
     int64_t count = GP_UNKNOWN_COUNT;
@@ -62,15 +60,18 @@ static gp_status deliver_all(gp_run *run, const gp_unique_arguments *a, const gp
     GP_TRY(gp_run_free(run, values));
     if (a->wants_index) GP_TRY(deliver_firsts(run, &flags, order, slot++, &count));
     if (a->wants_inverse) GP_TRY(deliver_inverse(run, &a->array, &flags, order, slot++));
-    if (needs_order(a)) GP_TRY(gp_run_free(run, order));
+    if (gp_unique_needs_order(a)) GP_TRY(gp_run_free(run, order));
     return a->wants_counts ? gp_lengths_of_runs(run, &run->queue, &flags, slot, count) : GP_OK;
 }
 
 static gp_status find_whole(gp_run *run, const gp_unique_arguments *a) {
     gp_tensor line = a->array, sorted[GP_LISTS];
-    const int slots[] = {
-        [GP_VALUES] = GP_SCRATCH, [GP_POSITIONS] = needs_order(a) ? GP_SCRATCH : GP_UNWANTED};
+    const int slots[] = {[GP_VALUES] = GP_SCRATCH,
+                         [GP_POSITIONS] = gp_unique_needs_order(a) ? GP_SCRATCH : GP_UNWANTED};
     GP_TRY(gp_flatten_to_line(run, &run->queue, &line));
+    bool is_done = false;
+    GP_TRY(gp_unique_by_hashing(run, a, &line, &is_done));
+    if (is_done) return GP_OK;
     GP_TRY(
         gp_sort_lines(run, &line, gp_ordering_of(line.dtype, false), line.shape[0], slots, sorted));
     return deliver_all(run, a, sorted);
@@ -78,16 +79,20 @@ static gp_status find_whole(gp_run *run, const gp_unique_arguments *a) {
 
 // The run's engine sorts. What is left is too light to repay more trips, so `on_cpu` does it, and
 // owns the lists.
-static gp_status find_in_batches(gp_run *run, gp_run *on_cpu, const gp_unique_arguments *a) {
+static gp_status find_in_batches(gp_run *run, gp_run *on_cpu, const gp_unique_arguments *a,
+                                 bool has_tried_hashing) {
     gp_tensor line = a->array, sorted[GP_LISTS];
     GP_TRY(gp_flatten_to_line(on_cpu, &on_cpu->queue, &line));
+    bool is_done = false;
+    if (!has_tried_hashing) GP_TRY(gp_unique_by_hashing(run, a, &line, &is_done));
+    if (is_done) return GP_OK;
     const gp_line_ordering o = {
-        .keys = &line, .count = 1, .list = needs_order(a) ? GP_POSITIONS : GP_VALUES};
+        .keys = &line, .count = 1, .list = gp_unique_needs_order(a) ? GP_POSITIONS : GP_VALUES};
     sorted[o.list] = line;
-    if (needs_order(a)) sorted[o.list].dtype = GP_I64;
+    if (gp_unique_needs_order(a)) sorted[o.list].dtype = GP_I64;
     GP_TRY(gp_new_batched_result(on_cpu, GP_HOST_SCRATCH, &sorted[o.list]));
     GP_TRY(gp_order_in_batches(run, &o, gp_ceil_div(line.shape[0], 2), &sorted[o.list]));
-    if (needs_order(a))
+    if (gp_unique_needs_order(a))
         GP_TRY(gp_pick_from_lines(on_cpu, &line, &sorted[GP_POSITIONS], GP_SCRATCH,
                                   &sorted[GP_VALUES]));
     return deliver_all(on_cpu, a, sorted);
@@ -96,15 +101,18 @@ static gp_status find_in_batches(gp_run *run, gp_run *on_cpu, const gp_unique_ar
 gp_status gp_unique(gp_run *run, const void *arguments) {
     const gp_unique_arguments *a = arguments;
     const int64_t size = gp_tensor_size(&a->array);
-    if (!gp_needs_batches(run, size, size, needs_order(a))) {
+    bool has_tried_hashing = false;
+    if (!gp_needs_batches(run, size, size, gp_unique_needs_order(a))) {
         const gp_status status = find_whole(run, a);
         if (size < 2 || !gp_lacked_room(run, status, size)) return status;
         GP_TRY(gp_run_free_since(run, NULL));
+        gp_tensor view = a->array; // if it needs a copy, that may be what had no room
+        has_tried_hashing = gp_tensor_flatten(&view);
     }
     gp_run on_cpu = {.queue = *gp_queue_near(run, &a->array),
                      .on_host = true,
                      .caller = run->caller,
                      .progress = run->progress};
-    const gp_status status = find_in_batches(run, &on_cpu, a);
+    const gp_status status = find_in_batches(run, &on_cpu, a, has_tried_hashing);
     return gp_first_failure(status, gp_run_free_since(&on_cpu, NULL));
 }

@@ -1,4 +1,5 @@
-// The sorted distinct elements of an array: a stable sort, and then the first of each run.
+// The sorted distinct elements of an array. A long one whose elements repeat is hashed
+// (unique_hashed.h). Any other takes a stable sort, and then the first of each run.
 #ifndef GP_RUNTIME_OPS_UNIQUE_H
 #define GP_RUNTIME_OPS_UNIQUE_H
 
@@ -11,7 +12,16 @@ typedef struct gp_unique_arguments {
     bool nans_differ; // each NaN or NaT is a value of its own
 } gp_unique_arguments;
 
-// It waits once, for the number of distinct elements.
+// Whether a sort must give the positions too.
+static inline bool gp_unique_needs_order(const gp_unique_arguments *a) {
+    return a->wants_index || a->wants_inverse;
+}
+
+static inline bool gp_unique_parts_nans(const gp_unique_arguments *a) {
+    return a->nans_differ && (gp_dtype_is_inexact(a->array.dtype) || a->array.dtype == GP_TIME);
+}
+
+// It waits for the number of distinct elements.
 gp_status gp_unique(gp_run *run, const void *arguments);
 
 #endif

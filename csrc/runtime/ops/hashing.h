@@ -1,0 +1,38 @@
+// Putting rows into groups by hashing their keys, for group_reduce and unique. Batch after batch, a
+// coder (coder.h) turns the keys into codes, and an aggregator (aggregator.h) adds the values to
+// those groups. So only the groups need fit in the engine's memory.
+#ifndef GP_RUNTIME_OPS_HASHING_H
+#define GP_RUNTIME_OPS_HASHING_H
+
+#include "runtime/ops/aggregator.h"
+#include "runtime/ops/coder.h"
+#include "runtime/ops/runs.h"
+
+// Sorting the rows is faster than hashing them if a group has fewer rows than the first on average,
+// or if there are so many groups that a GPU's tables leave its L2 cache.
+enum { GP_LEAST_HASHED_ROWS = 8, GP_MOST_CACHED_GROUPS = 1 << 22 };
+
+typedef struct gp_hashing {
+    gp_key_columns keys;      // 1-d, and as long as the request's values
+    gp_aggregator aggregator; // started, and perhaps with no operation
+    gp_tensor codes;          // if it has data: dense int32 in any memory, for each row's code
+    gp_coder coder;
+    char **columns; // a batch's part of each
+} gp_hashing;
+
+static inline gp_tensor gp_rows_of(const gp_tensor *all, int64_t first, int64_t count) {
+    gp_tensor some = *all;
+    gp_tensor_slice(&some, 0, first, count);
+    return some;
+}
+
+// Whether the engine is a GPU, and some operand is on the host.
+bool gp_hashing_uploads(const gp_run *run, const gp_hashing *h);
+
+// The rows in a batch.
+int64_t gp_hashing_batch(const gp_run *run, const gp_hashing *h);
+
+// Takes all the rows, unless the coder gives up because it expects more than `most` groups.
+gp_status gp_hash_rows(gp_run *run, gp_hashing *h, int64_t most);
+
+#endif
