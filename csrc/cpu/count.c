@@ -26,24 +26,36 @@ static const void *dense(const gp_span *span, const stretch *s, int size, gp_blo
     return gp_dense_block(from, span->stride[s->axis], s->count, size, room);
 }
 
-static uint64_t weight_bits(const void *weights, gp_dtype dtype, int64_t k) {
-    return dtype == GP_F32 ? gp_f64_bits(((const float *)weights)[k])
-                           : ((const uint64_t *)weights)[k];
+static inline void add_amounts(uint64_t *words, const int64_t *cells, const uint64_t *amounts,
+                               int64_t count) {
+    for (int64_t k = 0; k < count; k++)
+        if (cells[k] >= 0) words[cells[k]] += amounts[k];
 }
 
-static void add_weights(const gp_count_spec *spec, uint64_t *words, uint32_t *peaks,
-                        const int64_t *cells, const void *weights, int64_t count) {
+// Each step is a loop of its own, so that those which scatter nothing are vectorised.
+GP_VECTORISED static void add_weights(const gp_count_spec *spec, uint64_t *words, uint32_t *peaks,
+                                      const int64_t *cells, const void *weights, int64_t count) {
     const gp_count_spec s = *spec;
-    for (int64_t k = 0; k < count; k++) {
-        const int64_t cell = cells[k];
-        const uint64_t bits = weight_bits(weights, s.weights, k);
-        if (cell < 0) continue;
-        if (s.update == GP_ADD_INTEGER) words[cell] += bits;
-        if (s.update == GP_RAISE_PEAK)
-            peaks[cell] = (uint32_t)gp_max(peaks[cell], gp_peak_of(bits));
-        for (int word = 0; s.update == GP_ADD_DIGITS && word < s.table.word_count; word++)
-            words[word * s.table.cells + cell] +=
-                gp_digit_of(bits, s.table.peaks[cell], word, s.table.digit_bits);
+    uint64_t widened[BLOCK], digits[BLOCK];
+    uint32_t tops[BLOCK];
+    for (int64_t k = 0; s.weights == GP_F32 && k < count; k++)
+        widened[k] = gp_f64_bits(((const float *)weights)[k]);
+    const uint64_t *bits = s.weights == GP_F32 ? widened : weights;
+    if (s.update == GP_ADD_INTEGER) {
+        add_amounts(words, cells, bits, count);
+        return;
+    }
+    if (s.update == GP_RAISE_PEAK) {
+        for (int64_t k = 0; k < count; k++) tops[k] = gp_peak_of(bits[k]);
+        for (int64_t k = 0; k < count; k++)
+            if (cells[k] >= 0) peaks[cells[k]] = (uint32_t)gp_max(peaks[cells[k]], tops[k]);
+        return;
+    }
+    for (int64_t k = 0; k < count; k++) tops[k] = s.table.peaks[gp_max(cells[k], 0)];
+    for (int word = 0; word < s.table.word_count; word++) {
+        for (int64_t k = 0; k < count; k++)
+            digits[k] = gp_digit_of(bits[k], tops[k], word, s.table.digit_bits);
+        add_amounts(words + word * s.table.cells, cells, digits, count);
     }
 }
 

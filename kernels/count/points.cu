@@ -51,6 +51,8 @@ template <class Cell, int kThreads> struct Points {
             if (has(k))
                 groups[k / kGroup].item[k % kGroup] =
                     __ldg(reinterpret_cast<const Element *>(from));
+        // Or the compiler would wait for the first loads before it issues the last ones.
+        __syncwarp();
 #pragma unroll
         for (int start = 0; start < kItems; start += kGroup) {
             std::conditional_t<Locator::kHasEdges, int, Cell> bins[kGroup];
