@@ -83,7 +83,7 @@ from gpuprim._ops._elementwise import (
     round,
 )
 from gpuprim._ops._grids import linspace, meshgrid
-from gpuprim._ops._group import group_reduce
+from gpuprim._ops._group import group_reduce, group_scan
 from gpuprim._ops._histogram import histogram
 from gpuprim._ops._histogramdd import histogram2d, histogramdd
 from gpuprim._ops._join import join
@@ -431,6 +431,7 @@ __all__ = [
     "greater",
     "greater_equal",
     "group_reduce",
+    "group_scan",
     "histogram",
     "histogram2d",
     "histogramdd",

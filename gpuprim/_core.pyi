@@ -302,13 +302,37 @@ def group_reduce(
     columns: tuple[Any, ...],
     is_tuple: bool,
     values: Any,
+    device: str | None,
     operations: tuple[str, ...],
     skipna: bool,
     ddof: float,
     length: int | None,
-    device: str | None,
+    rules: tuple[Any, ...],
     /,
 ) -> tuple[Any, ...]: ...
+def group_step(
+    columns: tuple[Any, ...],
+    is_tuple: bool,
+    values: Any,
+    device: str | None,
+    operations: tuple[str, ...],
+    skipna: bool,
+    ddof: float,
+    length: int | None,
+    states: Any,
+    first_row: int,
+    finishes: bool,
+    /,
+) -> tuple[Any, ...]: ...
+def group_scan(
+    columns: tuple[Any, ...],
+    is_tuple: bool,
+    values: Any,
+    device: str | None,
+    op: Operator,
+    exclusive: bool,
+    /,
+) -> Any: ...
 def run_length_encode(columns: tuple[Any, ...], device: str | None, /) -> tuple[Any, ...]: ...
 def reduce_by_key(
     columns: tuple[Any, ...], values: ArrayLike, op: Operator, device: str | None, /

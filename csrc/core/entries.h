@@ -22,6 +22,7 @@ struct gp_coding;
 struct gp_enumeration;
 struct gp_exact_cast;
 struct gp_finishing;
+struct gp_group_interpolation;
 struct gp_indexed_copy;
 struct gp_interpolation;
 struct gp_line_counting;
@@ -57,6 +58,7 @@ struct gp_sifting;
     X(select, struct gp_selecting, TASK_WITH_SCRATCH)                                              \
     X(sift, struct gp_sifting, CHUNK)                                                              \
     X(interpolate, struct gp_interpolation, TASK)                                                  \
+    X(interpolate_groups, struct gp_group_interpolation, TASK)                                     \
     X(partition, struct gp_partitioning, TASK_WITH_SCRATCH)                                        \
     X(encode, struct gp_coding, TASK)                                                              \
     X(aggregate, struct gp_aggregation, TASK)                                                      \

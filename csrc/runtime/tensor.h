@@ -47,6 +47,13 @@ void gp_tensor_slice(gp_tensor *t, int dim, int64_t first, int64_t count);
 void gp_tensor_index(gp_tensor *t, int dim, int64_t index);
 void gp_tensor_insert(gp_tensor *t, int dim, int64_t size);
 
+// t[first : first + count], as a new view.
+static inline gp_tensor gp_rows_of(const gp_tensor *t, int64_t first, int64_t count) {
+    gp_tensor rows = *t;
+    gp_tensor_slice(&rows, 0, first, count);
+    return rows;
+}
+
 // As np.moveaxis and np.transpose.
 void gp_tensor_move_axis(gp_tensor *t, int from, int to);
 void gp_tensor_permute(gp_tensor *t, const int *order);

@@ -10,6 +10,7 @@ _libraries.require("dask.array", "dask")
 
 from gpuprim.dask._count import bincount, histogram  # noqa: E402
 from gpuprim.dask._fold import dot, max, mean, min, sum  # noqa: E402
+from gpuprim.dask._group import group_reduce  # noqa: E402
 from gpuprim.dask._moments import std, var  # noqa: E402
 from gpuprim.dask._position import argmax, argmin  # noqa: E402
 from gpuprim.dask._quantile import median, quantile  # noqa: E402
@@ -24,6 +25,7 @@ __all__ = [
     "bincount",
     "cumsum",
     "dot",
+    "group_reduce",
     "histogram",
     "max",
     "mean",

@@ -200,7 +200,7 @@ def dot(a: Any, b: Any, *, device: str | None = None) -> Any:
     if a.shape[last] != b.shape[summed] and not math.isnan(a.shape[last] + b.shape[summed]):
         raise ValueError(f"the shapes {a.shape} and {b.shape} cannot be multiplied")
     is_flat = a.ndim == b.ndim == 1
-    left, right = paired(graph, a, b) if is_flat else aligned(graph, a, last, b, summed)
+    left, right = paired(graph, a, b) if is_flat else aligned(graph, (a, b), (last, summed))
     if is_flat and is_inexact(result):
         total = step(_as_total, _flat_total(graph, (left, right), result, device), result)
         return graph.array(Blocks.single(total, (), result))

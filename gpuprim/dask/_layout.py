@@ -8,8 +8,9 @@ from __future__ import annotations
 import math
 import operator
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, combinations, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -248,25 +249,32 @@ def _are_cut_alike(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
     return len(first) == len(second) and not any(map(_differ, first, second))
 
 
-def _cannot_pair(a: Any, b: Any) -> ValueError:
+def _cannot_pair(*arrays: Any) -> ValueError:
+    counts = " and ".join(str(array.numblocks) for array in arrays)
     return ValueError(
-        f"chunks of unknown size are paired one to one, but the arrays have {a.numblocks} and "
-        f"{b.numblocks} of them or differ where they are known: call .compute_chunk_sizes()"
+        f"chunks of unknown size are paired one to one, but the arrays have {counts} of them or "
+        "differ where they are known: call .compute_chunk_sizes()"
     )
 
 
-def aligned(graph: Graph, a: Any, a_axis: int, b: Any, b_axis: int) -> tuple[Blocks, Blocks]:
+def aligned(graph: Graph, arrays: Sequence[Any], axes: Sequence[int]) -> list[Blocks]:
     """Cut in the same places along an axis of each. The caller compares unknown sizes."""
-    first, second = read(graph, a), read(graph, b)
-    if not _are_cut_alike(a.chunks[a_axis], b.chunks[b_axis]):
-        first, second = _without_empty(graph, first), _without_empty(graph, second)
-    cuts = first.chunks[a_axis], second.chunks[b_axis]
-    if _are_cut_alike(*cuts):
-        return first, second
-    if not all(map(is_known, cuts)):
-        raise _cannot_pair(a, b)
-    edges = sorted({edge for sizes in cuts for edge in accumulate(sizes, initial=0)})
-    return _split(graph, first, a_axis, edges), _split(graph, second, b_axis, edges)
+
+    def cuts() -> list[tuple[Any, ...]]:
+        return [blocks.chunks[axis] for blocks, axis in zip(every, axes, strict=True)]
+
+    def are_alike() -> bool:
+        return all(starmap(_are_cut_alike, combinations(cuts(), 2)))
+
+    every = [read(graph, array) for array in arrays]
+    if not are_alike():
+        every = [_without_empty(graph, blocks) for blocks in every]
+    if are_alike():
+        return every
+    if not all(map(is_known, cuts())):
+        raise _cannot_pair(*arrays)
+    edges = sorted({edge for sizes in cuts() for edge in accumulate(sizes, initial=0)})
+    return [_split(graph, blocks, axis, edges) for blocks, axis in zip(every, axes, strict=True)]
 
 
 def _checked_pair(first: Any, second: Any, names: tuple[str, str], place: Place) -> Any:
@@ -285,7 +293,7 @@ def paired(graph: Graph, a: Any, b: Any, *, loose: bool = False) -> tuple[Blocks
     if all(map(_are_cut_alike, a.chunks, b.chunks)):
         first, second = (read(graph, array, range(a.ndim * loose)) for array in (a, b))
     elif a.ndim == 1:
-        first, second = aligned(graph, a, 0, b, 0)
+        first, second = aligned(graph, (a, b), (0, 0))
     else:
         first, second = (_without_empty(graph, read(graph, array)) for array in (a, b))
         if 0 in a.shape:

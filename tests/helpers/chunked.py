@@ -49,6 +49,10 @@ def unknown(array, *axes):
     return declared(array, tuple(chunks))
 
 
+def resident(lazy):
+    return lazy.map_blocks(gp.to_device, meta=gp.empty((0,) * lazy.ndim, lazy.dtype))
+
+
 def computed(lazy):
     assert isinstance(lazy, da.Array)
     result = np.asarray(lazy.compute())
@@ -67,5 +71,19 @@ def check(name, values, lazy, *arguments, **options):
         assert_same_bits(computed(got), wanted)
         return
     for told, found, part in zip(got, da.compute(*got), wanted, strict=True):
+        assert told.dtype == part.dtype
+        assert_same_bits(found, part)
+
+
+def check_groups(keys, values, lazy_keys, lazy_values, **options):
+    """The same for `group_reduce`, whose results are nested."""
+
+    def flat(found):
+        return [x for part in found for x in (part if isinstance(part, tuple) else [part])]
+
+    got = gpd.group_reduce(lazy_keys, lazy_values, **options)
+    wanted = gp.group_reduce(keys, values, **options)
+    assert [isinstance(part, tuple) for part in got] == [isinstance(part, tuple) for part in wanted]
+    for told, found, part in zip(flat(got), da.compute(*flat(got)), flat(wanted), strict=True):
         assert told.dtype == part.dtype
         assert_same_bits(found, part)

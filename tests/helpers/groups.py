@@ -5,6 +5,7 @@ import math
 from fractions import Fraction
 
 import numpy as np
+from samples import sample, with_nans
 from support import assert_same_bits
 
 import gpuprim as gp
@@ -12,6 +13,28 @@ from gpuprim import _core
 
 EXACT = ("min", "max", "argmin", "argmax", "first", "last", "count", "any", "all")
 OPERATIONS = ("sum", "mean", "var", "std", *EXACT)
+
+
+def scattered(rows, groups, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.integers(-(2**63), 2**63, groups)[rng.integers(0, groups, rows)]
+
+
+def values_like(shape, dtype, seed=0):
+    dtype = np.dtype(dtype)
+    if dtype.kind not in "mM":
+        return (
+            with_nans(sample(shape, dtype, seed), 0.03)
+            if dtype.kind in "fcV"
+            else sample(shape, dtype, seed)
+        )
+    ticks = np.random.default_rng(seed).integers(-40, 40, shape) * 10**9
+    return np.where(ticks == 10**9, np.iinfo("i8").min, ticks).view(dtype)
+
+
+def of_every_size(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.standard_normal(rows) * 2.0 ** rng.integers(-150, 150, rows)
 
 
 def is_nan(values):
@@ -28,6 +51,8 @@ def rows_by_group(*columns):
 
 
 def _comparable(column):
+    if column.dtype.kind in "mM":
+        return column.astype("i8")
     return column.astype("f4") if column.dtype.kind == "V" else column
 
 

@@ -15,7 +15,10 @@ from groups import (
     is_nan,
     key_of_each,
     keys_that_collide,
+    of_every_size,
     rows_by_group,
+    scattered,
+    values_like,
 )
 from orderings import batches_of
 from samples import LAYOUTS, sample, with_nans
@@ -87,23 +90,6 @@ def check_groups(keys, values, ops=None, skipna=False, ddof=0, most_checked=200)
                         result[group][column], op, values[rows][:, *column], rows, skipna, ddof
                     )
     return found, results
-
-
-def scattered(rows, groups, seed=0):
-    rng = np.random.default_rng(seed)
-    return rng.integers(-(2**63), 2**63, groups)[rng.integers(0, groups, rows)]
-
-
-def values_like(shape, dtype, seed=0):
-    dtype = np.dtype(dtype)
-    if dtype.kind not in "mM":
-        return (
-            with_nans(sample(shape, dtype, seed), 0.03)
-            if dtype.kind in "fcV"
-            else sample(shape, dtype, seed)
-        )
-    ticks = np.random.default_rng(seed).integers(-40, 40, shape) * 10**9
-    return np.where(ticks == 10**9, np.iinfo("i8").min, ticks).view(dtype)
 
 
 DTYPES = [*"?bBhHiIlLefdFD", "m8[s]", "M8[ns]", BFLOAT16]
@@ -296,11 +282,6 @@ def test_too_few_values_for_ddof():
     assert_same_bits(
         gp.group_reduce(keys, values, "var", ddof=2, skipna=True)[1], np.full(2, np.nan)
     )
-
-
-def of_every_size(rows, seed=0):
-    rng = np.random.default_rng(seed)
-    return rng.standard_normal(rows) * 2.0 ** rng.integers(-150, 150, rows)
 
 
 @pytest.mark.parametrize(

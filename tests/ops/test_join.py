@@ -76,7 +76,9 @@ def test_two_dtypes_are_compared_exactly(first):
         check(edges_in(first), edges_in(second)[::-1], "left")
 
 
-@pytest.mark.parametrize("units", itertools.permutations(["Y", "M", "D", "h", "ns"], 2), ids=str)
+@pytest.mark.parametrize(
+    "units", list(itertools.permutations(["Y", "M", "D", "h", "ns"], 2)), ids=str
+)
 def test_two_units_are_compared_exactly(units):
     moments = np.array(["2020", "2020-03", "2020-03-02", "2020-03-02T01", "NaT", "1900"], "M8[h]")
     left, right = (moments.astype(f"M8[{unit}]") for unit in units)
@@ -282,7 +284,7 @@ KEYS, DAYS = np.arange(3), np.arange(3).astype("M8[D]")
         (["a"], KEYS, "inner", TypeError, "left cannot be used as keys"),
         ((KEYS, DAYS), (KEYS, KEYS * 1.0), "inner", TypeError, "column 1 .* do not compare"),
         (DAYS, DAYS - DAYS, "inner", TypeError, "do not compare"),
-        (DAYS, np.zeros(3, "M8[as]"), "inner", OverflowError, "too far apart"),
+        (DAYS, np.zeros(3, "M8[as]"), "inner", OverflowError, r"\[D\].*\[as\]"),
         (KEYS, np.broadcast_to(1, 2**30 + 1), "inner", ValueError, r"at most 2\*\*30"),
     ],
 )

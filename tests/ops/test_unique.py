@@ -8,8 +8,8 @@ from groups import assert_same_results, keys_that_collide
 from hypothesis import given
 from hypothesis import strategies as st
 from orderings import batches_of, comparable, keys_like, leave_room
-from samples import LAYOUTS, ORDERED
-from support import assert_same_bits, device_view
+from samples import LAYOUTS, ORDERED, sample
+from support import assert_same_bits, device_view, simulated
 
 import gpuprim as gp
 
@@ -124,7 +124,70 @@ def test_a_host_array_crosses_once_if_its_values_fit():
     assert_same_results(gp.unique(values, False, True), np.unique(values, False, True))
 
 
+# ---- Along an axis ----
+
+
+def check_slices(values, axis, move=gp.to_device):
+    _, index, inverse, counts = np.unique(comparable(values), True, True, True, axis)
+    firsts = values.take(index, axis).astype(values.dtype.newbyteorder("="))
+    for array in (values, move(values)):
+        assert_same_bits(gp.unique(array, axis=axis), firsts)
+        found = gp.unique(array, True, True, True, axis)
+        assert_same_results(found, (firsts, index, inverse, counts))
+
+
+@given(
+    st.sampled_from(["few", "special", "equal", "close", "bits"]),
+    st.sampled_from(ORDERED),
+    st.lists(st.integers(1, 9), min_size=2, max_size=3),
+    st.integers(-2, 1),
+)
+def test_slices_of_any_dtype(pattern, dtype, shape, axis):
+    values = keys_like(pattern, shape, dtype)
+    if np.dtype(dtype).kind not in "biu":  # NumPy's order of slices with these is not a total one
+        values[comparable(values) != comparable(values)] = np.ones((), dtype)
+    picks = np.random.default_rng(0).integers(0, shape[axis], 30)
+    check_slices(values.take(picks, axis), axis)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "width"), [simulated("i8", 3), ("f4", 5), ("u1", 700), ("?", 70), ("i8", 300)]
+)
+def test_rows_that_differ_in_one_column(dtype, width):
+    rng = np.random.default_rng(0)
+    rows = np.tile(sample(width, dtype), (200, 1))
+    rows[np.arange(200), rng.choice([0, width // 2, width - 1], 200)] = rng.integers(0, 3, 200)
+    check_slices(rows, 0)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_slices_of_any_layout(layout):
+    check_slices(LAYOUTS[layout](sample((4, 70, 2), "u2") % 2), 1, device_view)
+
+
+def test_a_slice_with_a_nan_equals_no_other():
+    rows = np.array([[1, np.nan], [0.0, 2], [1, np.nan], [-0.0, 2], [1, 5]])
+    found, index, counts = gp.unique(rows, True, False, True, 0)
+    assert (index.tolist(), counts.tolist()) == ([1, 4, 0, 2], [2, 1, 1, 1])
+    assert_same_bits(found, rows[index])
+    assert gp.unique(rows[:, 1], axis=0).shape == (3,)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (0, 0), (2, 0, 2)], ids=str)
+def test_empty_slices(shape):
+    check_slices(np.ones(shape), 0)
+
+
+def test_numpy_dispatches_slices():
+    found = np.unique(gp.to_device([[2, 7], [0, 1], [2, 7]]), axis=0)
+    assert (type(found), found.tolist()) == (gp.DeviceArray, [[0, 1], [2, 7]])
+
+
 def test_errors():
+    with pytest.raises(np.exceptions.AxisError):
+        gp.unique([[1]], axis=2)
+    with pytest.raises(TypeError, match="complex"):
+        gp.unique([[1j]], axis=0)
     with pytest.raises(TypeError, match="complex"):
         gp.unique([1j])
     with pytest.raises(TypeError, match="axis"):

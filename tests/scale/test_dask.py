@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from chunked import check, computed, cut, da, dask, gpd, in_this_thread, unknown  # noqa: F401
+from chunked import check, check_groups, computed, cut, da, dask, gpd, in_this_thread, unknown  # noqa: F401
 from reference import assert_close, expect
 from samples import BFLOAT16, COMPLEX, FLOATS, NUMBERS, sample, with_nans
 from support import assert_same_bits, run_script
@@ -353,6 +353,8 @@ def check_statistics_on_a_cluster(distributed, client):
         [0.1, 1],
     )
     check("unique", values, grid, True, True, True)
+    keys = (values[:, 0] * 40).round()
+    check_groups(keys, values, da.from_array(keys, 130), grid, op=("mean", "std", "argmax"))
     if not gpd._graph.USES_EXPRESSIONS:
         check("median", values, grid.rechunk((1200, 250), method="p2p"))  # can be read only once
 

@@ -6,7 +6,7 @@ import weakref
 
 import numpy as np
 import pytest
-from chunked import check, computed, cut, da, dask, declared, gpd, in_this_thread, unknown  # noqa: F401
+from chunked import check, computed, cut, da, dask, declared, gpd, in_this_thread, resident, unknown  # noqa: F401
 from orderings import PATTERNS, keys_like
 from samples import BFLOAT16, sample, with_nans
 from support import assert_same_bits
@@ -14,10 +14,6 @@ from support import assert_same_bits
 import gpuprim as gp
 
 pytestmark = pytest.mark.usefixtures("in_this_thread", "engine")
-
-
-def resident(lazy):
-    return lazy.map_blocks(gp.to_device, meta=gp.empty((0,) * lazy.ndim, lazy.dtype))
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 // Medians and quantiles. gpuprim/_ops/_quantile.py checks q and chooses the dtypes.
-#include "runtime/ops/quantile.h"
+#include "python/ops/quantile.h"
+
 #include "python/call/ordering.h"
+#include "runtime/ops/quantile.h"
 #include "runtime/ops/sift.h"
 
-// A *rule* is a tuple of (q, method, skips_nan, dtype, result dtype, precision), as gp_quantiles
-// has them. `wanted` borrows its q.
-static int parse_rule(PyObject *rule, gp_quantiles *wanted) {
+int gp_parse_rule(PyObject *rule, gp_quantiles *wanted) {
 #define METHOD_NAME(tag, name) #name,
     static const char *const names[] = {GP_QUANTILE_METHODS(METHOD_NAME) NULL};
     PyArrayObject *q = NULL;
@@ -34,7 +34,7 @@ static int run_quantile(gp_call *call, PyObject *const *args) {
     GP_CHECK(gp_check_ordered(&call->in[ARRAY]));
     gp_array_describe(&call->in[ARRAY], &a.array);
     GP_CHECK(gp_parse_axes(args[AXES], a.array.ndim, GP_AXIS_TUPLES, &a.axes));
-    GP_CHECK(parse_rule(args[RULE], &a.wanted));
+    GP_CHECK(gp_parse_rule(args[RULE], &a.wanted));
     if (a.axes == 0 && a.array.ndim == GP_MAX_DIMS)
         return GP_RAISE(PyExc_ValueError, "the quantiles would have over %d dimensions",
                         GP_MAX_DIMS);
@@ -56,7 +56,7 @@ static PyObject *quantile_ranks(PyObject *module, PyObject *args) {
     long long valid = 0, length = 0;
     gp_quantiles wanted;
     if (!PyArg_ParseTuple(args, "O!LL", &PyTuple_Type, &rule, &valid, &length) ||
-        parse_rule(rule, &wanted) < 0)
+        gp_parse_rule(rule, &wanted) < 0)
         return NULL;
     PyObject *ranks = PyArray_SimpleNew(2, ((npy_intp[]){2, wanted.count}), NPY_INT64);
     for (int64_t k = 0; ranks != NULL && k < wanted.count; k++) {
@@ -76,7 +76,7 @@ static PyObject *interpolate(PyObject *module, PyObject *args) {
     gp_quantiles wanted;
     if (!PyArg_ParseTuple(args, "O!LLO!", &PyTuple_Type, &rule, &valid, &length, &PyArray_Type,
                           &elements) ||
-        parse_rule(rule, &wanted) < 0)
+        gp_parse_rule(rule, &wanted) < 0)
         return NULL;
     const int64_t size = gp_dtype_size(wanted.dtype), result_size = gp_dtype_size(wanted.result);
     if (!PyArray_ISCARRAY_RO(elements) || PyArray_NBYTES(elements) != 2 * wanted.count * size)

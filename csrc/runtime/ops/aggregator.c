@@ -145,16 +145,20 @@ static gp_status move_to_carries(gp_run *run, const gp_aggregator *g, const gp_a
     return gp_run_free(run, &upper);
 }
 
+gp_status gp_aggregator_carry(gp_run *run, const gp_aggregator *aggregator) {
+    for (int k = 0; k < aggregator->count; k++)
+        if (aggregator->accumulators[k].carries != NULL)
+            GP_TRY(move_to_carries(run, aggregator, &aggregator->accumulators[k]));
+    return GP_OK;
+}
+
 // Tests that limit the batches get carries as often.
 static gp_status make_room_in_words(gp_run *run, gp_aggregator *g, int64_t rows) {
     const int64_t limit = gp_batch_limit, most = limit > 0 ? limit : GP_TERMS_BETWEEN_CARRIES;
     g->uncarried_rows += rows;
     if (g->uncarried_rows <= most) return GP_OK;
     g->uncarried_rows = rows;
-    for (int k = 0; k < g->count; k++)
-        if (g->accumulators[k].carries != NULL)
-            GP_TRY(move_to_carries(run, g, &g->accumulators[k]));
-    return GP_OK;
+    return gp_aggregator_carry(run, g);
 }
 
 gp_status gp_aggregator_add(gp_run *run, gp_aggregator *aggregator, const gp_tensor *codes,

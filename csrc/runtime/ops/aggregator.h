@@ -53,15 +53,18 @@ gp_status gp_aggregator_start(const gp_group_request *request, gp_aggregator *ag
 // Makes room for codes below `groups`. New cells are empty.
 gp_status gp_aggregator_reserve(gp_run *run, gp_aggregator *aggregator, int64_t groups);
 
-// The most rows in a batch.
+// The most rows in a batch, which bounds the scratch for values that are converted.
 static inline int64_t gp_aggregator_most_rows(const gp_aggregator *aggregator) {
-    return GP_MOST_AGGREGATED / gp_max(aggregator->values.width, 1);
+    return gp_ceil_div(GP_MOST_AGGREGATED / 4, gp_max(aggregator->values.width, 1));
 }
 
 // Adds the rows that follow those so far. `values` may be anywhere and of any layout, and `codes`
 // is dense int32 or int64 in the engine's memory. It does not wait for operands that are there.
 gp_status gp_aggregator_add(gp_run *run, gp_aggregator *aggregator, const gp_tensor *codes,
                             const gp_tensor *values, bool checks_codes);
+
+// Moves the upper half of every word in a window to its carry, where there are carries.
+gp_status gp_aggregator_carry(gp_run *run, const gp_aggregator *aggregator);
 
 // Makes a result for each operation, in slots from `first_slot` on. The caller has set the
 // finishing's `groups`, `codes`, `offsets`, `rows` and the data of its values.

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "runtime/ops/batches.h"
 #include "runtime/ops/passes.h"
 #include "runtime/ops/take.h"
 
@@ -16,6 +17,9 @@ enum { SPARSE = 8, MOST_SPARSE_BUCKETS = 2048 };
 
 // A full dictionary grows fourfold up to this capacity, and twofold from there.
 enum { LARGE = 1 << 20 };
+
+// A batch of columns that are on the GPU has at most this many rows, which bounds its scratch.
+enum { MOST_RESIDENT_ROWS = 1 << 28 };
 
 // An *input* of a stage is a column, or after those the codes of an earlier stage.
 typedef struct gp_stage_of_coder {
@@ -64,20 +68,21 @@ gp_status gp_coder_start(gp_run *run, const gp_tensor *columns, int64_t column_c
     int64_t *ring = NULL;
     // A stage has one column or at least two inputs.
     GP_TRY(gp_run_new_list(run, 2 * column_count, sizeof(stage), (void **)&coder->stages));
+    GP_TRY(gp_run_new_list(run, column_count, sizeof *coder->parts, (void **)&coder->parts));
     GP_TRY(gp_run_new_list(run, column_count, sizeof *ring, (void **)&ring));
     plan_stages(coder, ring);
     return gp_run_free_at(run, ring);
 }
 
 // `codes` gives the address of an earlier stage's.
-static gp_coding coding_of(const gp_coder *coder, const stage *s, char *const *columns,
-                           int64_t rows, char *(*codes)(const void *context, int64_t stage),
+static gp_coding coding_of(const gp_coder *coder, const stage *s, char *const *parts, int64_t rows,
+                           char *(*codes)(const void *context, int64_t stage),
                            const void *context) {
     gp_coding c = {.dictionary = s->dictionary, .part_count = s->input_count, .rows = rows};
     for (int k = 0, offset = 0; k < s->input_count; offset += c.parts[k++].size) {
         const int64_t input = s->inputs[k], earlier = input - coder->column_count;
         c.parts[k] = gp_key_part_of(dtype_of_input(coder, input),
-                                    earlier < 0 ? columns[input] : codes(context, earlier), offset);
+                                    earlier < 0 ? parts[input] : codes(context, earlier), offset);
     }
     return c;
 }
@@ -181,16 +186,45 @@ static gp_status insert(gp_run *run, gp_coder *coder, stage *s, gp_coding *c) {
 
 // ---- Batches ----
 
+int64_t gp_coder_batch(const gp_run *run, const gp_tensor *columns, int64_t column_count,
+                       int64_t other_bytes, bool streams) {
+    int64_t bytes = other_bytes;
+    for (int64_t k = 0; k < column_count; k++)
+        bytes += gp_dtype_size(columns[k].dtype) + gp_dtype_size(GP_I32);
+    const int row_bytes = (int)gp_min(bytes, INT32_MAX);
+    return streams ? gp_streamed_batch(run, row_bytes, columns->shape[0])
+                   : gp_min(gp_largest_batch(run, row_bytes), MOST_RESIDENT_ROWS);
+}
+
+static gp_status bring_parts(gp_run *run, gp_coder *coder, const gp_tensor *columns, int64_t first,
+                             int64_t rows) {
+    for (int64_t k = 0; k < coder->column_count; k++) {
+        gp_tensor part = gp_rows_of(&columns[k], first, rows);
+        GP_TRY(gp_run_bring_dense(run, &run->queue, &part));
+        coder->parts[k] = part.data;
+    }
+    return GP_OK;
+}
+
+static gp_status free_copied_parts(gp_run *run, const gp_coder *coder, const gp_tensor *columns,
+                                   int64_t first) {
+    for (int64_t k = 0; k < coder->column_count; k++)
+        if (coder->parts[k] != columns[k].data + first * columns[k].strides[0])
+            GP_TRY(gp_run_free_at(run, coder->parts[k]));
+    return GP_OK;
+}
+
 static char *codes_being_added(const void *coder, int64_t number) {
     return ((const gp_coder *)coder)->stages[number].codes;
 }
 
-gp_status gp_coder_add(gp_run *run, gp_coder *coder, char *const *columns, int64_t rows,
-                       int32_t *codes) {
+gp_status gp_coder_add(gp_run *run, gp_coder *coder, const gp_tensor *columns, int64_t first,
+                       int64_t rows, int32_t *codes) {
+    GP_TRY(bring_parts(run, coder, columns, first, rows));
     for (stage *s = coder->stages, *last = s + coder->stage_count - 1; s <= last; s++) {
         gp_tensor made = {.data = (char *)codes};
         if (s < last) GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I32, 1, &rows, &made));
-        gp_coding c = coding_of(coder, s, columns, rows, codes_being_added, coder);
+        gp_coding c = coding_of(coder, s, coder->parts, rows, codes_being_added, coder);
         c.mode = GP_INSERT;
         c.answers = s->codes = made.data;
         GP_TRY(insert(run, coder, s, &c));
@@ -199,7 +233,7 @@ gp_status gp_coder_add(gp_run *run, gp_coder *coder, char *const *columns, int64
         for (int k = 0; k < s->input_count; k++)
             if (s->inputs[k] >= coder->column_count) GP_TRY(gp_run_free_at(run, c.parts[k].data));
     }
-    return GP_OK;
+    return free_copied_parts(run, coder, columns, first);
 }
 
 // The codes of every stage but the last. One that is GP_NO_CODE is in no key of a later stage.
@@ -213,20 +247,27 @@ static char *codes_found(const void *context, int64_t number) {
     return (char *)found->block + number * found->pitch;
 }
 
-gp_status gp_coder_find(const gp_queue *queue, const gp_coder *coder, char *const *columns,
+gp_status gp_coder_find(const gp_queue *queue, const gp_coder *coder, char *const *parts,
                         int64_t rows, gp_coding_mode mode, char *answers) {
     const int64_t last = coder->stage_count - 1;
     found_codes found = {NULL, rows * gp_dtype_size(GP_I32)};
     if (last > 0) GP_TRY(queue->engine->allocate(queue, last * found.pitch, &found.block));
     gp_status status = GP_OK;
     for (int64_t k = 0; k <= last && status == GP_OK; k++) {
-        gp_coding c = coding_of(coder, &coder->stages[k], columns, rows, codes_found, &found);
+        gp_coding c = coding_of(coder, &coder->stages[k], parts, rows, codes_found, &found);
         c.mode = k < last ? GP_FIND_CODE : mode;
         c.answers = k < last ? codes_found(&found, k) : answers;
         status = queue->engine->encode(queue, &c);
     }
     if (last == 0) return status;
     return gp_first_failure(status, queue->engine->release(queue, found.block, last * found.pitch));
+}
+
+gp_status gp_coder_look_up(gp_run *run, gp_coder *coder, const gp_tensor *columns, int64_t first,
+                           int64_t rows, int32_t *codes) {
+    GP_TRY(bring_parts(run, coder, columns, first, rows));
+    GP_TRY(gp_coder_find(&run->queue, coder, coder->parts, rows, GP_FIND_CODE, (char *)codes));
+    return free_copied_parts(run, coder, columns, first);
 }
 
 // ---- From codes back to keys ----
@@ -267,5 +308,6 @@ gp_status gp_coder_finish(gp_run *run, gp_coder *coder, gp_tensor *keys) {
         GP_TRY(unpack(run, coder, s, &words, keys));
         if (s == coder->stages) break;
     }
+    GP_TRY(gp_run_free_at(run, (void *)coder->parts));
     return gp_run_free_at(run, coder->stages);
 }

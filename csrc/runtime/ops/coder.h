@@ -18,6 +18,7 @@ typedef struct gp_coder {
     const gp_tensor *columns; // for their dtypes
     int64_t column_count, stage_count;
     struct gp_stage_of_coder *stages;
+    char **parts;  // each column's part of the batch that is being coded
     int64_t count; // of codes so far
     // It *gives up* when it expects more codes than this, as its caller would then rather sort.
     int64_t most;
@@ -31,16 +32,25 @@ gp_status gp_coder_start(gp_run *run, const gp_tensor *columns, int64_t column_c
 
 #define GP_MOST_CODES ((int64_t)1 << 30)
 
-// The next two take the address of each column's part of a batch, which is dense in the engine's
-// memory and has 1 to GP_MOST_CODED_ROWS rows.
+// The rows in a batch, where each takes so many bytes beside its keys and their codes. A batch that
+// `streams` keeps to the bound on memory.
+int64_t gp_coder_batch(const gp_run *run, const gp_tensor *columns, int64_t column_count,
+                       int64_t other_bytes, bool streams);
+
+// The next two take 1 to GP_MOST_CODED_ROWS rows of `columns`, from `first` on. Those have the
+// coder's dtypes, and may be anywhere. `codes` is in the engine's memory.
 //
 // Gives codes to the rows that are new, and unless `codes` is NULL writes each row's. It waits.
-gp_status gp_coder_add(gp_run *run, gp_coder *coder, char *const *columns, int64_t rows,
-                       int32_t *codes);
+gp_status gp_coder_add(gp_run *run, gp_coder *coder, const gp_tensor *columns, int64_t first,
+                       int64_t rows, int32_t *codes);
 
-// Answers for each row in one of the modes that find, after at least one gp_coder_add. It does not
-// wait, and needs no run, so a job's primitive may call it.
-gp_status gp_coder_find(const gp_queue *queue, const gp_coder *coder, char *const *columns,
+// Writes each row's code, or GP_NO_CODE. The coder must have at least one.
+gp_status gp_coder_look_up(gp_run *run, gp_coder *coder, const gp_tensor *columns, int64_t first,
+                           int64_t rows, int32_t *codes);
+
+// The same in any mode that finds, for each column's dense part in the engine's memory. It needs no
+// run, so a job's primitive may call it.
+gp_status gp_coder_find(const gp_queue *queue, const gp_coder *coder, char *const *parts,
                         int64_t rows, gp_coding_mode mode, char *answers);
 
 // Makes each column's element for each code, as dense scratch. Zeros are +0.0 and NaNs np.nan. This

@@ -67,3 +67,8 @@ gp_status gp_count_from(gp_run *run, int64_t first, const gp_tensor *out) {
     GP_TRY(write_in_place(run, gp_queue_near(run, out), e, NULL, out));
     return gp_run_free(run, &zero);
 }
+
+gp_status gp_new_range(gp_run *run, int slot, int64_t first, int64_t count, gp_tensor *made) {
+    GP_TRY(gp_run_new(run, slot, GP_I64, 1, &count, made));
+    return gp_count_from(run, first, made);
+}

@@ -13,4 +13,7 @@ gp_status gp_enumerate(gp_run *run, gp_enumeration spec, const gp_tensor *ids,
 // Fills such a line with the integers from `first` on, wherever it is.
 gp_status gp_count_from(gp_run *run, int64_t first, const gp_tensor *out);
 
+// Makes a line of them, as np.arange(first, first + count).
+gp_status gp_new_range(gp_run *run, int slot, int64_t first, int64_t count, gp_tensor *made);
+
 #endif

@@ -10,6 +10,7 @@
 enum { ALWAYS_HASHED = 1 << 16 };
 
 typedef struct grouping {
+    const gp_quantile_request *quantiles;
     int64_t rows;
     gp_hashing hashing;      // whose keys and aggregator serve every method
     gp_tensor codes, values; // of all rows, where their codes are known
@@ -48,19 +49,15 @@ static int64_t most_hashed_groups(const gp_run *run, const grouping *g) {
 }
 
 static gp_status deliver_hashed(gp_run *run, grouping *g) {
-    const int count = (int)g->hashing.keys.count;
-    gp_tensor *keys = NULL, codes;
-    GP_TRY(gp_run_new_list(run, count, sizeof *keys, (void **)&keys));
-    GP_TRY(gp_coder_finish(run, &g->hashing.coder, keys));
-    GP_TRY(gp_sort_rows(run, keys, count, &codes));
-    for (int k = 0; k < count; k++) {
-        gp_tensor result;
-        GP_TRY(gp_run_new_like(run, k, &keys[k], 1, keys[k].shape, &result));
-        GP_TRY(gp_run_copy(run, &keys[k], &result));
-        GP_TRY(gp_run_free(run, &keys[k]));
-    }
+    gp_tensor codes, ranks;
+    GP_TRY(gp_deliver_keys(run, &g->hashing.coder, &codes));
     const gp_finishing finishing = {.groups = codes.shape[0], .codes = (const int64_t *)codes.data};
-    return gp_aggregator_finish(run, &g->hashing.aggregator, finishing, count);
+    GP_TRY(
+        gp_aggregator_finish(run, &g->hashing.aggregator, finishing, (int)g->hashing.keys.count));
+    if (g->quantiles->count == 0) return GP_OK;
+    GP_TRY(gp_invert_order(run, &codes, &ranks));
+    return gp_quantiles_by_code(run, g->quantiles, &g->values, &g->hashing.codes, &ranks,
+                                finishing.groups);
 }
 
 // ---- Sorting. Each group is then a run of rows. ----
@@ -70,9 +67,11 @@ static gp_status deliver_first_key(gp_run *run, const gp_tensor *flags, const gp
                                    int slot, int64_t *groups) {
     gp_tensor starts = *flags, firsts;
     starts.shape[0]--;
-    GP_TRY(gp_compress(run, &run->queue, &starts, column, 0, slot, groups, &firsts));
+    GP_TRY(gp_compress(run, &run->queue, &starts, column, 0, gp_working_slot(run, slot, 1, 0),
+                       groups, &firsts));
     if (firsts.dtype == GP_BOOL || gp_dtype_is_inexact(firsts.dtype))
         GP_TRY(gp_pass_compute_with(run, GP_DO_ADD, &firsts, 0, &firsts));
+    GP_TRY(gp_deliver_lines(run, slot, 0, &firsts));
     return gp_run_free(run, column);
 }
 
@@ -82,10 +81,10 @@ static gp_status add_long_groups(gp_run *run, grouping *g, const gp_tensor *flag
                                  const gp_tensor *offsets) {
     const int64_t groups = offsets->shape[0] - 1;
     if (g->rows - groups < GP_SHORT_GROUP) return GP_OK;
-    const gp_tensor starts = gp_rows_of(offsets, 0, groups), ends = gp_rows_of(offsets, 1, groups);
+    const gp_tensor starts = gp_rows_of(offsets, 0, groups);
     gp_tensor codes, numbers;
     GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I64, 1, &groups, &codes));
-    GP_TRY(gp_pass_compute(run, GP_DO_SUBTRACT, &ends, &starts, &codes));
+    GP_TRY(gp_lengths_between(run, offsets, &codes));
     gp_value longest;
     GP_TRY(gp_reduce_to_values(run, &codes, 1, &(gp_operation){GP_MAX}, &longest));
     int64_t length = 0;
@@ -117,51 +116,75 @@ static gp_status sort_values(gp_run *run, grouping *g, const gp_tensor *order) {
     return gp_run_free_copy(run, &sorted, &g->values);
 }
 
+static gp_status reduce_runs(gp_run *run, grouping *g, const gp_tensor *order,
+                             const gp_tensor *flags, const gp_tensor *offsets) {
+    const struct gp_block_of_scratch *mark = run->scratch;
+    const bool reads_values = g->hashing.aggregator.reads_values;
+    if (reads_values) GP_TRY(sort_values(run, g, order));
+    GP_TRY(add_long_groups(run, g, flags, offsets));
+    const gp_finishing finishing = {.values.data = reads_values ? g->values.data : NULL,
+                                    .groups = offsets->shape[0] - 1,
+                                    .offsets = (const int64_t *)offsets->data,
+                                    .rows = (const int64_t *)order->data};
+    GP_TRY(
+        gp_aggregator_finish(run, &g->hashing.aggregator, finishing, (int)g->hashing.keys.count));
+    return gp_run_free_since(run, mark);
+}
+
 static gp_status group_by_sorting(gp_run *run, grouping *g) {
     const int count = (int)g->hashing.keys.count;
-    gp_tensor *keys = NULL, order, flags;
+    const gp_tensor values = g->values;
+    gp_tensor *keys = NULL, order, flags, offsets;
     GP_TRY(gp_run_new_list(run, count, sizeof *keys, (void **)&keys));
     memcpy(keys, g->hashing.keys.columns, count * sizeof *keys);
     GP_TRY(gp_sort_rows(run, keys, count, &order));
     GP_TRY(gp_find_boundaries(run, keys, count, &flags));
     int64_t groups = GP_UNKNOWN_COUNT;
     for (int k = 0; k < count; k++) GP_TRY(deliver_first_key(run, &flags, &keys[k], k, &groups));
-    if (g->hashing.aggregator.count == 0) return GP_OK;
-    gp_compaction c;
-    gp_compaction_start(&c, &flags, NULL, GP_UNWANTED, GP_SCRATCH);
-    c.count = groups + 1;
-    GP_TRY(gp_compact(run, &run->queue, &c));
-    if (g->hashing.aggregator.reads_values) GP_TRY(sort_values(run, g, &order));
-    GP_TRY(add_long_groups(run, g, &flags, &c.lists[GP_POSITIONS]));
-    const gp_finishing finishing = {.values.data =
-                                        g->hashing.aggregator.reads_values ? g->values.data : NULL,
-                                    .groups = groups,
-                                    .offsets = (const int64_t *)c.lists[GP_POSITIONS].data,
-                                    .rows = (const int64_t *)order.data};
-    return gp_aggregator_finish(run, &g->hashing.aggregator, finishing, count);
+    GP_TRY(gp_offsets_of_runs(run, &flags, groups, &offsets));
+    if (g->hashing.aggregator.count > 0) GP_TRY(reduce_runs(run, g, &order, &flags, &offsets));
+    if (g->quantiles->count == 0) return GP_OK;
+    return gp_quantiles_of_runs(run, g->quantiles, &values, &order, &offsets);
 }
 
 // ---- The public call ----
 
-gp_status gp_group_reduce(gp_run *run, const void *arguments) {
-    const gp_group_arguments *a = arguments;
+static gp_status group_by_code(gp_run *run, grouping *g, int64_t length) {
+    if (length == 0 && g->rows > 0)
+        return gp_fail(GP_BAD_INDEX, "there are keys, but no code is below length=0");
+    g->codes = *g->hashing.keys.columns;
+    g->checks_codes = true;
+    GP_TRY(add_coded_rows(run, g, length));
+    GP_TRY(gp_aggregator_finish(run, &g->hashing.aggregator, (gp_finishing){.groups = length}, 0));
+    if (g->quantiles->count == 0) return GP_OK;
+    return gp_quantiles_by_code(run, g->quantiles, &g->values, &g->codes, NULL, length);
+}
+
+static gp_status group(gp_run *run, const gp_group_arguments *a) {
     const struct gp_block_of_scratch *mark = run->scratch;
-    grouping g = {.rows = a->request.values.shape[0],
+    grouping g = {.quantiles = &a->quantiles,
+                  .rows = a->request.values.shape[0],
                   .hashing = {.keys = a->keys},
                   .values = a->request.values};
     GP_TRY(gp_aggregator_start(&a->request, &g.hashing.aggregator));
-    if (a->length == 0 && g.rows > 0)
-        return gp_fail(GP_BAD_INDEX, "there are keys, but no code is below length=0");
-    if (a->length >= 0) {
-        g.codes = *a->keys.columns;
-        g.checks_codes = true;
-        GP_TRY(add_coded_rows(run, &g, a->length));
-        return gp_aggregator_finish(run, &g.hashing.aggregator, (gp_finishing){.groups = a->length},
-                                    0);
-    }
+    if (a->length >= 0) return group_by_code(run, &g, a->length);
+    if (a->quantiles.count > 0)
+        GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I32, 1, &g.rows, &g.hashing.codes));
     GP_TRY(gp_hash_rows(run, &g.hashing, most_hashed_groups(run, &g)));
     if (!g.hashing.coder.has_given_up) return deliver_hashed(run, &g);
     GP_TRY(gp_run_free_since(run, mark));
     GP_TRY(gp_aggregator_start(&a->request, &g.hashing.aggregator));
     return group_by_sorting(run, &g);
+}
+
+// Quantiles need all rows at once, so host arrays are uploaded whole, for every operation to share.
+gp_status gp_group_reduce(gp_run *run, const void *arguments) {
+    gp_group_arguments a = *(const gp_group_arguments *)arguments;
+    if (a.quantiles.count == 0 || !gp_is_on_gpu(&run->queue)) return group(run, &a);
+    gp_tensor *columns = NULL;
+    GP_TRY(gp_run_new_list(run, a.keys.count, sizeof *columns, (void **)&columns));
+    a.keys.columns = memcpy(columns, a.keys.columns, a.keys.count * sizeof *columns);
+    for (int64_t k = 0; k < a.keys.count; k++) GP_TRY(gp_run_bring(run, &run->queue, &columns[k]));
+    GP_TRY(gp_run_bring(run, &run->queue, &a.request.values));
+    return group(run, &a);
 }

@@ -6,12 +6,14 @@
 #define GP_RUNTIME_OPS_GROUP_H
 
 #include "runtime/ops/aggregator.h"
+#include "runtime/ops/group_quantiles.h"
 #include "runtime/ops/runs.h"
 
-// The results are each column's element for each group, and then those of the request.
+// The results are each column's element for each group, and then those of the two requests.
 typedef struct gp_group_arguments {
     gp_key_columns keys; // 1-d, and as long as the values
     gp_group_request request;
+    gp_quantile_request quantiles;
     // If this is not negative, the one column has integer codes below it. They are not among the
     // results, and nothing waits for operands on a GPU.
     int64_t length;

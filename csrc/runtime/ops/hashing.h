@@ -17,14 +17,7 @@ typedef struct gp_hashing {
     gp_aggregator aggregator; // started, and perhaps with no operation
     gp_tensor codes;          // if it has data: dense int32 in any memory, for each row's code
     gp_coder coder;
-    char **columns; // a batch's part of each
 } gp_hashing;
-
-static inline gp_tensor gp_rows_of(const gp_tensor *all, int64_t first, int64_t count) {
-    gp_tensor some = *all;
-    gp_tensor_slice(&some, 0, first, count);
-    return some;
-}
 
 // Whether the engine is a GPU, and some operand is on the host.
 bool gp_hashing_uploads(const gp_run *run, const gp_hashing *h);
@@ -34,5 +27,9 @@ int64_t gp_hashing_batch(const gp_run *run, const gp_hashing *h);
 
 // Takes all the rows, unless the coder gives up because it expects more than `most` groups.
 gp_status gp_hash_rows(gp_run *run, gp_hashing *h, int64_t most);
+
+// Finishes the coder, and makes its sorted keys the first results, one for each column. `codes`
+// gets the code of each, as int64.
+gp_status gp_deliver_keys(gp_run *run, gp_coder *coder, gp_tensor *codes);
 
 #endif

@@ -49,7 +49,7 @@ static gp_status hash_values(gp_run *run, const gp_search_arguments *a, gp_tenso
     GP_TRY(gp_flatten_to_line(run, &run->queue, &values));
     GP_TRY(gp_keep_matchable(run, &a->keys, &unit, 1, &values, NULL));
     GP_TRY(gp_coder_start(run, &a->keys, 1, MOST_HASHED_VALUES, coder));
-    if (values.shape[0] > 0) GP_TRY(gp_coder_add(run, coder, &values.data, values.shape[0], NULL));
+    if (values.shape[0] > 0) GP_TRY(gp_coder_add(run, coder, &values, 0, values.shape[0], NULL));
     return gp_run_free(run, &values);
 }
 

@@ -6,11 +6,9 @@
 #include "runtime/ops/matchable.h"
 #include "runtime/ops/ordering.h"
 #include "runtime/ops/passes.h"
+#include "runtime/ops/put.h"
 #include "runtime/ops/runs.h"
 #include "runtime/ops/take.h"
-
-// A batch of columns that are on the GPU has at most this many rows, which bounds its scratch.
-enum { MOST_RESIDENT_ROWS = 1 << 28 };
 
 // A left row's scratch beyond its keys: its number of partners, their offset and their start.
 enum { BYTES_TO_EXPAND = sizeof(int32_t) + 2 * sizeof(int64_t) };
@@ -18,7 +16,6 @@ enum { BYTES_TO_EXPAND = sizeof(int32_t) + 2 * sizeof(int64_t) };
 typedef struct joining {
     const gp_join_arguments *arguments;
     gp_coder coder;
-    char **columns; // a batch's part of each
 
     // The right rows, by code. If a code may have several, `starts` says where they are and
     // `lengths` how many. Each list ends with an entry for GP_NO_CODE, which as an index is -1.
@@ -35,20 +32,14 @@ typedef struct joining {
     int64_t written;
 } joining;
 
-static gp_tensor stretch_of(const gp_tensor *line, int64_t first, int64_t count) {
-    gp_tensor some = *line;
-    gp_tensor_slice(&some, 0, first, count);
-    return some;
-}
-
 // ---- The right side ----
 
 // Makes a list with one more entry, which is `last`. `entries` is the rest of it.
 static gp_status new_list_ending_in(gp_run *run, gp_dtype dtype, int64_t count, int64_t last,
                                     gp_tensor *list, gp_tensor *entries) {
     GP_TRY(gp_run_new(run, GP_SCRATCH, dtype, 1, &(int64_t){count + 1}, list));
-    const gp_tensor end = stretch_of(list, count, 1);
-    *entries = stretch_of(list, 0, count);
+    const gp_tensor end = gp_rows_of(list, count, 1);
+    *entries = gp_rows_of(list, 0, count);
     return gp_pass_fill(run, gp_integer_as(dtype, last), &end);
 }
 
@@ -61,9 +52,8 @@ static gp_status code_right_rows(gp_run *run, joining *j, gp_tensor *codes, gp_t
     GP_TRY(gp_keep_matchable(run, a->left, a->units, a->column_count, keys, rows));
     GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I32, 1, keys->shape, codes));
     GP_TRY(gp_coder_start(run, a->left, a->column_count, INT64_MAX, &j->coder));
-    for (int64_t k = 0; k < a->column_count; k++) j->columns[k] = keys[k].data;
     if (codes->shape[0] > 0)
-        GP_TRY(gp_coder_add(run, &j->coder, j->columns, codes->shape[0], (int32_t *)codes->data));
+        GP_TRY(gp_coder_add(run, &j->coder, keys, 0, codes->shape[0], (int32_t *)codes->data));
     for (int64_t k = 0; k < a->column_count; k++) GP_TRY(gp_run_free(run, &keys[k]));
     return GP_OK;
 }
@@ -71,14 +61,8 @@ static gp_status code_right_rows(gp_run *run, joining *j, gp_tensor *codes, gp_t
 // The codes are a permutation, so each row goes straight to its place.
 static gp_status list_unique_rows(gp_run *run, const gp_tensor *codes, gp_tensor *rows,
                                   const gp_tensor *partners) {
-    if (rows->data == NULL) {
-        GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I64, 1, codes->shape, rows));
-        GP_TRY(gp_count_from(run, 0, rows));
-    }
-    gp_tensor places = *codes;
-    GP_TRY(gp_run_bring_dense_as(run, &run->queue, GP_I64, &places));
-    GP_TRY(gp_unsort(run, &places, rows, partners));
-    return gp_run_free(run, &places);
+    if (rows->data == NULL) GP_TRY(gp_new_range(run, GP_SCRATCH, 0, codes->shape[0], rows));
+    return gp_put_rows(run, rows, codes, partners);
 }
 
 // The sort is stable, so the rows of a code stay in their order.
@@ -92,17 +76,11 @@ static gp_status list_repeated_rows(gp_run *run, joining *j, gp_tensor *codes,
 
     const int64_t count = j->coder.count;
     GP_TRY(gp_find_boundaries(run, codes, 1, &flags));
-    gp_compaction c;
-    gp_compaction_start(&c, &flags, NULL, GP_UNWANTED, GP_SCRATCH);
-    c.count = count + 1;
-    GP_TRY(gp_compact(run, &run->queue, &c));
+    GP_TRY(gp_offsets_of_runs(run, &flags, count, &j->starts));
     GP_TRY(gp_run_free(run, &flags));
-    j->starts = c.lists[GP_POSITIONS];
     GP_TRY(new_list_ending_in(run, GP_I32, count, j->arguments->keeps_unmatched, &j->lengths,
                               &lengths));
-    const gp_tensor starts = stretch_of(&j->starts, 0, count),
-                    ends = stretch_of(&j->starts, 1, count);
-    return gp_pass_compute(run, GP_DO_SUBTRACT, &ends, &starts, &lengths);
+    return gp_lengths_between(run, &j->starts, &lengths);
 }
 
 static gp_status list_right_rows(gp_run *run, joining *j) {
@@ -122,16 +100,6 @@ static bool uploads(const gp_run *run, const joining *j) {
     return j->arguments->left->on_host && gp_is_on_gpu(&run->queue);
 }
 
-static int64_t batch_rows(const gp_run *run, const joining *j) {
-    int64_t bytes = BYTES_TO_EXPAND;
-    for (int64_t k = 0; k < j->arguments->column_count; k++)
-        bytes += gp_dtype_size(j->arguments->left[k].dtype) + gp_dtype_size(GP_I32);
-    const int row_bytes = (int)gp_min(bytes, INT32_MAX);
-    return j->arguments->left->on_host
-               ? gp_streamed_batch(run, row_bytes, j->rows)
-               : gp_min(gp_largest_batch(run, row_bytes), MOST_RESIDENT_ROWS);
-}
-
 // To save a second upload, the codes may take a quarter of what the GPU has left. Where a second
 // lookup is all that they save, they may take about as much as a batch.
 static gp_status make_room_for_codes(gp_run *run, joining *j) {
@@ -149,18 +117,12 @@ static gp_status make_room_for_codes(gp_run *run, joining *j) {
 static gp_status find_codes(gp_run *run, joining *j, int64_t first, int64_t count,
                             gp_tensor *codes) {
     if (j->codes.data != NULL)
-        *codes = stretch_of(&j->codes, first, count);
+        *codes = gp_rows_of(&j->codes, first, count);
     else
         GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I32, 1, &count, codes));
     if (j->coder.count == 0) return gp_pass_fill(run, gp_integer_as(GP_I32, GP_NO_CODE), codes);
-    const struct gp_block_of_scratch *mark = run->scratch;
-    for (int64_t k = 0; k < j->arguments->column_count; k++) {
-        gp_tensor column = stretch_of(&j->arguments->left[k], first, count);
-        GP_TRY(gp_run_bring_dense(run, &run->queue, &column));
-        j->columns[k] = column.data;
-    }
-    GP_TRY(gp_coder_find(&run->queue, &j->coder, j->columns, count, GP_FIND_CODE, codes->data));
-    return gp_run_free_since(run, mark);
+    return gp_coder_look_up(run, &j->coder, j->arguments->left, first, count,
+                            (int32_t *)codes->data);
 }
 
 // A list's entry for each of the codes.
@@ -271,7 +233,7 @@ static gp_status write_batch(gp_run *run, void *context, int64_t first, int64_t 
     const struct gp_block_of_scratch *mark = run->scratch;
     gp_tensor codes, out[2];
     if (j->codes.data != NULL)
-        codes = stretch_of(&j->codes, first, count);
+        codes = gp_rows_of(&j->codes, first, count);
     else
         GP_TRY(find_codes(run, j, first, count, &codes));
     for (int side = 0; side < 2; side++) {
@@ -306,9 +268,9 @@ gp_status gp_join(gp_run *run, const void *arguments) {
                        (long long)a->right->shape[0]);
     joining j = {.arguments = a, .rows = a->left->shape[0]};
     if (j.rows > 0) {
-        GP_TRY(gp_run_new_list(run, a->column_count, sizeof *j.columns, (void **)&j.columns));
         GP_TRY(list_right_rows(run, &j));
-        j.batch_rows = batch_rows(run, &j);
+        j.batch_rows =
+            gp_coder_batch(run, a->left, a->column_count, BYTES_TO_EXPAND, a->left->on_host);
         GP_TRY(count_all_pairs(run, &j));
     }
     GP_TRY(make_result(run, &j));

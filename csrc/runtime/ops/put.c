@@ -107,6 +107,28 @@ gp_status gp_put_selection(gp_run *run, const gp_selection *s, const gp_tensor *
     return scatter(run, s, &spread);
 }
 
+// ---- Rows of an algorithm's own ----
+
+static gp_status put_distinct(gp_run *run, const gp_queue *queue, gp_indexed *piece) {
+    for (int k = GP_LISTED; k < piece->count; k++) GP_TRY(gp_indexed_bring(run, queue, piece, k));
+    gp_indexed_join_rows(piece);
+    gp_indexed_finish(piece);
+    return queue->engine->put(queue, &piece->copy);
+}
+
+gp_status gp_put_rows(gp_run *run, const gp_tensor *rows, const gp_tensor *indices,
+                      const gp_tensor *target) {
+    if (gp_tensor_size(rows) == 0) return GP_OK;
+    gp_selection s;
+    gp_index index;
+    gp_selection_start(&s, target, indices, 0, GP_CLIP, &index);
+    s.distinct = true;
+    GP_TRY(gp_selection_find_shape(&s));
+    gp_indexed x;
+    GP_TRY(gp_indexed_start(run, &s, rows, &x));
+    return gp_indexed_each_piece(run, gp_queue_near(run, target), &x, INT64_MAX, put_distinct);
+}
+
 // ---- np.put ----
 
 // Puts the first `length` values `rounds` times, at the indices from `first` on. Both are 1-d.

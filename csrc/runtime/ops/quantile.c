@@ -59,8 +59,7 @@ static gp_status sort(const work *w, gp_tensor *lines, gp_strided_lines *describ
     gp_tensor_reshape(
         lines, 3, (int64_t[]){described->count / described->inner, described->inner, w->length});
     const int size = gp_dtype_size(lines->dtype);
-    const gp_dtype as_unsigned = size == 2 ? GP_U16 : size == 4 ? GP_U32 : GP_U64;
-    if (gp_dtype_kind(lines->dtype) == 'f') lines->dtype = as_unsigned;
+    lines->dtype = gp_dtype_to_sort_as(lines->dtype);
     gp_tensor sorted[GP_LISTS];
     GP_TRY(gp_sort_lines(w->run, lines, gp_ordering_of(lines->dtype, false), w->length, slots,
                          sorted));

@@ -5,6 +5,12 @@
 #include "core/select.h"
 #include "runtime/ops/run.h"
 
+// The dtype as which elements are sorted for gp_interpolation.
+static inline gp_dtype gp_dtype_to_sort_as(gp_dtype dtype) {
+    const int size = gp_dtype_size(dtype);
+    return gp_dtype_kind(dtype) != 'f' ? dtype : size == 2 ? GP_U16 : size == 4 ? GP_U32 : GP_U64;
+}
+
 // The first `kept` dimensions of `lines` number the lines, and the others make up each. `wanted->q`
 // is on the host. `out` is dense, with the lines' results for one quantile after those for another.
 // Nothing is empty.

@@ -109,13 +109,20 @@ gp_status gp_first_of_runs(gp_run *run, const gp_queue *queue, const gp_tensor *
     return gp_compress(run, queue, &starts, array, 0, slot, count, &firsts);
 }
 
-// lengths = the differences of neighbouring offsets, of which there is one more.
-static gp_status subtract_neighbours(gp_run *run, const gp_tensor *offsets,
-                                     const gp_tensor *lengths) {
-    gp_tensor later = *offsets, earlier = *offsets;
-    gp_tensor_slice(&later, 0, 1, lengths->shape[0]);
-    gp_tensor_slice(&earlier, 0, 0, lengths->shape[0]);
-    return gp_pass_compute(run, GP_DO_SUBTRACT, &later, &earlier, lengths);
+gp_status gp_offsets_of_runs(gp_run *run, const gp_tensor *flags, int64_t count,
+                             gp_tensor *offsets) {
+    gp_compaction c;
+    gp_compaction_start(&c, flags, NULL, GP_UNWANTED, GP_SCRATCH);
+    if (count != GP_UNKNOWN_COUNT) c.count = count + 1;
+    GP_TRY(gp_compact(run, &run->queue, &c));
+    *offsets = c.lists[GP_POSITIONS];
+    return GP_OK;
+}
+
+gp_status gp_lengths_between(gp_run *run, const gp_tensor *offsets, const gp_tensor *lengths) {
+    const gp_tensor starts = gp_rows_of(offsets, 0, lengths->shape[0]);
+    const gp_tensor ends = gp_rows_of(offsets, 1, lengths->shape[0]);
+    return gp_pass_compute(run, GP_DO_SUBTRACT, &ends, &starts, lengths);
 }
 
 gp_status gp_lengths_of_runs(gp_run *run, const gp_queue *queue, const gp_tensor *flags, int slot,
@@ -132,14 +139,14 @@ gp_status gp_lengths_of_runs(gp_run *run, const gp_queue *queue, const gp_tensor
     gp_tensor *offsets = &c.lists[GP_POSITIONS], lengths;
     if (!in_place) {
         GP_TRY(gp_run_new(run, slot, GP_I64, 1, &count, &lengths));
-        GP_TRY(subtract_neighbours(run, offsets, &lengths));
+        GP_TRY(gp_lengths_between(run, offsets, &lengths));
         return gp_run_free(run, offsets);
     }
     GP_TRY(gp_run_new(run, GP_HOST_SCRATCH, GP_I64, 1, &most, &lengths));
     for (int64_t first = 0; first < count; first += most) {
         gp_tensor piece = *offsets;
         gp_tensor_slice(&piece, 0, first, lengths.shape[0] = gp_min(most, count - first));
-        GP_TRY(subtract_neighbours(run, &piece, &lengths));
+        GP_TRY(gp_lengths_between(run, &piece, &lengths));
         GP_TRY(gp_run_copy(run, &lengths, &piece));
     }
     return gp_run_shorten(run, slot, count, offsets);
@@ -165,8 +172,7 @@ gp_status gp_run_length_encode(gp_run *run, const void *arguments) {
     return gp_lengths_of_runs(run, &run->queue, &flags, (int)keys->count, count);
 }
 
-// Makes the ends of core/segment.h: a bit for each key, set at the last of a run.
-static gp_status pack_into_ends(gp_run *run, const gp_tensor *flags, gp_tensor *ends) {
+gp_status gp_pack_into_ends(gp_run *run, const gp_tensor *flags, gp_tensor *ends) {
     gp_tensor after_keys = *flags;
     const int64_t length = flags->shape[0] - 1, words = gp_ceil_div(length, GP_ENDS_IN_WORD);
     gp_tensor_slice(&after_keys, 0, 1, length);
@@ -187,7 +193,7 @@ gp_status gp_reduce_by_key(gp_run *run, const void *arguments) {
     gp_tensor flags, ends, totals;
     int64_t count = 0;
     GP_TRY(find_runs(run, &a->keys, &flags, &count));
-    GP_TRY(pack_into_ends(run, &flags, &ends));
+    GP_TRY(gp_pack_into_ends(run, &flags, &ends));
     GP_TRY(gp_run_free(run, &flags));
     GP_TRY(gp_new_folded_rows(run, &a->fold, (int)a->keys.count, count, &totals));
     return gp_pass_totals(run, &a->fold, &ends, &totals);

@@ -17,6 +17,17 @@ gp_status gp_first_of_runs(gp_run *run, const gp_queue *queue, const gp_tensor *
 gp_status gp_lengths_of_runs(gp_run *run, const gp_queue *queue, const gp_tensor *flags, int slot,
                              int64_t count);
 
+// Makes where each run starts, and then where the last ends, as scratch of the run's engine.
+// `count` is the number of runs, or GP_UNKNOWN_COUNT.
+gp_status gp_offsets_of_runs(gp_run *run, const gp_tensor *flags, int64_t count,
+                             gp_tensor *offsets);
+
+// Fills `lengths` with the differences of neighbouring offsets, of which there is one more.
+gp_status gp_lengths_between(gp_run *run, const gp_tensor *offsets, const gp_tensor *lengths);
+
+// Makes the ends of core/segment.h: a bit for each key, set at the last of a run.
+gp_status gp_pack_into_ends(gp_run *run, const gp_tensor *flags, gp_tensor *ends);
+
 // run_length_encode. Its results are each column's first rows, and then the lengths.
 typedef struct gp_key_columns {
     const gp_tensor *columns;

@@ -34,8 +34,8 @@ static void start_job(const gp_run *run, const gp_segment_fold *fold, const gp_t
     job->in[1].packing = GP_END_BITS;
 }
 
-static gp_status pass_scan(gp_run *run, const gp_segment_fold *fold, const gp_tensor *ends,
-                           const gp_tensor *out) {
+gp_status gp_pass_segmented_scan(gp_run *run, const gp_segment_fold *fold, const gp_tensor *ends,
+                                 const gp_tensor *out) {
     if (gp_tensor_size(out) == 0) return GP_OK;
     gp_job job;
     start_job(run, fold, &fold->values, ends, &job);
@@ -149,7 +149,7 @@ gp_status gp_segmented_scan(gp_run *run, const void *arguments) {
     gp_marking marking;
     bool has_empty = false;
     GP_TRY(gp_new_folded_rows(run, &a->fold, 0, a->fold.values.shape[0], &out));
-    return check_and_run(run, a, pass_scan, &out, &marking, &has_empty);
+    return check_and_run(run, a, gp_pass_segmented_scan, &out, &marking, &has_empty);
 }
 
 gp_status gp_segmented_reduce(gp_run *run, const void *arguments) {

@@ -26,6 +26,10 @@ gp_status gp_new_folded_rows(gp_run *run, const gp_segment_fold *fold, int slot,
 gp_status gp_pass_totals(gp_run *run, const gp_segment_fold *fold, const gp_tensor *ends,
                          const gp_tensor *totals);
 
+// Scans the segments that `ends` marks into `out`, which has the shape of the values.
+gp_status gp_pass_segmented_scan(gp_run *run, const gp_segment_fold *fold, const gp_tensor *ends,
+                                 const gp_tensor *out);
+
 // segmented_scan and segmented_reduce. Both wait until the offsets have been checked.
 typedef struct gp_segment_arguments {
     gp_segment_fold fold;

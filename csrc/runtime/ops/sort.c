@@ -1,6 +1,7 @@
 #include "runtime/ops/sort.h"
 
 #include "runtime/binning.h"
+#include "runtime/ops/enumerate.h"
 #include "runtime/ops/passes.h"
 #include "runtime/ops/take.h"
 
@@ -129,6 +130,14 @@ gp_status gp_unsort(gp_run *run, const gp_tensor *order, const gp_tensor *values
         gp_group_operand(&flat, &size, 0, 1, &job.in[k]);
     }
     return gp_run_job(run, &job);
+}
+
+gp_status gp_invert_order(gp_run *run, const gp_tensor *order, gp_tensor *places) {
+    gp_tensor numbers;
+    GP_TRY(gp_new_range(run, GP_SCRATCH, 0, order->shape[0], &numbers));
+    GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I64, 1, order->shape, places));
+    GP_TRY(gp_unsort(run, order, &numbers, places));
+    return gp_run_free(run, &numbers);
 }
 
 // ---- Results ----

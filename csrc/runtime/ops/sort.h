@@ -40,6 +40,9 @@ gp_status gp_pick_from_lines(gp_run *run, const gp_tensor *lines, const gp_tenso
 gp_status gp_unsort(gp_run *run, const gp_tensor *order, const gp_tensor *values,
                     const gp_tensor *out);
 
+// Makes the inverse of a 1-d permutation, as scratch: the place at which `order` has each number.
+gp_status gp_invert_order(gp_run *run, const gp_tensor *order, gp_tensor *places);
+
 // ---- Results ----
 
 // The slot in which to make lines that are to become a result, with their last axis moved to

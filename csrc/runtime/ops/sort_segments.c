@@ -1,6 +1,5 @@
 #include "runtime/ops/sort_segments.h"
 
-#include "core/sort_segments.h"
 #include "runtime/ops/batches.h"
 #include "runtime/ops/offsets.h"
 #include "runtime/ops/ordering.h"
@@ -68,6 +67,17 @@ static gp_status sort_surveyed(gp_run *run, int list, gp_segment_sorting *s, con
     for (int64_t k = 0; k < gp_min(s->surveyed->long_count, gp_most_long_segments(s->length)); k++)
         GP_TRY(sort_long_segment(run, s, s->long_segments[k], out));
     return GP_OK;
+}
+
+gp_status gp_sort_short_segments(gp_run *run, const gp_tensor *line, const gp_tensor *offsets,
+                                 const gp_tensor *out, gp_long_segments *left) {
+    const gp_segment_sort_arguments a = {*line, *offsets, .list = GP_VALUES};
+    gp_segment_sorting s;
+    GP_TRY(survey(run, &a, offsets, 0, line->shape[0], &s));
+    s.from = line->data;
+    s.values = out->data;
+    *left = (gp_long_segments){s.long_segments, s.surveyed->long_count};
+    return run->queue.engine->sort_segments(&run->queue, &s);
 }
 
 // ---- Host arrays ----

@@ -2,6 +2,7 @@
 #ifndef GP_RUNTIME_OPS_SORT_SEGMENTS_H
 #define GP_RUNTIME_OPS_SORT_SEGMENTS_H
 
+#include "core/sort_segments.h"
 #include "runtime/ops/run.h"
 
 typedef struct gp_segment_sort_arguments {
@@ -12,5 +13,16 @@ typedef struct gp_segment_sort_arguments {
 
 // It waits until the offsets have been checked.
 gp_status gp_sort_segments(gp_run *run, const void *arguments);
+
+// A list in scratch on the host, in any order.
+typedef struct gp_long_segments {
+    const gp_segment *segments;
+    int64_t count;
+} gp_long_segments;
+
+// Sorts the values of all but the long segments into `out`, and lists those. The tensors are dense
+// in the engine's memory, and the offsets are int32 or int64. It waits as the above does.
+gp_status gp_sort_short_segments(gp_run *run, const gp_tensor *line, const gp_tensor *offsets,
+                                 const gp_tensor *out, gp_long_segments *left);
 
 #endif

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "runtime/ops/batches.h"
+#include "runtime/ops/enumerate.h"
 #include "runtime/ops/hashing.h"
 #include "runtime/ops/passes.h"
 #include "runtime/ops/put.h"
@@ -157,14 +158,6 @@ static gp_status deliver_measure(gp_run *run, const finding *f, const gp_accumul
                     : gp_pass_fill(run, gp_integer_as(GP_I64, 1), &nans);
 }
 
-// As np.arange(first, first + count), in scratch.
-static gp_status count_up(gp_run *run, int slot, int64_t first, int64_t count, gp_tensor *numbers) {
-    GP_TRY(gp_run_new(run, slot, GP_I64, 1, &count, numbers));
-    GP_TRY(gp_pass_fill(run, gp_integer_as(GP_I64, 1), numbers));
-    GP_TRY(gp_pass_prefix_sum(run, numbers, true, numbers));
-    return first == 0 ? GP_OK : gp_pass_compute_with(run, GP_DO_ADD, numbers, first, numbers);
-}
-
 static gp_status new_inverse(gp_run *run, finding *f) {
     const gp_tensor *array = &f->arguments->array;
     GP_TRY(gp_run_new(run, 1 + f->arguments->wants_index, GP_I64, array->ndim, array->shape,
@@ -203,9 +196,7 @@ static gp_status look_up_in_place(gp_run *run, const finding *f, gp_tensor *rank
 
 static gp_status deliver_inverse(gp_run *run, finding *f) {
     gp_tensor numbers, ranks;
-    GP_TRY(count_up(run, GP_SCRATCH, 0, f->order.shape[0], &numbers));
-    GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I64, 1, f->order.shape, &ranks));
-    GP_TRY(gp_unsort(run, &f->order, &numbers, &ranks));
+    GP_TRY(gp_invert_order(run, &f->order, &ranks));
     if (run->on_host) {
         GP_TRY(look_up_in_place(run, f, &ranks));
     } else {
@@ -213,13 +204,9 @@ static gp_status deliver_inverse(gp_run *run, finding *f) {
         GP_TRY(gp_gather(run, &run->queue, &ranks, &f->hashing.codes, 0, GP_CLIP, &f->inverse));
     }
     if (f->nans->shape[0] == 0) return GP_OK;
-    GP_TRY(count_up(run, gp_scratch_near(&f->inverse), f->grouped, f->nans->shape[0], &numbers));
-    gp_selection s;
-    gp_index index;
-    gp_selection_start(&s, &f->inverse, &f->nans[GP_POSITIONS], 0, GP_CLIP, &index);
-    s.distinct = true;
-    GP_TRY(gp_selection_find_shape(&s));
-    return gp_put_selection(run, &s, &numbers);
+    GP_TRY(
+        gp_new_range(run, gp_scratch_near(&f->inverse), f->grouped, f->nans->shape[0], &numbers));
+    return gp_put_rows(run, &numbers, &f->nans[GP_POSITIONS], &f->inverse);
 }
 
 static gp_status deliver_all(gp_run *run, finding *f) {
