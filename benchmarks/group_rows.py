@@ -1,9 +1,7 @@
-"""Sums of float64 values by scattered int64 keys, on the GPU and from NumPy arrays."""
+"""Float64 values grouped by scattered int64 keys: on the GPU, from NumPy arrays and on the CPU."""
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -12,6 +10,7 @@ import numpy as np
 
 import gpuprim as gp
 from benchmarks import peers
+from benchmarks.keys import ROWS_OF_TABLE, optional, scattered_keys
 from benchmarks.measure import (
     Array,
     Call,
@@ -23,27 +22,6 @@ from benchmarks.measure import (
     require,
     wall_time,
 )
-
-ROWS_OF_TABLE = 2**27
-
-
-def scattered_keys(rows: int, groups: int | None, spread: str = "uniform") -> gp.DeviceArray:
-    """Keys from all over int64's range. With no number of groups, they are all distinct."""
-    rng = gp.random.default_rng(0)
-    if groups is None:
-        codes = gp.arange(rows)
-    elif spread == "Zipf":
-        codes = gp.astype(gp.exp(rng.random(rows) * np.log(groups + 1)), np.int64)
-    else:
-        codes = rng.integers(0, groups, rows)
-    if spread == "one hot key":
-        codes = gp.where(rng.random(rows) < 0.9, 0, codes)
-    if spread == "sorted":
-        codes = gp.sort(codes)
-    if spread == "multiples of 2^32":
-        return codes << 32
-    mixed = codes * 0x1E3779B97F4A7C15
-    return (mixed ^ (mixed >> 29 & (2**35 - 1))) * 0x3F58476D1CE4E5B9
 
 
 def sort_and_reduce(keys: Any, values: Any) -> Any:
@@ -98,29 +76,28 @@ def g1() -> Iterator[Result]:
         for spread in ("Zipf", "one hot key", "sorted", "multiples of 2^32"):
             seconds = checked_time(scattered_keys(ROWS_OF_TABLE, groups, spread), values)
             yield Result(f"the sum, {spread}", seconds, [Goal("uniform", uniform, 1)])
-    for label, many, spread in [
-        ("all distinct", None, "uniform"),
-        ("10^7 groups", 10**7, "uniform"),
-        ("one hot key among distinct ones", None, "one hot key"),
-    ]:
-        keys = scattered_keys(ROWS_OF_TABLE, many, spread)
-        sorting = queued_time(partial(sort_and_reduce, keys, values))
+    for label, many in [("all distinct", None), ("10^7 groups", 10**7)]:
+        keys = scattered_keys(ROWS_OF_TABLE, many)
+        sorting, uniform = (
+            queued_time(partial(sort_and_reduce, keys, values)),
+            checked_time(keys, values),
+        )
         times = {"sorting": sorting, "PyTorch": pytorch_time(keys, values)}
-        goals = [Goal("sorting", sorting, 1)]
-        yield Result(f"group sum, {label}", checked_time(keys, values), goals, times)
+        yield Result(f"group sum, {label}", uniform, [Goal("sorting", sorting, 1)], times)
+        seconds = checked_time(scattered_keys(ROWS_OF_TABLE, many, "one hot key"), values)
+        yield Result("the same, one hot key", seconds, [Goal("uniform", uniform, 1)])
 
 
 def engine_times(keys: Array, values: Array) -> Times:
     """Arrow's and DuckDB's, on every core and with no copy. Neither sorts its groups."""
     calls: dict[str, Call] = {}
-    if importlib.util.find_spec("pyarrow"):
-        table = importlib.import_module("pyarrow").table({"k": keys, "v": values})
+    if pyarrow := optional("pyarrow"):
+        table = pyarrow.table({"k": keys, "v": values})
         calls["Arrow"] = lambda: table.group_by("k").aggregate([("v", "sum")])
-        if importlib.util.find_spec("duckdb"):
-            connection = importlib.import_module("duckdb").connect()
-            connection.register("t", {"k": keys, "v": values})
-            query = "select k, sum(v) from t group by k"
-            calls["DuckDB"] = lambda: connection.sql(query).fetchnumpy()
+    if duckdb := optional("duckdb"):
+        connection = duckdb.connect()
+        connection.register("t", {"k": keys, "v": values})
+        calls["DuckDB"] = lambda: connection.sql("select k, sum(v) from t group by k").fetchnumpy()
     return {name: wall_time(calls[name]) if name in calls else None for name in ("Arrow", "DuckDB")}
 
 
@@ -142,4 +119,81 @@ def g2() -> Iterator[Result]:
         yield Result(work, seconds, [Goal(peer, times[peer], least)], times)
 
 
-ROWS: dict[str, Row] = {"G1": g1, "G2": g2}
+def sorted_scan(xp: Any, keys: Any, values: Any) -> Any:
+    """One prefix sum of the sorted rows, less its value at each group's start."""
+    keys, order = xp.sort(keys, stable=True)
+    lengths = xp.unique_consecutive(keys, return_counts=True)[1]
+    sums = values[order].cumsum(0)
+    before = xp.cat([sums.new_zeros(1), sums])[lengths.cumsum(0) - lengths]
+    sums -= before.repeat_interleave(lengths, output_size=len(sums))
+    return xp.empty_like(sums).index_copy_(0, order, sums)
+
+
+def sorted_median(xp: Any, keys: Any, values: Any) -> Any:
+    values, order = xp.sort(values)
+    keys, order = xp.sort(keys[order], stable=True)
+    lengths = xp.unique_consecutive(keys, return_counts=True)[1]
+    starts = lengths.cumsum(0) - lengths
+    return (values[order[starts + (lengths - 1) // 2]] + values[order[starts + lengths // 2]]) / 2
+
+
+def group_median(keys: Any, values: Any) -> Any:
+    return gp.group_reduce(keys, values, "median")[1]
+
+
+def in_order() -> Iterator[Result]:
+    """The operations that need each group's rows together. PyTorch has only recipes for them."""
+    torch, values = (
+        peers.library("PyTorch"),
+        gp.random.default_rng(1).standard_normal(ROWS_OF_TABLE),
+    )
+    for label, groups in [("100", 100), ("10^6", 10**6)]:
+        keys = scattered_keys(ROWS_OF_TABLE, groups)
+        for name, ours, recipe in [
+            ("group_scan", gp.group_scan, sorted_scan),
+            ("group median", group_median, sorted_median),
+        ]:
+            theirs = None
+            if torch:
+                call = partial(recipe, torch, torch.from_dlpack(keys), torch.from_dlpack(values))
+                require(gp.allclose(ours(keys, values), call(), 0, 1e-8), name)
+                theirs = queued_time(call)
+            seconds, work = (
+                queued_time(partial(ours, keys, values)),
+                f"{name}, 2^27 rows, {label} groups",
+            )
+            yield Result(work, seconds, [Goal("PyTorch", theirs, 1)], {"PyTorch": theirs})
+
+
+def with_pandas(table: Any, op: str | list[str]) -> Any:
+    grouped = table.groupby("k")["v"]
+    return getattr(grouped, op)() if isinstance(op, str) else grouped.agg(op)
+
+
+def on_cpu() -> Iterator[Result]:
+    """pandas is given its table, and a warm-up, but groups it anew in each call."""
+    previous, pd, rows = gp.configure(threads=2), optional("pandas"), 4_000_037
+    values, several = (
+        np.random.default_rng(1).standard_normal(rows),
+        ["count", "mean", "max", "std"],
+    )
+    for label, groups in [("100 groups", 100), ("10^5 groups", 10**5), ("all distinct", None)]:
+        keys = scattered_keys(rows, groups).to_numpy()
+        table = pd and pd.DataFrame({"k": keys, "v": values})
+        for op in ("sum", several, "median", "cumsum"):
+            ours = partial(gp.group_reduce, keys, values, op, ddof=1, device="cpu")
+            ours = partial(gp.group_scan, keys, values, device="cpu") if op == "cumsum" else ours
+            theirs = None
+            if pd:
+                call = partial(with_pandas, table, op)
+                got = ours() if op == "cumsum" else np.transpose(ours()[1])
+                require(np.allclose(got, call(), equal_nan=True), f"the group's {op}")
+                theirs = wall_time(call)
+            name = op if isinstance(op, str) else ", ".join(op)
+            work = f"group {name}, 4,000,037 rows, {label}, CPU engine, 2 threads"
+            yield Result(work, wall_time(ours), [Goal("pandas", theirs, 1)], {"pandas": theirs})
+    gp.configure(**previous)
+
+
+GPU_ROWS: dict[str, Row] = {"G1": g1, "G2": g2, "group-order": in_order}
+CPU_ROWS: dict[str, Row] = {"G1-cpu": on_cpu}

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -12,7 +10,7 @@ import numpy as np
 
 import gpuprim as gp
 from benchmarks import peers
-from benchmarks.group_rows import ROWS_OF_TABLE, scattered_keys
+from benchmarks.keys import ROWS_OF_TABLE, optional, scattered_keys
 from benchmarks.measure import Goal, Result, Row, Times, queued_time, require, wall_time
 
 
@@ -44,6 +42,24 @@ def sort_and_encode(keys: Any) -> Any:
     return gp.run_length_encode(gp.sort(keys))
 
 
+def of_rows() -> Iterator[Result]:
+    for label, table in [
+        ("(2^24, 2) int64 below 1,000", gp.random.default_rng(0).integers(0, 1000, (2**24, 2))),
+        ("(2^22, 3) float32", gp.round(gp.random.default_rng(0).random((2**22, 3), "f4") * 50)),
+    ]:
+        require(
+            np.array_equal(
+                gp.unique(table[:9999], axis=0), np.unique(table[:9999].to_numpy(), axis=0)
+            ),
+            label,
+        )
+        torch = peers.borrowed_time(lambda xp, rows: xp.unique(rows, dim=0), table, "PyTorch")
+        seconds = queued_time(partial(gp.unique, table, axis=0))
+        yield Result(
+            f"unique rows of {label}", seconds, [Goal("PyTorch", torch, 1)], {"PyTorch": torch}
+        )
+
+
 def g3() -> Iterator[Result]:
     for label, count, least in [("100", 100, 8), ("10^6", 10**6, 3)]:
         keys = scattered_keys(ROWS_OF_TABLE, count)
@@ -64,13 +80,13 @@ def g3() -> Iterator[Result]:
         }
         seconds = queued_time(partial(gp.unique, keys))
         yield Result(f"unique, {label}", seconds, [Goal("sorting", sorting, 1)], times)
+    yield from of_rows()
 
 
 def host_times(keys: Any, inverse: bool) -> Times:
     """NumPy's, and pandas' with its values sorted."""
     times: Times = {"NumPy": wall_time(partial(distinct, inverse, np, keys)), "pandas": None}
-    if importlib.util.find_spec("pandas"):
-        pd = importlib.import_module("pandas")
+    if pd := optional("pandas"):
         times["pandas"] = wall_time(
             lambda: pd.factorize(keys, sort=True) if inverse else np.sort(pd.unique(keys))
         )
@@ -79,13 +95,8 @@ def host_times(keys: Any, inverse: bool) -> Times:
 
 def on_cpu() -> Iterator[Result]:
     previous = gp.configure(threads=2)
-    rng = np.random.default_rng(0)
-    anything = rng.integers(-(2**63), 2**63, 4_000_037)
-    for label, keys in [
-        ("100 values", rng.choice(anything[:100], len(anything))),
-        ("10^5 values", rng.choice(anything[: 10**5], len(anything))),
-        ("all distinct", anything),
-    ]:
+    for label, count in [("100 values", 100), ("10^5 values", 10**5), ("all distinct", None)]:
+        keys = scattered_keys(4_000_037, count).to_numpy()
         wanted = np.unique(keys, return_inverse=True)
         np.testing.assert_equal(gp.unique(keys, return_inverse=True, device="cpu"), wanted)
         for inverse in (False, True):

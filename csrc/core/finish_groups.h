@@ -16,7 +16,7 @@ typedef enum gp_formula {
 
 // Where the rows have been sorted into their groups, a group of up to this many has no cell, and is
 // measured from its rows. A longer one has the code offset / GP_SHORT_GROUP, which no other has.
-enum { GP_SHORT_GROUP = 32 };
+enum { GP_SHORT_GROUP = 128 };
 
 typedef struct gp_finishing {
     gp_formula formula;

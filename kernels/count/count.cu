@@ -1,6 +1,7 @@
 // Counting and scatter-adding with privatisation: blocks keep their updates in shared memory as far
 // as they can, so that a popular bin costs no more than any other.
 #include "../common/elementwise_tile.cuh"
+#include "../common/relaxed.cuh"
 #include "../common/warp.cuh"
 #include "cache.cuh"
 #include "locator.cuh"
@@ -20,18 +21,6 @@ struct CountArgs {
     int64_t tiles, block_tiles;
     int copy_bits;
 };
-
-// Relaxed accesses, for words that other threads may write meanwhile. Plain ones would be a data
-// race.
-__device__ __forceinline__ unsigned load_relaxed(const unsigned *word) {
-    unsigned value;
-    asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(word));
-    return value;
-}
-
-__device__ __forceinline__ void store_relaxed(uint64_t *word, uint64_t value) {
-    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(word), "l"(value));
-}
 
 // ---- Few bins: every block has all of the counters ----
 
@@ -196,10 +185,9 @@ struct Updates {
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
             slots[k] = cells[k] < 0 ? 0 : cache.find(cells[k]);
-            known[k] = cells[k] < 0 ? GP_INFINITE_PEAK
-                       : slots[k] == Cache::kVacant
-                           ? load_relaxed(table.peaks + cells[k])
-                           : *static_cast<volatile unsigned *>(&cache.low[slots[k]]);
+            known[k] = cells[k] < 0                 ? GP_INFINITE_PEAK
+                       : slots[k] == Cache::kVacant ? load_relaxed(table.peaks + cells[k])
+                                                    : shared_word(cache.low[slots[k]]);
         }
 #pragma unroll
         for (int k = 0; k < kItems; k++) {

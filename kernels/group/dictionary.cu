@@ -175,8 +175,11 @@ __global__ void __launch_bounds__(kThreads, 2) insert_keys(const __grid_constant
     __shared__ Cache cache;
     cache.clear();
     const bool wants_codes = c.answers != nullptr;
+    // A block's tiles are neighbours, so that of sorted keys it meets only its share.
+    const unsigned tiles = (c.rows + kTile - 1) / kTile, each = (tiles + gridDim.x - 1) / gridDim.x;
+    const unsigned end = min((blockIdx.x + 1) * each, tiles);
 #pragma unroll 1
-    for (unsigned tile = blockIdx.x; tile * kTile < c.rows; tile += gridDim.x) {
+    for (unsigned tile = blockIdx.x * each; tile < end; tile++) {
         Keys keys;
         keys.load<kPlain>(c, tile);
         uint64_t hashes[kItems];

@@ -304,6 +304,26 @@ def test_orderings_in_a_graph(capturing_stream, shape):
                     assert_same_bits(result, wanted)
 
 
+@pytest.mark.simulated
+def test_groups_with_a_length_in_a_graph(capturing_stream):
+    def groups(codes, values):
+        return gp.group_reduce(codes, values, ("mean", "argmax", "median"), length=7)[1]
+
+    theirs, codes, values = capturing_stream, gp.zeros(300, "u1"), gp.zeros(300, "f4")
+    gp.synchronize()
+    with gp.Stream(theirs):
+        theirs.begin_capture()
+        results = groups(codes, values)
+        graph = theirs.end_capture()
+        for seed in range(2):
+            given = sample(300, "u1", seed) % 6, sample(300, "f4", seed)
+            codes[...], values[...] = given
+            graph.launch(theirs)
+            with gp.use_device("cpu"):
+                for result, wanted in zip(results, groups(*given), strict=True):
+                    assert_same_bits(result, wanted)
+
+
 def test_isin_of_many_elements_in_a_graph(capturing_stream):
     """Outside a capture it would wait for a hash table."""
     theirs, keys = capturing_stream, sample(2**21, "i2")

@@ -43,7 +43,7 @@ def is_nan(values):
 
 def rows_by_group(*columns):
     """The rows of each group, with the groups in their order."""
-    places = [zip(is_nan(c).tolist(), c.tolist(), strict=True) for c in map(_comparable, columns)]
+    places = [zip(is_nan(c).tolist(), _comparable(c).tolist(), strict=True) for c in columns]
     rows = {}
     for row, key in enumerate(zip(*places, strict=True)):
         rows.setdefault(tuple((nan, 0 if nan else x) for nan, x in key), []).append(row)

@@ -221,11 +221,9 @@ def test_against_pandas(rights, how):
     assert_same_results(got, (merged.index_x.to_numpy("i8"), merged.index_y.to_numpy("i8")))
 
 
-@pytest.mark.gpu
+@pytest.mark.parametrize("engine", [pytest.param("cuda:0", marks=pytest.mark.gpu)], indirect=True)
 @pytest.mark.parametrize("copies", [1, 2])
-def test_the_left_side_streams_and_is_uploaded_once_if_its_codes_fit(copies, engine):
-    if engine == "cpu":
-        pytest.skip("nothing is uploaded")
+def test_the_left_side_streams_and_is_uploaded_once_if_its_codes_fit(copies):
     left, right = np.arange(2**22) % 1000, np.arange(0, 1000, 50).repeat(copies)
     wanted = gp.join(left, right, device="cpu")
     gp.configure(chunk_bytes=2**18)

@@ -111,7 +111,7 @@ def test_isin_of_times_in_two_units():
     "units", list(itertools.permutations(["Y", "3M", "W", "h", "ns"], 2)), ids=str
 )
 def test_hashing_and_searching_agree_on_times(units):
-    days = np.array(["1970-01-01", "1970-04-01", "1976", "2020-01-02", "1066", "NaT"], "M8[D]")
+    days = np.array(["1970-01-01", "1970-04-01", "1976", "2020-01-02", "1766", "NaT"], "M8[D]")
     keys, table = (np.append(days.astype(f"M8[{u}]"), np.array(2**62, f"M8[{u}]")) for u in units)
     wanted = gp.isin(keys, table)
     assert wanted[0]

@@ -190,5 +190,3 @@ def test_errors():
         gp.unique([[1j]], axis=0)
     with pytest.raises(TypeError, match="complex"):
         gp.unique([1j])
-    with pytest.raises(TypeError, match="axis"):
-        gp.unique([[1]], axis=0)

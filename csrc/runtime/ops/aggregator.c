@@ -82,6 +82,18 @@ gp_status gp_aggregator_start(const gp_group_request *request, gp_aggregator *ag
     return GP_OK;
 }
 
+// Values that are not read are all 0, so the argmax of a group is its first row.
+gp_status gp_aggregator_start_on_keys(const gp_tensor *keys, bool finds_first, bool counts,
+                                      gp_group_request *request, gp_aggregator *aggregator) {
+    *request = (gp_group_request){.values = *keys};
+    request->values.dtype = GP_I64;
+    if (finds_first) request->operations[request->count++] = GP_GROUP_argmax;
+    if (counts) request->operations[request->count++] = GP_GROUP_count;
+    GP_TRY(gp_aggregator_start(request, aggregator));
+    aggregator->reads_values = false;
+    return GP_OK;
+}
+
 // ---- Memory ----
 
 static gp_status copy_words(gp_run *run, const uint64_t *from, uint64_t *to, int64_t count) {
@@ -175,16 +187,24 @@ gp_status gp_aggregator_add(gp_run *run, gp_aggregator *aggregator, const gp_ten
     aggregator->rows += batch.rows;
     if (batch.count == 0 || batch.values.width == 0) return GP_OK;
     GP_TRY(make_room_in_words(run, aggregator, batch.rows));
+    if (!aggregator->reads_values) return run->queue.engine->aggregate(&run->queue, &batch);
     gp_tensor dense = *values;
-    if (aggregator->reads_values) {
-        GP_TRY(gp_run_bring_dense_as(run, &run->queue, batch.values.dtype, &dense));
-        batch.values.data = dense.data;
-    }
+    GP_TRY(gp_run_bring_dense_as(run, &run->queue, batch.values.dtype, &dense));
+    batch.values.data = dense.data;
     GP_TRY(run->queue.engine->aggregate(&run->queue, &batch));
     return gp_run_free_copy(run, &dense, values);
 }
 
 // ---- Results ----
+
+// An accumulator's word for a row is ~row.
+gp_status gp_aggregator_take_measure(gp_run *run, const gp_aggregator *aggregator, int measure,
+                                     gp_tensor *found) {
+    const gp_accumulator *a = &aggregator->accumulators[measure];
+    *found = gp_engine_list(run, a->words, GP_I64, aggregator->groups);
+    return gp_picks_row(a->measure) ? gp_pass_compute_with(run, GP_DO_XOR, found, -1, found)
+                                    : GP_OK;
+}
 
 gp_status gp_aggregator_finish(gp_run *run, const gp_aggregator *aggregator, gp_finishing finishing,
                                int first_slot) {

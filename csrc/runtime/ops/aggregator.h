@@ -50,6 +50,15 @@ typedef struct gp_aggregator {
 
 gp_status gp_aggregator_start(const gp_group_request *request, gp_aggregator *aggregator);
 
+// Starts one that takes no values, and measures each group's first row, its count, or both in that
+// order. The request is filled in, for rows that are where `keys` are.
+gp_status gp_aggregator_start_on_keys(const gp_tensor *keys, bool finds_first, bool counts,
+                                      gp_group_request *request, gp_aggregator *aggregator);
+
+// Gives the int64 by code that such a measure has found, once all rows have been added.
+gp_status gp_aggregator_take_measure(gp_run *run, const gp_aggregator *aggregator, int measure,
+                                     gp_tensor *found);
+
 // Makes room for codes below `groups`. New cells are empty.
 gp_status gp_aggregator_reserve(gp_run *run, gp_aggregator *aggregator, int64_t groups);
 

@@ -8,9 +8,10 @@
 
 _Atomic uint64_t gp_first_hash_seed;
 
-// The rows in a sample. A million keys repeat 2,000 times in it, which gives their number within
-// 5%.
-enum { SAMPLE = 1 << 16 };
+// The rows in half a sample. The first gives a million equally likely keys within a tenth. The
+// second is for a dictionary that proves too small, as rare keys hide behind popular ones. It takes
+// at most a share of the rows.
+enum { HALF_SAMPLE = 1 << 15, LARGE_HALF_SAMPLE = 1 << 20, SAMPLED_SHARE = 64 };
 
 // A small table has up to this many buckets for each key, so that most searches end at the first.
 enum { SPARSE = 8, MOST_SPARSE_BUCKETS = 2048 };
@@ -140,46 +141,59 @@ static gp_status rebuild(gp_run *run, stage *s, int64_t capacity) {
     return GP_OK;
 }
 
-// The number of equally likely keys of which a sample would hold so many. If some are likelier than
-// others it is too low, and the dictionary grows later.
-static int64_t estimate_keys(int64_t in_sample, int64_t rows) {
-    double keys = (double)in_sample;
-    while (keys < (double)rows && -keys * expm1(-SAMPLE / keys) < (double)in_sample - 0.5)
-        keys *= 1.02;
-    return gp_min((int64_t)keys, rows);
+// Inserts a random sample of the batch, in two halves, and estimates the keys that there will be.
+//
+// If the new keys are equally likely, each further half would add a fixed share of what the last
+// did, and the estimate is the sum of that series. Its fall is taken two standard deviations too
+// steep, so the estimate errs low. The dictionary can grow, but sorting cannot be taken back.
+static gp_status estimate_keys(gp_run *run, stage *s, gp_coding c, int64_t half,
+                               int64_t *expected) {
+    GP_TRY(rebuild(run, s, s->count + 2 * half));
+    c.population = c.rows;
+    c.answers = NULL;
+    double added[2], variance = 0;
+    for (int k = 0; k < 2; k++) {
+        const int64_t before = s->count;
+        bool has_stopped = false;
+        c.rows = (k + 1) * half; // the first half is the same rows again
+        GP_TRY(encode(run, s, &c, &has_stopped));
+        added[k] = (double)(s->count - before);
+        variance += added[k] * gp_max(half - (s->count - before), 0) / (double)half;
+    }
+    const double fall = fmax(added[0] - added[1], 0) + 2 * sqrt(variance) + 1;
+    *expected = s->count + (int64_t)(added[1] * fmin(added[1] / fall, (double)c.population / half));
+    return GP_OK;
 }
 
-// Sizes a new dictionary for its first batch.
-static gp_status begin_dictionary(gp_run *run, gp_coder *coder, stage *s, gp_coding c) {
-    const int64_t rows = c.rows;
-    GP_TRY(rebuild(run, s, gp_min(rows, SAMPLE)));
-    if (rows <= SAMPLE) return GP_OK;
-    c.population = rows;
-    c.rows = SAMPLE;
-    c.answers = NULL;
-    bool has_stopped = false;
-    GP_TRY(encode(run, s, &c, &has_stopped));
-    const int64_t expected = estimate_keys(s->count, rows);
-    const int64_t capacity = gp_max(gp_min(expected + expected / 8, rows), SAMPLE);
+// Rebuilds the dictionary for the batch, with at least this capacity, unless the coder gives up.
+static gp_status make_room(gp_run *run, gp_coder *coder, stage *s, const gp_coding *c, int64_t half,
+                           int64_t least) {
+    int64_t expected = s->count;
+    const bool samples = half >= HALF_SAMPLE && s->count + 2 * half <= GP_MOST_CODES;
+    if (samples) GP_TRY(estimate_keys(run, s, *c, half, &expected));
     coder->has_given_up = expected > coder->most;
-    if (coder->has_given_up || (capacity == SAMPLE && !has_stopped)) return GP_OK;
-    s->count = 0; // the sample's keys will come again
+    const int64_t capacity = gp_min(gp_max(expected + expected / 4, least), GP_MOST_CODES);
+    if (coder->has_given_up || (samples && capacity == s->dictionary.capacity)) return GP_OK;
     return rebuild(run, s, capacity);
 }
 
 // A batch is inserted again after a stop. The keys that it had added by then keep their codes.
 static gp_status insert(gp_run *run, gp_coder *coder, stage *s, gp_coding *c) {
-    if (s->dictionary.capacity == 0) GP_TRY(begin_dictionary(run, coder, s, *c));
+    const int64_t rows = c->rows, least = gp_min(rows, 2 * (int64_t)HALF_SAMPLE);
+    if (s->dictionary.capacity == 0)
+        GP_TRY(make_room(run, coder, s, c, rows > least ? HALF_SAMPLE : 0, least));
     while (!coder->has_given_up) {
         bool has_stopped = false;
         GP_TRY(encode(run, s, c, &has_stopped));
         if (!has_stopped) break;
-        int64_t capacity = s->dictionary.capacity;
+        const int64_t capacity = s->dictionary.capacity;
         if (s->count == GP_MOST_CODES)
             return gp_fail(GP_BAD_VALUE, "there are over 2**30 distinct keys");
-        if (s->count == capacity) capacity *= capacity < LARGE ? 4 : 2;
-        coder->has_given_up = s->count >= coder->most;
-        if (!coder->has_given_up) GP_TRY(rebuild(run, s, gp_min(capacity, GP_MOST_CODES)));
+        if (s->count < capacity)
+            GP_TRY(rebuild(run, s, capacity));
+        else
+            GP_TRY(make_room(run, coder, s, c, gp_min(rows / SAMPLED_SHARE, LARGE_HALF_SAMPLE),
+                             capacity * (capacity < LARGE ? 4 : 2)));
     }
     return GP_OK;
 }

@@ -1,6 +1,5 @@
 #include "runtime/ops/group.h"
 
-#include "runtime/ops/batches.h"
 #include "runtime/ops/hashing.h"
 #include "runtime/ops/ordering.h"
 #include "runtime/ops/passes.h"
@@ -19,22 +18,21 @@ typedef struct grouping {
 
 // ---- Rows whose codes are known ----
 
-static gp_status add_coded_batch(gp_run *run, void *context, int64_t first, int64_t count) {
+static gp_status add_coded_batch(gp_run *run, void *context, int64_t first,
+                                 const gp_tensor *parts) {
     grouping *g = context;
-    const gp_tensor given = gp_rows_of(&g->codes, first, count),
-                    values = gp_rows_of(&g->values, first, count);
-    gp_tensor codes = given;
+    gp_tensor codes = parts[0];
     const bool is_narrow = codes.dtype == GP_I32 || gp_dtype_size(codes.dtype) <= 2;
     if (codes.dtype == GP_U64) codes.dtype = GP_I64;
     GP_TRY(gp_run_bring_dense_as(run, &run->queue, is_narrow ? GP_I32 : GP_I64, &codes));
-    GP_TRY(gp_aggregator_add(run, &g->hashing.aggregator, &codes, &values, g->checks_codes));
-    return gp_run_free_copy(run, &codes, &given);
+    GP_TRY(gp_aggregator_add(run, &g->hashing.aggregator, &codes, &parts[1], g->checks_codes));
+    return gp_run_free_copy(run, &codes, &parts[0]);
 }
 
 static gp_status add_coded_rows(gp_run *run, grouping *g, int64_t groups) {
     GP_TRY(gp_aggregator_reserve(run, &g->hashing.aggregator, groups));
-    return gp_for_each_batch(run, g->rows, gp_hashing_batch(run, &g->hashing), NULL, g,
-                             add_coded_batch);
+    return gp_feed_rows(run, &g->hashing, &(gp_key_columns){&g->codes, 1}, &g->values,
+                        (gp_feeding){.context = g, .work = add_coded_batch});
 }
 
 // ---- Hashing ----
@@ -98,7 +96,9 @@ static gp_status add_long_groups(gp_run *run, grouping *g, const gp_tensor *flag
     GP_TRY(
         gp_pass_compute_with(run, GP_DO_SHIFT_RIGHT, &codes, gp_ceil_log2(GP_SHORT_GROUP), &codes));
     const gp_tensor after_rows = gp_rows_of(flags, 1, g->rows);
-    GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I64, 1, &g->rows, &numbers));
+    const gp_dtype dtype = g->rows <= INT32_MAX ? GP_I32 : GP_I64;
+    GP_TRY(gp_run_bring_as(run, &run->queue, dtype, &codes));
+    GP_TRY(gp_run_new(run, GP_SCRATCH, dtype, 1, &g->rows, &numbers));
     GP_TRY(gp_pass_prefix_sum(run, &after_rows, true, &numbers));
     GP_TRY(gp_pick_from_lines(run, &codes, &numbers, GP_SCRATCH, &g->codes));
     GP_TRY(gp_run_free(run, &numbers));

@@ -1,5 +1,6 @@
 #include "runtime/ops/group_scan.h"
 
+#include "runtime/ops/aggregator.h"
 #include "runtime/ops/batches.h"
 #include "runtime/ops/by_code.h"
 #include "runtime/ops/coder.h"
@@ -61,35 +62,24 @@ static gp_status reserve(gp_run *run, int64_t used, int64_t wanted, gp_tensor *t
 
 // ---- Sorting a block ----
 
-// Keeps the codes from `known` on, in their order, and counts them from there.
-static gp_status list_new_codes(gp_run *run, const gp_tensor *codes, int64_t known,
-                                gp_tensor *listed) {
-    const gp_map_spec test = {gp_testing_map(GP_I32),
-                              GP_GREATER,
-                              {{.is_array = true}, {.constant = gp_integer_as(GP_I32, known - 1)}}};
-    gp_tensor is_new;
-    GP_TRY(gp_run_new(run, GP_SCRATCH, GP_BOOL, 1, codes->shape, &is_new));
-    GP_TRY(gp_pass_map(run, &run->queue, &test, 1, &codes, &codes->dtype, &is_new));
-    int64_t count = known == 0 ? codes->shape[0] : GP_UNKNOWN_COUNT;
-    GP_TRY(gp_compress(run, &run->queue, &is_new, codes, 0, GP_SCRATCH, &count, listed));
-    return gp_pass_compute_with(run, GP_DO_SUBTRACT, listed, known, listed);
-}
-
 // A segment's last bits depend on where it lies, and codes on the timing of threads. So the groups
 // that are new in a block are ranked by their first rows.
 static gp_status rank_new_groups(gp_run *run, scanning *s, const gp_tensor *codes, int64_t known) {
-    int64_t count = s->coder.count - known;
+    const int64_t count = s->coder.count - known;
     if (count == 0) return GP_OK;
     GP_TRY(reserve(run, known, s->coder.count, &s->ranks));
     const struct gp_block_of_scratch *mark = run->scratch;
-    gp_tensor listed, sorted[GP_LISTS], flags, firsts, order, places;
-    GP_TRY(list_new_codes(run, codes, known, &listed));
-    GP_TRY(gp_sort_by_code(run, &listed, NULL, count, sorted));
-    GP_TRY(gp_find_boundaries(run, &sorted[GP_VALUES], 1, &flags));
-    flags.shape[0]--;
-    GP_TRY(gp_compress(run, &run->queue, &flags, &sorted[GP_POSITIONS], 0, GP_SCRATCH, &count,
-                       &firsts));
-    GP_TRY(gp_run_free(run, &sorted[GP_POSITIONS]));
+    gp_group_request request;
+    gp_aggregator aggregator;
+    gp_tensor new_codes = *codes, firsts, order, places; // where the others' are negative
+    if (known > 0) {
+        GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I32, 1, codes->shape, &new_codes));
+        GP_TRY(gp_pass_compute_with(run, GP_DO_SUBTRACT, codes, known, &new_codes));
+    }
+    GP_TRY(gp_aggregator_start_on_keys(codes, true, false, &request, &aggregator));
+    GP_TRY(gp_aggregator_reserve(run, &aggregator, count));
+    GP_TRY(gp_aggregator_add(run, &aggregator, &new_codes, NULL, false));
+    GP_TRY(gp_aggregator_take_measure(run, &aggregator, 0, &firsts));
     GP_TRY(gp_sort_rows(run, &firsts, 1, &order));
     GP_TRY(gp_invert_order(run, &order, &places));
     const gp_tensor ranks = gp_rows_of(&s->ranks, known, count);

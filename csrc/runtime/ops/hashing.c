@@ -1,6 +1,5 @@
 #include "runtime/ops/hashing.h"
 
-#include "runtime/ops/batches.h"
 #include "runtime/ops/ordering.h"
 
 bool gp_hashing_uploads(const gp_run *run, const gp_hashing *h) {
@@ -11,26 +10,44 @@ bool gp_hashing_uploads(const gp_run *run, const gp_hashing *h) {
 
 int64_t gp_hashing_batch(const gp_run *run, const gp_hashing *h) {
     const gp_values *values = &h->aggregator.values;
-    const int64_t bytes =
+    int64_t bytes =
         (int64_t)values->width * gp_dtype_size(values->dtype) * h->aggregator.reads_values;
-    const bool streams = gp_hashing_uploads(run, h) || !gp_is_on_gpu(&run->queue);
+    const bool uploads = gp_hashing_uploads(run, h),
+               streams = uploads || !gp_is_on_gpu(&run->queue);
+    if (uploads) { // the next batch is there too
+        bytes *= 2;
+        for (int64_t k = 0; k < h->keys.count; k++)
+            bytes += gp_dtype_size(h->keys.columns[k].dtype);
+    }
     return gp_min(gp_coder_batch(run, h->keys.columns, h->keys.count, bytes, streams),
                   gp_aggregator_most_rows(&h->aggregator));
 }
 
-static gp_status hash_batch(gp_run *run, void *context, int64_t first, int64_t count) {
+gp_status gp_feed_rows(gp_run *run, gp_hashing *h, const gp_key_columns *keys,
+                       const gp_tensor *values, gp_feeding feeding) {
+    gp_tensor *arrays = NULL;
+    GP_TRY(gp_run_new_list(run, keys->count + 1, sizeof *arrays, (void **)&arrays));
+    memcpy(arrays, keys->columns, keys->count * sizeof *arrays);
+    arrays[keys->count] = *values;
+    feeding.arrays = arrays;
+    feeding.count = keys->count + h->aggregator.reads_values;
+    feeding.most = gp_hashing_batch(run, h);
+    return gp_feed_batches(run, &feeding);
+}
+
+static gp_status hash_batch(gp_run *run, void *context, int64_t first, const gp_tensor *parts) {
     gp_hashing *h = context;
+    const int64_t count = parts->shape[0];
     const bool keeps = h->codes.data != NULL, aggregates = h->aggregator.count > 0;
     const gp_tensor kept = keeps ? gp_rows_of(&h->codes, first, count) : h->codes;
     gp_tensor codes = kept;
     if (keeps ? kept.on_host == gp_is_on_gpu(&run->queue) : aggregates)
         GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I32, 1, &count, &codes));
-    GP_TRY(gp_coder_add(run, &h->coder, h->keys.columns, first, count, (int32_t *)codes.data));
+    GP_TRY(gp_coder_add(run, &h->coder, parts, 0, count, (int32_t *)codes.data));
     if (h->coder.has_given_up) return GP_OK;
     if (aggregates) {
-        const gp_tensor values = gp_rows_of(&h->aggregator.request->values, first, count);
         GP_TRY(gp_aggregator_reserve(run, &h->aggregator, h->coder.count));
-        GP_TRY(gp_aggregator_add(run, &h->aggregator, &codes, &values, false));
+        GP_TRY(gp_aggregator_add(run, &h->aggregator, &codes, &parts[h->keys.count], false));
     }
     if (keeps && codes.data != kept.data) GP_TRY(gp_run_copy(run, &codes, &kept));
     return gp_run_free_copy(run, &codes, &kept);
@@ -38,8 +55,9 @@ static gp_status hash_batch(gp_run *run, void *context, int64_t first, int64_t c
 
 gp_status gp_hash_rows(gp_run *run, gp_hashing *h, int64_t most) {
     GP_TRY(gp_coder_start(run, h->keys.columns, h->keys.count, most, &h->coder));
-    return gp_for_each_batch(run, h->keys.columns->shape[0], gp_hashing_batch(run, h),
-                             &h->coder.has_given_up, h, hash_batch);
+    return gp_feed_rows(
+        run, h, &h->keys, &h->aggregator.request->values,
+        (gp_feeding){.is_over = &h->coder.has_given_up, .context = h, .work = hash_batch});
 }
 
 gp_status gp_deliver_keys(gp_run *run, gp_coder *coder, gp_tensor *codes) {

@@ -6,11 +6,12 @@
 
 #include "runtime/ops/aggregator.h"
 #include "runtime/ops/coder.h"
+#include "runtime/ops/feed.h"
 #include "runtime/ops/runs.h"
 
 // Sorting the rows is faster than hashing them if a group has fewer rows than the first on average,
 // or if there are so many groups that a GPU's tables leave its L2 cache.
-enum { GP_LEAST_HASHED_ROWS = 8, GP_MOST_CACHED_GROUPS = 1 << 22 };
+enum { GP_LEAST_HASHED_ROWS = 8, GP_MOST_CACHED_GROUPS = 3 << 20 };
 
 typedef struct gp_hashing {
     gp_key_columns keys;      // 1-d, and as long as the request's values
@@ -24,6 +25,11 @@ bool gp_hashing_uploads(const gp_run *run, const gp_hashing *h);
 
 // The rows in a batch.
 int64_t gp_hashing_batch(const gp_run *run, const gp_hashing *h);
+
+// Feeds the work batches of such a size. Their parts are those of the columns, and then of the
+// values if the aggregator reads them. This sets the feeding's arrays and size.
+gp_status gp_feed_rows(gp_run *run, gp_hashing *h, const gp_key_columns *keys,
+                       const gp_tensor *values, gp_feeding feeding);
 
 // Takes all the rows, unless the coder gives up because it expects more than `most` groups.
 gp_status gp_hash_rows(gp_run *run, gp_hashing *h, int64_t most);

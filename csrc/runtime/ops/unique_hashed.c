@@ -29,12 +29,10 @@ typedef struct finding {
 
 // ---- Whether to hash ----
 
-// A sort that needs no positions is the quicker, and the more so for narrow elements.
-static int64_t most_hashed(const gp_run *run, const gp_unique_arguments *a, const gp_tensor *line) {
+static int64_t most_hashed(const gp_run *run, const gp_tensor *line) {
     const int64_t most = gp_min(line->shape[0] / GP_LEAST_HASHED_ROWS, GP_MOST_CODES / 2);
     if (line->on_host || !gp_positions_fit(run, line->shape[0])) return most;
-    if (gp_unique_needs_order(a)) return gp_min(most, GP_MOST_CACHED_GROUPS);
-    return gp_min(most, GP_MOST_CACHED_GROUPS / (gp_dtype_size(line->dtype) == 8 ? 2 : 4));
+    return gp_min(most, GP_MOST_CACHED_GROUPS);
 }
 
 // Chao's estimate of the number of values, from those that a sorted sample has once or twice.
@@ -145,15 +143,14 @@ static gp_status deliver_values(gp_run *run, const finding *f) {
     return f->arguments->nans_differ ? GP_OK : restore_first(run, f, nan_test(dtype), &values);
 }
 
-// The index or the counts. An accumulator's word for a row is ~row.
-static gp_status deliver_measure(gp_run *run, const finding *f, const gp_accumulator *a, int slot) {
-    const gp_tensor words = gp_engine_list(run, a->words, GP_I64, f->order.shape[0]);
+// The index or the counts.
+static gp_status deliver_measure(gp_run *run, const finding *f, bool is_index, int slot) {
     const gp_tensor order = gp_rows_of(&f->order, 0, f->grouped);
-    const bool is_index = gp_picks_row(a->measure);
-    gp_tensor groups, nans;
-    GP_TRY(new_parts(run, f, slot, &words, &groups, &nans));
-    if (is_index) GP_TRY(gp_pass_compute_with(run, GP_DO_XOR, &words, -1, &words));
-    GP_TRY(gp_gather(run, &run->queue, &words, &order, 0, GP_CLIP, &groups));
+    const int measure = !is_index && f->arguments->wants_index;
+    gp_tensor by_code, groups, nans;
+    GP_TRY(gp_aggregator_take_measure(run, &f->hashing.aggregator, measure, &by_code));
+    GP_TRY(new_parts(run, f, slot, &by_code, &groups, &nans));
+    GP_TRY(gp_gather(run, &run->queue, &by_code, &order, 0, GP_CLIP, &groups));
     return is_index ? gp_run_copy(run, &f->nans[GP_POSITIONS], &nans)
                     : gp_pass_fill(run, gp_integer_as(GP_I64, 1), &nans);
 }
@@ -211,7 +208,6 @@ static gp_status deliver_inverse(gp_run *run, finding *f) {
 
 static gp_status deliver_all(gp_run *run, finding *f) {
     const gp_unique_arguments *a = f->arguments;
-    const gp_aggregator *g = &f->hashing.aggregator;
     const bool wants_order = gp_unique_needs_order(a) || a->wants_counts;
     gp_tensor sorted[GP_LISTS] = {{0}};
     GP_TRY(gp_coder_finish(run, &f->hashing.coder, &f->keys));
@@ -222,10 +218,9 @@ static gp_status deliver_all(gp_run *run, finding *f) {
     f->order = sorted[GP_POSITIONS];
     if (gp_unique_parts_nans(a)) GP_TRY(part_nans(run, f));
     GP_TRY(deliver_values(run, f));
-    if (a->wants_index) GP_TRY(deliver_measure(run, f, g->accumulators, 1));
+    if (a->wants_index) GP_TRY(deliver_measure(run, f, true, 1));
     if (a->wants_counts)
-        GP_TRY(deliver_measure(run, f, &g->accumulators[a->wants_index],
-                               1 + a->wants_index + a->wants_inverse));
+        GP_TRY(deliver_measure(run, f, false, 1 + a->wants_index + a->wants_inverse));
     return a->wants_inverse ? deliver_inverse(run, f) : GP_OK;
 }
 
@@ -233,19 +228,15 @@ static gp_status deliver_all(gp_run *run, finding *f) {
 
 static gp_status find(gp_run *run, const gp_unique_arguments *a, const gp_tensor *line,
                       bool *is_done) {
-    const int64_t most = most_hashed(run, a, line);
+    const int64_t most = most_hashed(run, line);
     bool repeats = true;
     if (line->on_host) GP_TRY(sample_repeats(run, line, most, &repeats));
     if (!repeats) return GP_OK;
 
-    // Values that are not read are all 0, so the argmax of a group is its first row.
-    gp_group_request request = {.values = *line};
-    request.values.dtype = GP_I64;
-    if (a->wants_index) request.operations[request.count++] = GP_GROUP_argmax;
-    if (a->wants_counts) request.operations[request.count++] = GP_GROUP_count;
+    gp_group_request request;
     finding f = {.arguments = a, .line = line, .hashing = {.keys = {line, 1}}};
-    GP_TRY(gp_aggregator_start(&request, &f.hashing.aggregator));
-    f.hashing.aggregator.reads_values = false;
+    GP_TRY(gp_aggregator_start_on_keys(line, a->wants_index, a->wants_counts, &request,
+                                       &f.hashing.aggregator));
     if (a->wants_inverse) GP_TRY(make_room_for_codes(run, &f));
     GP_TRY(gp_hash_rows(run, &f.hashing, most));
     if (f.hashing.coder.has_given_up) return GP_OK;
