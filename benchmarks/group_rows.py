@@ -84,8 +84,9 @@ def g1() -> Iterator[Result]:
         )
         times = {"sorting": sorting, "PyTorch": pytorch_time(keys, values)}
         yield Result(f"group sum, {label}", uniform, [Goal("sorting", sorting, 1)], times)
-        seconds = checked_time(scattered_keys(ROWS_OF_TABLE, many, "one hot key"), values)
-        yield Result("the same, one hot key", seconds, [Goal("uniform", uniform, 1)])
+        for spread in ("one hot key", "Zipf")[: 2 if many else 1]:
+            seconds = checked_time(scattered_keys(ROWS_OF_TABLE, many, spread), values)
+            yield Result(f"the same, {spread}", seconds, [Goal("uniform", uniform, 1)])
 
 
 def engine_times(keys: Array, values: Array) -> Times:

@@ -13,9 +13,13 @@
 //
 // Words are about their peak, so a rise clears those that it outdates. A GPU therefore takes each
 // batch twice: to raise the peaks, and then to update the words. All start as 0.
+//
+// As a rule, one window holds every digit of every group. All sums are then exact, whichever levels
+// they have. So if no other rows will come, a GPU first tries adding with that *common window*.
 #ifndef GP_CORE_AGGREGATE_H
 #define GP_CORE_AGGREGATE_H
 
+#include "core/dictionary.h"
 #include "core/digits.h"
 #include "core/monoid.h"
 
@@ -134,15 +138,18 @@ GP_INLINE uint64_t gp_word_for(gp_measure m, gp_datum x, uint64_t row) {
 
 // ---- Accumulators ----
 
+// The words of a `range`, which only rise. A *depth* is GP_INFINITE_LEVEL less a digit's bin.
+enum { GP_HIGHEST_LEVEL, GP_GREATEST_DEPTH, GP_RANGE_WORDS };
+
 typedef struct gp_accumulator {
     gp_measure measure;
     int part;
     uint64_t *peaks;   // [cell], or NULL
     uint64_t *words;   // [cell][word], or NULL
     uint64_t *carries; // the same, for a window that may get over GP_TERMS_BETWEEN_CARRIES terms
-    // A GPU keeps the highest level of all cells here. A term that is within that one's window is
+    // A GPU keeps the range of all terms here. A term that is within the highest level's window is
     // within its own cell's, whose level it then need not read.
-    uint64_t *highest_level;
+    uint64_t *range;
 } gp_accumulator;
 
 GP_INLINE uint64_t gp_level_of(const gp_accumulator *a, int64_t cell) {
@@ -177,6 +184,12 @@ typedef struct gp_aggregation {
     bool checks_codes; // so one that is left out is an error
     uint32_t groups, rows;
     int64_t first_row; // the number of the batch's first, among all rows
+    bool is_whole;     // the cells are empty, and will get no other rows and be merged with none
+    // For a GPU, instead of `codes`: keys that each pass inserts as it goes. The batch must be
+    // whole, of width 1, and only for counts and sums. Most keys have codes below `likely_groups`.
+    // If the dictionary stops, as it also does for want of a common window, the cells mean nothing.
+    const gp_coding *keys;
+    uint32_t likely_groups;
 } gp_aggregation;
 
 #endif

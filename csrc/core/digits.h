@@ -51,16 +51,27 @@ GP_INLINE gp_term gp_infinite_term(bool is_above, bool is_below) {
     return term;
 }
 
-GP_INLINE gp_term gp_term_of_float(uint64_t bits) {
+// The level of a float that is not zero, whose lowest bit has this place.
+GP_INLINE int gp_level_of_float(int place) { return (place + 52) >> 5; }
+
+GP_INLINE gp_term gp_term_of_finite(uint64_t bits) {
     const uint64_t one = 1ULL << 52, fraction = bits & (one - 1);
     const int exponent = (int)(bits >> 52) & 2047;
-    const bool negative = bits >> 63;
-    if (exponent == 2047)
-        return gp_infinite_term(fraction != 0 || !negative, fraction != 0 || negative);
     gp_term term = {exponent > 0 ? fraction | one : fraction,
-                    exponent + (exponent == 0) - 1075 + GP_UNIT_PLACE, 0, negative};
-    if (term.magnitude != 0) term.level = (term.place + 52) >> 5;
+                    (exponent > 0 ? exponent : 1) - 1075 + GP_UNIT_PLACE, 0,
+                    (int32_t)(bits >> 32) < 0};
+    if (term.magnitude != 0) term.level = gp_level_of_float(term.place);
     return term;
+}
+
+GP_INLINE bool gp_is_finite_bits(uint64_t bits) {
+    return ((uint32_t)(bits >> 32) & 0x7ff00000) != 0x7ff00000;
+}
+
+GP_INLINE gp_term gp_term_of_float(uint64_t bits) {
+    if (gp_is_finite_bits(bits)) return gp_term_of_finite(bits);
+    const bool is_nan = bits << 12 != 0, negative = bits >> 63;
+    return gp_infinite_term(is_nan || !negative, is_nan || negative);
 }
 
 GP_INLINE gp_term gp_term_of_integer(uint64_t bits, bool is_signed) {
@@ -83,15 +94,24 @@ GP_INLINE int gp_lowest_bin(uint64_t level, int words) {
     return ((int)level - (GP_SUM_WORDS - 1)) * (words / GP_SUM_WORDS);
 }
 
+// The upper half of two limbs that are shifted left.
+GP_INLINE uint32_t gp_funnel(uint32_t upper, uint32_t lower, int shift) {
+#ifdef __CUDA_ARCH__
+    return __funnelshift_l(lower, upper, shift);
+#else
+    return (uint32_t)(((uint64_t)upper << 32 | lower) << (shift & (GP_BIN_BITS - 1)) >> 32);
+#endif
+}
+
 GP_INLINE gp_digits gp_digits_of(gp_term term, int words) {
     const bool squares = words == GP_SQUARE_WORDS;
-    const int place = squares ? 2 * term.place : term.place, shift = place & (GP_BIN_BITS - 1);
+    const int place = squares ? 2 * term.place : term.place;
     const unsigned __int128 square = (unsigned __int128)term.magnitude * term.magnitude;
     const uint64_t low = squares ? (uint64_t)square : term.magnitude;
     const uint64_t high = squares ? (uint64_t)(square >> 64) : 0;
-    const uint64_t first = low << shift, second = high << shift | low >> 1 >> (63 - shift);
-    const gp_digits digits = {{(uint32_t)first, (uint32_t)(first >> 32), (uint32_t)second,
-                               (uint32_t)(second >> 32), (uint32_t)(high >> 1 >> (63 - shift))},
+    const gp_digits digits = {{gp_funnel(low, 0, place), gp_funnel(low >> 32, low, place),
+                               gp_funnel(high, low >> 32, place),
+                               gp_funnel(high >> 32, high, place), gp_funnel(0, high >> 32, place)},
                               place >> 5,
                               term.negative && !squares};
     return digits;

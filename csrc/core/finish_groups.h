@@ -14,10 +14,6 @@ typedef enum gp_formula {
     GP_DEVIATION
 } gp_formula;
 
-// Where the rows have been sorted into their groups, a group of up to this many has no cell, and is
-// measured from its rows. A longer one has the code offset / GP_SHORT_GROUP, which no other has.
-enum { GP_SHORT_GROUP = 128 };
-
 typedef struct gp_finishing {
     gp_formula formula;
     gp_accumulator measured[2], squares[2]; // for each part
@@ -28,8 +24,11 @@ typedef struct gp_finishing {
     const int64_t *codes;   // of each group; NULL if that is its own number, or with `offsets`
     const int64_t *offsets; // NULL, or where each group's sorted rows start, and then their end
     const int64_t *rows;    // with those: the number that each sorted row had
-    gp_dtype dtype;         // of the result, or of each of its parts
-    char *out;              // [group][column][part]
+    // Also with those: a *short* group has up to 2^short_bits rows. It has no cell, and is measured
+    // from its rows. A longer one has the code offset >> short_bits, which no other has.
+    int short_bits;
+    gp_dtype dtype; // of the result, or of each of its parts
+    char *out;      // [group][column][part]
 } gp_finishing;
 
 // ---- One cell ----
@@ -49,7 +48,7 @@ GP_INLINE gp_cell_source gp_source_of(const gp_finishing *f, int64_t element) {
     gp_cell_source s = {f->codes == NULL ? group : f->codes[group], 0, 0, element - group * width};
     if (f->offsets != NULL) {
         s.first = f->offsets[group], s.end = f->offsets[group + 1];
-        s.index = s.end - s.first > GP_SHORT_GROUP ? s.first / GP_SHORT_GROUP : -1;
+        s.index = s.end - s.first > 1 << f->short_bits ? s.first >> f->short_bits : -1;
     }
     s.index = s.index * width + s.column;
     return s;

@@ -9,6 +9,17 @@
 
 namespace gp {
 
+// The whole block takes part. Both arguments are multiples of 16.
+__device__ __forceinline__ void prefetch_bytes(const char *from, unsigned size) {
+#if __CUDA_ARCH__ >= 900
+    if (threadIdx.x == 0)
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(size));
+#else
+    for (unsigned at = threadIdx.x * kLineBytes; at < size; at += blockDim.x * kLineBytes)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(from + at));
+#endif
+}
+
 class Prefetch {
     const char *low = nullptr;
     int64_t bytes = 0; // or 0 if the tiles do not pass through the input's memory in order
@@ -43,14 +54,7 @@ class Prefetch {
         const int64_t start = (int64_t(tile) + lead) * share & -kLineBytes;
         const unsigned size = unsigned((share + kLineBytes - 1) & -kLineBytes);
         if (start + size > bytes) return;
-        const char *from = low + (backward ? bytes - start - size : start);
-#if __CUDA_ARCH__ >= 900
-        if (threadIdx.x == 0)
-            asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(size));
-#else
-        for (unsigned at = threadIdx.x * kLineBytes; at < size; at += blockDim.x * kLineBytes)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(from + at));
-#endif
+        prefetch_bytes(low + (backward ? bytes - start - size : start), size);
     }
 };
 

@@ -1,134 +1,103 @@
 // Adding a batch of rows to accumulators (core/aggregate.h). One kernel raises and the other adds.
-#include "cell_cache.cuh"
-#include "core/aggregate.h"
+#include "pass.cuh"
 
 namespace gp {
 namespace {
 
-constexpr int kThreads = 1024, kItems = 4, kTile = kThreads * kItems;
+constexpr int kThreads = kPassThreads, kItems = kPassItems, kTile = kPassTile;
 // A block ends after this many tiles, so that its cache follows the data.
 constexpr int kMostBlockTiles = 128;
 // What is left of a multiprocessor's memory is its L1 cache, which holds the loads in flight.
-constexpr int kMostSharedBytes = 128 * 1024;
-
-// The kernels are compiled for float32, for float64, and for any dtype as this stands for.
-constexpr gp_dtype kAnyDtype = GP_BOOL;
+constexpr int kMostCellBytes = 128 * 1024;
 
 using Cache = CellCache<kThreads>;
 
-struct Args {
-    gp_aggregation batch;
-    gp_accumulator accumulator;
-    CacheShape cache;
-    unsigned elements, tiles, block_tiles;
-    bool backward;    // the last rows come first
-    bool raises_word; // of the rows that have their cell's peak, instead of the peak
-    int64_t *errors;
-};
+// ---- The range of the terms ----
 
-template <gp_dtype kDtype> __device__ __forceinline__ gp_dtype dtype_in(const Args &args) {
-    return kDtype == kAnyDtype ? args.batch.values.dtype : kDtype;
-}
+struct Range {
+    unsigned level = 0, depth = 0;
 
-// A thread's elements of a tile. One that is to be left out has no cell.
-template <gp_dtype kDtype> struct Items {
-    unsigned cells[kItems], rows[kItems];
-    gp_datum data[kItems];
-
-    template <class T>
-    static __device__ __forceinline__ void gather(const char *from,
-                                                  const unsigned (&places)[kItems], int step,
-                                                  int offset, uint64_t (&to)[kItems]) {
-#pragma unroll
-        for (int k = 0; k < kItems; k++)
-            to[k] = __ldcs(reinterpret_cast<const T *>(from) + (places[k] * step + offset));
+    __device__ __forceinline__ void include(const gp_term &term) {
+        if (term.magnitude == 0) return;
+        level = max(level, term.level);
+        depth = max(depth, GP_INFINITE_LEVEL - (term.place >> 5));
     }
 
-    static __device__ __forceinline__ void load_part(const Args &args,
-                                                     const unsigned (&places)[kItems], int part,
-                                                     uint64_t (&to)[kItems]) {
-        const gp_dtype dtype = dtype_in<kDtype>(args);
-        const char *from = args.batch.values.data;
-        if (kDtype == kAnyDtype && from == nullptr) return;
-        if (gp_part_size(dtype) == 4)
-            return gather<uint32_t>(from, places, gp_part_count(dtype), part, to);
-        gather<uint64_t>(from, places, gp_part_count(dtype), part, to);
+    __device__ __forceinline__ bool fits_a_window() const {
+        return level + depth < GP_INFINITE_LEVEL + GP_SUM_WORDS;
     }
 
-    __device__ __forceinline__ Items(const Args &args, unsigned tile) {
-        const gp_aggregation &b = args.batch;
-        const gp_dtype dtype = dtype_in<kDtype>(args);
-        const unsigned first = tile * kTile + threadIdx.x, last = args.elements - 1;
-        const int part = kDtype == kAnyDtype ? args.accumulator.part : 0;
-        unsigned places[kItems];
-#pragma unroll
-        for (int k = 0; k < kItems; k++) {
-            places[k] = min(first + k * kThreads, last);
-            rows[k] = places[k] = args.backward ? last - places[k] : places[k];
-        }
-        if (b.values.width > 1)
-#pragma unroll
-            for (unsigned &row : rows) row /= b.values.width;
-        uint64_t codes[kItems], bits[kItems] = {}, others[kItems] = {};
-        load_part(args, places, part, bits);
-        if (gp_part_count(dtype) == 2) load_part(args, places, 1 - part, others);
-        if (b.code_size == 4)
-            gather<int32_t>(b.codes, rows, 1, 0, codes);
-        else
-            gather<int64_t>(b.codes, rows, 1, 0, codes);
-#pragma unroll
-        for (int k = 0; k < kItems; k++) {
-            data[k] = gp_datum_of(bits[k], others[k], dtype);
-            const bool is_known = codes[k] < b.groups;
-            if (!is_known && b.checks_codes) gp_record_error(args.errors, GP_BAD_CODE, codes[k]);
-            const bool counts =
-                is_known && first + k * kThreads <= last && !(b.values.skips_nan && data[k].is_nan);
-            cells[k] =
-                counts ? (unsigned(codes[k]) - rows[k]) * b.values.width + places[k] : kNoCell;
-        }
+    static __device__ __forceinline__ Range of_all(const gp_accumulator &a) {
+        const ulonglong2 all = load_relaxed(reinterpret_cast<const ulonglong2 *>(a.range));
+        return {unsigned(all.x), unsigned(all.y)};
+    }
+
+    // The warp's lanes add theirs to the accumulator's range, and get that.
+    __device__ __forceinline__ void share(const gp_accumulator &a) {
+        const auto larger = [](unsigned x, unsigned y) { return max(x, y); };
+        const Range all = threadIdx.x % kWarp == 0 ? of_all(a) : Range{};
+        level = warp_all(max(level, all.level), 1, kWarp, larger);
+        depth = warp_all(max(depth, all.depth), 1, kWarp, larger);
+        if (threadIdx.x % kWarp != 0) return;
+        if (level > all.level) atomicMax(for_atomics(a.range + GP_HIGHEST_LEVEL), level);
+        if (depth > all.depth) atomicMax(for_atomics(a.range + GP_GREATEST_DEPTH), depth);
     }
 };
 
-template <class Use> __device__ __forceinline__ void for_own_tiles(const Args &args, Use use) {
-    const unsigned first = blockIdx.x * args.block_tiles;
-#pragma unroll 1
-    for (unsigned tile = first; tile < min(first + args.block_tiles, args.tiles); tile++) use(tile);
+__device__ __forceinline__ bool is_needless(const Pass &pass) {
+    return pass.attempt == Attempt::kSecond && Range::of_all(pass.accumulator).fits_a_window();
 }
 
-// ---- Raising. Few values raise anything, and reading a word is cheaper than an atomic update.
-// ----
-
-__device__ __forceinline__ uint64_t *raised_words(const Args &args) {
-    return args.raises_word ? args.accumulator.words : args.accumulator.peaks;
+// After the first attempt: gives every cell the common level, or else empties it again. With keys
+// there is no second attempt.
+__global__ void __launch_bounds__(kThreads) end_first_attempt(const __grid_constant__ Pass pass) {
+    const gp_accumulator &a = pass.accumulator;
+    const Range range = Range::of_all(a);
+    const int64_t cell = int64_t(blockIdx.x) * kThreads + threadIdx.x,
+                  words = gp_word_count(a.measure);
+    if (cell >= int64_t(pass.batch.groups) * pass.batch.values.width) return;
+    if (range.fits_a_window())
+        a.peaks[cell] = range.level;
+    else if (pass.batch.keys != nullptr)
+        store_relaxed(pass.coding.dictionary.state + GP_HAS_STOPPED, 1);
+    else
+        for (int k = 0; k < words; k++) a.words[cell * words + k] = 0;
 }
 
-__device__ __forceinline__ void raise_cell(const Args &args, unsigned cell, uint64_t to) {
-    if (args.raises_word || args.accumulator.words == nullptr) {
-        atomicMax(for_atomics(raised_words(args) + cell), to); // whose result nobody waits for
+// ---- Raising. Few values raise anything, and a read is cheaper than an atomic update. ----
+
+__device__ __forceinline__ uint64_t *raised_words(const Pass &pass) {
+    return pass.raises_word ? pass.accumulator.words : pass.accumulator.peaks;
+}
+
+__device__ __forceinline__ void raise_cell(const Pass &pass, unsigned cell, uint64_t to) {
+    if (pass.raises_word || pass.accumulator.words == nullptr) {
+        atomicMax(for_atomics(raised_words(pass) + cell), to); // whose result nobody waits for
         return;
     }
-    const uint64_t from = atomicMax(for_atomics(args.accumulator.peaks + cell), to);
-    if (from < to) gp_clear_for_rise(&args.accumulator, cell, from, to);
+    const uint64_t from = atomicMax(for_atomics(pass.accumulator.peaks + cell), to);
+    if (from < to) gp_clear_for_rise(&pass.accumulator, cell, from, to);
 }
 
 template <gp_dtype kDtype>
-__global__ void __launch_bounds__(kThreads) raise_cells(const __grid_constant__ Args args) {
+__global__ void __launch_bounds__(kThreads) raise_cells(const __grid_constant__ Pass pass) {
     extern __shared__ uint64_t memory[];
-    const Cache cache(args.cache, memory);
-    const gp_accumulator &a = args.accumulator;
-    unsigned highest_level = 0;
-    for_own_tiles(args, [&](unsigned tile) {
-        const Items<kDtype> items(args, tile);
+    if (is_needless(pass)) return;
+    const Block<kDtype, false> block(pass, memory);
+    const Cache &cache = block.cells;
+    const gp_accumulator &a = pass.accumulator;
+    Range range;
+    block.for_each_tile([&](const Items<kDtype> &items, unsigned) {
         uint64_t wanted[kItems], known[kItems];
         unsigned slots[kItems];
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
-            const int64_t row = args.batch.first_row + items.rows[k];
-            wanted[k] = gp_peak_for(a.measure, items.data[k], dtype_in<kDtype>(args), row);
+            const int64_t row = pass.batch.first_row + items.rows[k];
+            wanted[k] = gp_peak_for(a.measure, items.data[k], dtype_in<kDtype>(pass), row);
             if (items.cells[k] == kNoCell) wanted[k] = 0;
-            highest_level = max(highest_level, unsigned(wanted[k]));
+            range.level = max(range.level, unsigned(wanted[k]));
         }
-        if (args.raises_word) {
+        if (pass.raises_word) {
 #pragma unroll
             for (int k = 0; k < kItems; k++)
                 known[k] = items.cells[k] == kNoCell ? 1 : __ldg(a.peaks + items.cells[k]);
@@ -137,32 +106,29 @@ __global__ void __launch_bounds__(kThreads) raise_cells(const __grid_constant__ 
                 wanted[k] = wanted[k] != known[k]
                                 ? 0
                                 : gp_word_for(a.measure, items.data[k],
-                                              args.batch.first_row + items.rows[k]);
+                                              pass.batch.first_row + items.rows[k]);
         }
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
             known[k] = 0;
             if (wanted[k] == 0) continue;
             slots[k] = cache.find(items.cells[k]);
-            known[k] = slots[k] == kNoSlot ? load_relaxed(raised_words(args) + items.cells[k])
+            known[k] = slots[k] == kNoSlot ? load_relaxed(raised_words(pass) + items.cells[k])
                                            : shared_word(cache.peak(slots[k]));
         }
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
             if (wanted[k] <= known[k]) continue;
             if (slots[k] == kNoSlot)
-                raise_cell(args, items.cells[k], wanted[k]);
+                raise_cell(pass, items.cells[k], wanted[k]);
             else
                 atomicMax(for_atomics(&cache.peak(slots[k])), wanted[k]);
         }
+        return true;
     });
     cache.flush([&](uint64_t so_far, unsigned slot, int) { return max(so_far, cache.peak(slot)); },
-                [&](unsigned cell, int, uint64_t peak) { raise_cell(args, cell, peak); });
-    if (!gp_has_window(a.measure)) return;
-    highest_level =
-        warp_all(highest_level, 1, kWarp, [](unsigned x, unsigned y) { return max(x, y); });
-    if (threadIdx.x % kWarp == 0 && highest_level > load_relaxed(a.highest_level))
-        atomicMax(for_atomics(a.highest_level), highest_level);
+                [&](unsigned cell, int, uint64_t peak) { raise_cell(pass, cell, peak); });
+    if (gp_has_window(a.measure)) range.share(a);
 }
 
 // ---- Adding ----
@@ -194,8 +160,8 @@ __device__ __forceinline__ void add_together(uint64_t *words, unsigned cell,
 
 // `safe_bin` is within every cell's window, or above it.
 template <int kWords>
-__device__ __forceinline__ void add_term(const gp_accumulator &a, const Cache &cache, bool has_tags,
-                                         unsigned cell, gp_term term, int safe_bin) {
+__device__ __forceinline__ void add_term(const gp_accumulator &a, const Cache &cache, unsigned cell,
+                                         gp_term term, int safe_bin) {
     gp_digits digits = gp_digits_of(term, kWords);
     if (term.magnitude == 0) cell = kNoCell;
     if (digits.bin < safe_bin && cell != kNoCell) {
@@ -208,27 +174,66 @@ __device__ __forceinline__ void add_term(const gp_accumulator &a, const Cache &c
     if (slot != kNoSlot) {
 #pragma unroll
         for (int k = 0; k < gp_digit_count(kWords); k++)
-            if (digits.digit[k] != 0)
-                cache.add(slot, (digits.bin + k) & (kWords - 1),
-                          gp_signed_digit(digits.digit[k], digits.negative));
+            cache.add_digit(slot, (digits.bin + k) & (kWords - 1), digits.digit[k],
+                            digits.negative);
         cell = kNoCell;
     }
-    if (has_tags && __any_sync(~0U, cell != kNoCell)) add_together<kWords>(a.words, cell, digits);
+    if (__any_sync(~0U, cell != kNoCell)) add_together<kWords>(a.words, cell, digits);
 }
 
-template <gp_dtype kDtype, int kWords>
-__global__ void __launch_bounds__(kThreads) add_to_cells(const __grid_constant__ Args args) {
+// The usual tile, in which every float is finite, every cell has a slot and no digit is dropped.
+// It has no branch, and takes a third of the instructions. False if this is no such tile.
+template <int kWords, gp_dtype kDtype>
+__device__ __forceinline__ bool add_plainly(const Cache &cache, const Items<kDtype> &items,
+                                            Range &range) {
+    bool is_plain = true;
+    unsigned cells[kItems];
+    uint64_t bits[kItems];
+#pragma unroll
+    for (int k = 0; k < kItems; k++) {
+        const bool counts = items.cells[k] != kNoCell;
+        cells[k] = counts ? items.cells[k] : 0;
+        bits[k] = counts ? items.data[k].bits : 0;
+        is_plain &= (cells[k] < cache.direct_cells()) & gp_is_finite_bits(bits[k]);
+    }
+    if (!__all_sync(~0U, is_plain)) return false;
+    constexpr int kNoPlace = GP_INFINITE_LEVEL * GP_BIN_BITS;
+    int highest = 0, lowest = kNoPlace;
+#pragma unroll
+    for (int k = 0; k < kItems; k++) {
+        const gp_term term = gp_term_of_finite(bits[k]);
+        const gp_digits digits = gp_digits_of(term, kWords);
+        highest = max(highest, term.place);
+        lowest = min(lowest, term.magnitude == 0 ? kNoPlace : term.place);
+#pragma unroll
+        for (int d = 0; d < gp_digit_count(kWords); d++)
+            cache.add_digit(cache.own_copy(cells[k]), (digits.bin + d) & (kWords - 1),
+                            digits.digit[d], digits.negative);
+    }
+    range.include({lowest != kNoPlace, lowest, gp_level_of_float(highest)});
+    return true;
+}
+
+template <gp_dtype kDtype, bool kKeyed, int kWords>
+__global__ void __launch_bounds__(kThreads) add_to_cells(const __grid_constant__ Pass pass) {
+    // All warps share their ranges through one word, which would be slow for every tile.
+    constexpr int kTilesBetweenShares = 16;
     extern __shared__ uint64_t memory[];
-    const Cache cache(args.cache, memory);
-    const gp_accumulator &a = args.accumulator;
-    const int safe_bin = a.peaks == nullptr ? 0 : gp_lowest_bin(*a.highest_level, kWords);
-    for_own_tiles(args, [&](unsigned tile) {
-        const Items<kDtype> items(args, tile);
+    if (is_needless(pass)) return;
+    const Block<kDtype, kKeyed> block(pass, memory);
+    const Cache &cache = block.cells;
+    const gp_accumulator &a = pass.accumulator;
+    const bool tries = kWords > 1 && pass.attempt == Attempt::kCommonWindow;
+    const int safe_bin =
+        a.peaks == nullptr || tries ? 0 : gp_lowest_bin(a.range[GP_HIGHEST_LEVEL], kWords);
+    Range range;
+    const auto add_each = [&](const Items<kDtype> &items) {
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
             if constexpr (kWords > 1) {
-                add_term<kWords>(a, cache, args.cache.has_tags, items.cells[k],
-                                 gp_term_of(items.data[k], dtype_in<kDtype>(args)), safe_bin);
+                const gp_term term = gp_term_of(items.data[k], dtype_in<kDtype>(pass));
+                if (items.cells[k] != kNoCell) range.include(term);
+                add_term<kWords>(a, cache, items.cells[k], term, safe_bin);
             } else if (items.cells[k] != kNoCell) {
                 const uint64_t amount = gp_word_for(a.measure, items.data[k], 0);
                 if (const unsigned slot = cache.find(items.cells[k]); slot != kNoSlot)
@@ -237,7 +242,15 @@ __global__ void __launch_bounds__(kThreads) add_to_cells(const __grid_constant__
                     atomicAdd(for_atomics(a.words + items.cells[k]), amount);
             }
         }
+    };
+    const bool may_be_plain = kDtype != kAnyDtype && tries && !pass.cache.has_tags;
+    block.for_each_tile([&](const Items<kDtype> &items, unsigned tile) {
+        if (!may_be_plain || !add_plainly<kWords>(cache, items, range)) add_each(items);
+        if (!tries || tile % kTilesBetweenShares != 0) return true;
+        range.share(a);
+        return range.fits_a_window();
     });
+    if (tries) range.share(a);
     cache.flush(
         [&](uint64_t so_far, unsigned slot, int word) { return so_far + cache.sum(slot, word); },
         [&](unsigned cell, int word, uint64_t sum) {
@@ -248,7 +261,7 @@ __global__ void __launch_bounds__(kThreads) add_to_cells(const __grid_constant__
 // ---- Launching ----
 
 // A multiprocessor holds one block, so the blocks come in whole waves.
-cudaError_t launch_pass(void (*kernel)(Args), Args args, int words, cudaStream_t stream) {
+cudaError_t launch_pass(void (*kernel)(Pass), Pass pass, int words, cudaStream_t stream) {
     int device = 0, processors = 0, most_bytes = 0;
     if (cudaError_t error = cudaGetDevice(&device)) return error;
     if (cudaError_t error =
@@ -257,34 +270,53 @@ cudaError_t launch_pass(void (*kernel)(Args), Args args, int words, cudaStream_t
     if (cudaError_t error =
             cudaDeviceGetAttribute(&most_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device))
         return error;
-    most_bytes = least(most_bytes, kMostSharedBytes);
+    const gp_aggregation &b = pass.batch;
+    const int key_bytes = b.keys == nullptr ? 0 : sizeof(KeyCache);
+    most_bytes = least(most_bytes, kMostCellBytes + key_bytes);
     if (cudaError_t error =
             cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_bytes))
         return error;
-    const int64_t waves = gp_ceil_div(args.tiles, processors * kMostBlockTiles);
-    args.block_tiles = gp_ceil_div(args.tiles, processors * waves);
-    args.cache = CacheShape::fitting(int64_t(args.batch.groups) * args.batch.values.width, words,
-                                     args.block_tiles * kTile / 4, most_bytes);
-    return launch(kernel, gp_ceil_div(args.tiles, args.block_tiles), kThreads, args.cache.bytes(),
-                  stream, args);
+    const int64_t waves = gp_ceil_div(pass.tiles, processors * kMostBlockTiles);
+    pass.block_tiles = gp_ceil_div(pass.tiles, processors * waves);
+    const int64_t cells = b.keys == nullptr ? int64_t(b.groups) * b.values.width : b.likely_groups;
+    pass.cache =
+        CacheShape::fitting(cells, words, pass.block_tiles * kTile / 4, most_bytes - key_bytes);
+    return launch(kernel, gp_ceil_div(pass.tiles, pass.block_tiles), kThreads,
+                  key_bytes + pass.cache.bytes(), stream, pass);
 }
 
-template <gp_dtype kDtype> cudaError_t accumulate(Args args, cudaStream_t stream) {
-    const gp_measure m = args.accumulator.measure;
-    if (args.accumulator.peaks != nullptr) {
-        // Rows often rise, and then only those that come first raise anything.
-        args.backward = m == GP_HIGHEST || m == GP_HIGHEST_ROW || m == GP_LAST_VALUE;
-        if (cudaError_t error = launch_pass(raise_cells<kDtype>, args, 1, stream)) return error;
-        args.backward = false;
-    }
+template <gp_dtype kDtype, bool kKeyed> auto adding_kernel(int words) {
+    if (words == 1) return add_to_cells<kAnyDtype, kKeyed, 1>;
+    return words == GP_SUM_WORDS ? add_to_cells<kDtype, kKeyed, GP_SUM_WORDS>
+                                 : add_to_cells<kDtype, false, GP_SQUARE_WORDS>;
+}
+
+template <gp_dtype kDtype> cudaError_t accumulate(Pass pass, cudaStream_t stream) {
+    const gp_measure m = pass.accumulator.measure;
     const int words = gp_word_count(m);
+    const bool is_keyed = pass.batch.keys != nullptr;
+    const auto raise = raise_cells<kDtype>;
+    const auto add =
+        is_keyed ? adding_kernel<kDtype, true>(words) : adding_kernel<kDtype, false>(words);
+    if (pass.batch.is_whole && gp_has_window(m) && pass.accumulator.peaks != nullptr) {
+        const int64_t cells = int64_t(pass.batch.groups) * pass.batch.values.width;
+        pass.attempt = Attempt::kCommonWindow;
+        if (cudaError_t error = launch_pass(add, pass, words, stream)) return error;
+        if (cudaError_t error =
+                launch(end_first_attempt, gp_ceil_div(cells, kThreads), kThreads, 0, stream, pass))
+            return error;
+        if (is_keyed) return cudaSuccess;
+        pass.attempt = Attempt::kSecond;
+    }
+    if (pass.accumulator.peaks != nullptr) {
+        // Rows often rise, and then only those that come first raise anything.
+        pass.backward = m == GP_HIGHEST || m == GP_HIGHEST_ROW || m == GP_LAST_VALUE;
+        if (cudaError_t error = launch_pass(raise, pass, 1, stream)) return error;
+        pass.backward = false;
+    }
     if (words == 0) return cudaSuccess;
-    args.raises_word = gp_picks_row(m);
-    return launch_pass(args.raises_word        ? raise_cells<kDtype>
-                       : words == 1            ? add_to_cells<kAnyDtype, 1>
-                       : words == GP_SUM_WORDS ? add_to_cells<kDtype, GP_SUM_WORDS>
-                                               : add_to_cells<kDtype, GP_SQUARE_WORDS>,
-                       args, words, stream);
+    pass.raises_word = gp_picks_row(m);
+    return launch_pass(pass.raises_word ? raise : add, pass, words, stream);
 }
 
 } // namespace
@@ -293,16 +325,17 @@ template <gp_dtype kDtype> cudaError_t accumulate(Args args, cudaStream_t stream
 cudaError_t gp_kernel_aggregate(const gp_aggregation *batch, cudaStream_t stream) {
     using namespace gp;
     for (int k = 0; k < batch->count; k++) {
-        Args args{*batch, batch->accumulators[k]};
-        gp_values &values = args.batch.values;
-        if (args.accumulator.measure == GP_COUNTING && !values.skips_nan) values.data = nullptr;
-        args.elements = batch->rows * values.width;
-        args.tiles = gp_ceil_div(args.elements, kTile);
-        args.errors = gp_error_word;
+        Pass pass{*batch, batch->accumulators[k]};
+        if (batch->keys != nullptr) pass.coding = *batch->keys;
+        gp_values &values = pass.batch.values;
+        if (pass.accumulator.measure == GP_COUNTING && !values.skips_nan) values.data = nullptr;
+        pass.elements = batch->rows * values.width;
+        pass.tiles = gp_ceil_div(pass.elements, kTile);
+        pass.errors = gp_error_word;
         const gp_dtype dtype = values.data == nullptr ? kAnyDtype : values.dtype;
         if (cudaError_t error = (dtype == GP_F64   ? accumulate<GP_F64>
                                  : dtype == GP_F32 ? accumulate<GP_F32>
-                                                   : accumulate<kAnyDtype>)(args, stream))
+                                                   : accumulate<kAnyDtype>)(pass, stream))
             return error;
     }
     return cudaSuccess;

@@ -1,8 +1,8 @@
 // A block's private cells in shared memory, so that a popular group costs no more than any other.
 //
-// If all cells fit, each has a *slot*. Otherwise a slot belongs to the first cell that asks for it,
-// as popular ones tend to come first, and other cells are updated in global memory. Lanes have
-// separate copies of each slot, as many as fit, since updates of one word take turns.
+// If all likely cells fit, each has a *slot*. Otherwise a slot belongs to the first cell that asks
+// for it, as popular ones tend to come first, and other cells are updated in global memory. Lanes
+// have separate copies of each slot, as many as fit, since updates of one word take turns.
 #pragma once
 
 #include "../common/launch.cuh"
@@ -53,13 +53,20 @@ template <int kThreads> class CellCache {
         __syncthreads();
     }
 
+    __device__ __forceinline__ unsigned own_copy(unsigned entry) const {
+        return entry << shape.copy_bits | (threadIdx.x & ((1 << shape.copy_bits) - 1));
+    }
+
+    // Cells below this have the slot own_copy(cell).
+    __device__ __forceinline__ unsigned direct_cells() const {
+        return shape.has_tags ? 0 : shape.slots >> shape.copy_bits;
+    }
+
     // This lane's slot for the cell from now on, or kNoSlot.
     __device__ __forceinline__ unsigned find(unsigned cell) const {
-        const unsigned copy = threadIdx.x & ((1 << shape.copy_bits) - 1);
+        if (!shape.has_tags) return cell < direct_cells() ? own_copy(cell) : kNoSlot;
         if (cell == kNoCell) return kNoSlot;
-        if (!shape.has_tags) return cell << shape.copy_bits | copy;
-        const unsigned slot =
-            (cell * 0x9e3779b9U >> 16 << shape.copy_bits | copy) & (shape.slots - 1);
+        const unsigned slot = own_copy(cell * 0x9e3779b9U >> 16) & (shape.slots - 1);
         unsigned owner = shared_word(tags()[slot]);
         if (owner == kNoCell) owner = atomicCAS(tags() + slot, kNoCell, cell);
         return owner == kNoCell || owner == cell ? slot : kNoSlot;
@@ -67,9 +74,18 @@ template <int kThreads> class CellCache {
 
     __device__ __forceinline__ void add(unsigned slot, int word, uint64_t amount) const {
         unsigned *low = halves + 2 * word * shape.slots + slot;
-        const unsigned lower = unsigned(amount);
-        const unsigned upper = unsigned(amount >> 32) + (atomicAdd(low, lower) > ~lower);
+        const unsigned upper = (atomicAdd(low, unsigned(amount)) + amount) >> 32;
         if (upper != 0) atomicAdd(low + shape.slots, upper);
+    }
+
+    // A subtraction borrows where the complement of the word would carry. Some lane nearly always
+    // does one or the other, so a test for that would only add a branch.
+    __device__ __forceinline__ void add_digit(unsigned slot, int word, unsigned digit,
+                                              bool negative) const {
+        unsigned *low = halves + 2 * word * shape.slots + slot;
+        const unsigned sign = negative ? ~0U : 1, before = atomicAdd(low, digit * sign);
+        const bool carries = digit > (negative ? before : ~before);
+        atomicAdd(low + shape.slots, carries ? sign : 0);
     }
 
     __device__ __forceinline__ uint64_t sum(unsigned slot, int word) const {

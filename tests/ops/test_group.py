@@ -20,7 +20,7 @@ from groups import (
     scattered,
     values_like,
 )
-from orderings import batches_of
+from orderings import batches_of, leave_room
 from samples import LAYOUTS, sample, with_nans
 from support import assert_same_bits, raises_by_the_next_wait, simulated
 
@@ -308,6 +308,20 @@ def test_no_order_batch_or_thread_count_changes_a_bit(rows, groups):
             assert_same_results(gp.group_reduce(keys[order], values[order], ORDER_FREE), free)
 
 
+@pytest.mark.simulated
+@pytest.mark.parametrize("least", [-44, -45, -97, -1074])
+@pytest.mark.parametrize("keys", ["found", "coded"])
+def test_groups_whose_terms_share_no_window(least, keys):
+    """A GPU first tries one window for all groups, which holds 2^-44 beside 1 but no less."""
+    small = (1 + 2.0**-52) * 2.0**least
+    values = np.array([1.0, small, -0.5, small, small, 0.0, small, -0.5])
+    codes, options = np.array([0, 1, 0, 1, 0, 2, 1, 0]), {"length": 3} if keys == "coded" else {}
+    _, sums = everywhere(gp.group_reduce, codes, values, **options)
+    assert sums[1:].tolist() == [3 * small, 0]
+    assert abs(sums[0] - small) <= (0 if least == -44 else 2.0**-96)
+    assert everywhere(gp.group_reduce, codes, values, op="var", **options)[1][1] == 0
+
+
 # ---- Each method, and keys that might be slow ----
 
 
@@ -357,6 +371,17 @@ def test_a_table_grows(pattern):
         )
     assert_same_results((found, counts), np.unique(keys, return_counts=True))
     assert_same_bits(sums, counts.astype("f8"))
+
+
+@pytest.mark.parametrize(
+    ("rows", "rare"), [simulated(66_000, 300), (4_000_000, 3000), (4_000_000, 100_000)]
+)
+def test_rare_keys_that_a_sample_misses(rows, rare):
+    keys, values = (np.arange(rows) % 3).astype("i4"), sample(rows, "f4")
+    keys[np.random.default_rng(0).choice(rows, rare, replace=False)] = np.arange(rare) + 3
+    found, means = everywhere(gp.group_reduce, keys, values, op="mean")
+    assert_same_bits(found, np.arange(rare + 3, dtype="i4"))
+    assert_same_bits(means[keys[keys >= 3]], values[keys >= 3])
 
 
 @pytest.mark.simulated
@@ -414,6 +439,19 @@ def test_host_arrays_cross_once(engine, rows):
     before = gp.stats()["bytes_to_device"]
     gp.group_reduce(keys, values, ("sum", "max"))
     assert gp.stats()["bytes_to_device"] - before == (engine != "cpu") * 16 * rows
+
+
+@pytest.mark.parametrize("engine", [pytest.param("cuda:0", marks=pytest.mark.gpu)], indirect=True)
+@pytest.mark.parametrize("place", [simulated("pageable"), simulated("pinned")])
+def test_batches_of_many_pieces_stay_within_a_limit(place):
+    keys, values = scattered(9000, 50), sample((9000, 3), "f4")
+    if place == "pinned":
+        pinned = gp.pinned_empty(values.shape, values.dtype)
+        pinned[...], values = values, pinned
+    wanted = gp.group_reduce(keys, values, ("sum", "argmax"), device="cpu")
+    gp.configure(chunk_bytes=2**13)
+    leave_room(2**22)
+    assert_same_results(gp.group_reduce(keys, values, ("sum", "argmax")), wanted)
 
 
 @pytest.mark.huge

@@ -102,7 +102,7 @@ static gp_status copy_words(gp_run *run, const uint64_t *from, uint64_t *to, int
     return gp_run_copy(run, &source, &target);
 }
 
-// An accumulator's arrays are one block, which starts with its `highest_level`. That gets a cache
+// An accumulator's arrays are one block, which starts with its `range`. That gets a cache
 // line to itself, so that the words of a cell share one too.
 static gp_status grow(gp_run *run, const gp_aggregator *g, int64_t capacity, gp_accumulator *a) {
     enum { LEAD = GP_CACHE_LINE / sizeof(uint64_t) };
@@ -116,15 +116,15 @@ static gp_status grow(gp_run *run, const gp_aggregator *g, int64_t capacity, gp_
                       &(int64_t){LEAD + cells * (words + carries + peaks)}, &memory));
     GP_TRY(gp_pass_fill(run, (gp_value){{0}}, &memory));
     uint64_t *const first = (uint64_t *)memory.data + LEAD;
-    a->highest_level = first - LEAD;
+    a->range = first - LEAD;
     a->words = words > 0 ? first : NULL;
     a->carries = carries > 0 ? first + cells * words : NULL;
     a->peaks = peaks > 0 ? first + cells * (words + carries) : NULL;
-    GP_TRY(copy_words(run, old.highest_level, a->highest_level, 1));
+    GP_TRY(copy_words(run, old.range, a->range, GP_RANGE_WORDS));
     GP_TRY(copy_words(run, old.words, a->words, used * words));
     GP_TRY(copy_words(run, old.carries, a->carries, used * carries));
     GP_TRY(copy_words(run, old.peaks, a->peaks, used));
-    return gp_run_free_at(run, old.highest_level);
+    return gp_run_free_at(run, old.range);
 }
 
 gp_status gp_aggregator_reserve(gp_run *run, gp_aggregator *aggregator, int64_t groups) {
@@ -173,17 +173,15 @@ static gp_status make_room_in_words(gp_run *run, gp_aggregator *g, int64_t rows)
     return gp_aggregator_carry(run, g);
 }
 
-gp_status gp_aggregator_add(gp_run *run, gp_aggregator *aggregator, const gp_tensor *codes,
-                            const gp_tensor *values, bool checks_codes) {
-    gp_aggregation batch = {.accumulators = aggregator->accumulators,
-                            .count = aggregator->count,
-                            .values = aggregator->values,
-                            .codes = codes->data,
-                            .code_size = gp_dtype_size(codes->dtype),
-                            .checks_codes = checks_codes,
-                            .groups = aggregator->groups,
-                            .rows = codes->shape[0],
-                            .first_row = aggregator->rows};
+// `batch` has its rows, and their codes or keys.
+static gp_status add_batch(gp_run *run, gp_aggregator *aggregator, gp_aggregation batch,
+                           const gp_tensor *values) {
+    batch.accumulators = aggregator->accumulators;
+    batch.count = aggregator->count;
+    batch.values = aggregator->values;
+    batch.groups = aggregator->groups;
+    batch.first_row = aggregator->rows;
+    batch.is_whole = batch.rows == aggregator->request->values.shape[0] && !aggregator->is_merged;
     aggregator->rows += batch.rows;
     if (batch.count == 0 || batch.values.width == 0) return GP_OK;
     GP_TRY(make_room_in_words(run, aggregator, batch.rows));
@@ -193,6 +191,33 @@ gp_status gp_aggregator_add(gp_run *run, gp_aggregator *aggregator, const gp_ten
     batch.values.data = dense.data;
     GP_TRY(run->queue.engine->aggregate(&run->queue, &batch));
     return gp_run_free_copy(run, &dense, values);
+}
+
+gp_status gp_aggregator_add(gp_run *run, gp_aggregator *aggregator, const gp_tensor *codes,
+                            const gp_tensor *values, bool checks_codes) {
+    const gp_aggregation batch = {.codes = codes->data,
+                                  .code_size = gp_dtype_size(codes->dtype),
+                                  .checks_codes = checks_codes,
+                                  .rows = codes->shape[0]};
+    return add_batch(run, aggregator, batch, values);
+}
+
+gp_status gp_aggregator_add_by_key(gp_run *run, gp_aggregator *aggregator, const gp_coding *keys,
+                                   int64_t likely_groups, const gp_tensor *values) {
+    GP_TRY(gp_aggregator_reserve(run, aggregator, keys->dictionary.capacity));
+    const gp_aggregation batch = {.rows = keys->rows, .keys = keys, .likely_groups = likely_groups};
+    return add_batch(run, aggregator, batch, values);
+}
+
+gp_status gp_aggregator_clear(gp_run *run, gp_aggregator *aggregator) {
+    aggregator->rows -= aggregator->uncarried_rows;
+    aggregator->groups = aggregator->capacity = aggregator->uncarried_rows = 0;
+    for (gp_accumulator *a = aggregator->accumulators;
+         a < aggregator->accumulators + aggregator->count; a++) {
+        GP_TRY(gp_run_free_at(run, a->range));
+        *a = (gp_accumulator){.measure = a->measure, .part = a->part};
+    }
+    return GP_OK;
 }
 
 // ---- Results ----

@@ -45,6 +45,7 @@ typedef struct gp_aggregator {
     gp_accumulator accumulators[2 * GP_MEASURE_COUNT];
     int64_t groups, capacity;
     bool has_carries;
+    bool is_merged; // with others later, so a batch of all its rows is still not the whole
     int64_t rows, uncarried_rows; // so far
 } gp_aggregator;
 
@@ -71,6 +72,14 @@ static inline int64_t gp_aggregator_most_rows(const gp_aggregator *aggregator) {
 // is dense int32 or int64 in the engine's memory. It does not wait for operands that are there.
 gp_status gp_aggregator_add(gp_run *run, gp_aggregator *aggregator, const gp_tensor *codes,
                             const gp_tensor *values, bool checks_codes);
+
+// On a GPU, adds all rows by their keys, which are inserted as they go (see gp_aggregation). It has
+// room for as many groups as the dictionary.
+gp_status gp_aggregator_add_by_key(gp_run *run, gp_aggregator *aggregator, const gp_coding *keys,
+                                   int64_t likely_groups, const gp_tensor *values);
+
+// Takes its only batch out again, and frees its memory.
+gp_status gp_aggregator_clear(gp_run *run, gp_aggregator *aggregator);
 
 // Moves the upper half of every word in a window to its carry, where there are carries.
 gp_status gp_aggregator_carry(gp_run *run, const gp_aggregator *aggregator);

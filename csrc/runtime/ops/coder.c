@@ -90,16 +90,20 @@ static gp_coding coding_of(const gp_coder *coder, const stage *s, char *const *p
 
 // ---- One dictionary ----
 
-// Waits for the state.
-static gp_status encode(gp_run *run, stage *s, gp_coding *c, bool *has_stopped) {
-    c->dictionary = s->dictionary;
-    GP_TRY(run->queue.engine->encode(&run->queue, c));
+static gp_status read_state(gp_run *run, stage *s, bool *has_stopped) {
     uint32_t state[GP_STATE_WORDS];
     const gp_tensor words = gp_engine_list(run, s->dictionary.state, GP_U32, GP_STATE_WORDS);
     GP_TRY(gp_run_read(run, &words, state));
     s->count = gp_min(state[GP_KEY_COUNT], s->dictionary.capacity);
     *has_stopped = state[GP_HAS_STOPPED];
     return GP_OK;
+}
+
+// It waits.
+static gp_status encode(gp_run *run, stage *s, gp_coding *c, bool *has_stopped) {
+    c->dictionary = s->dictionary;
+    GP_TRY(run->queue.engine->encode(&run->queue, c));
+    return read_state(run, s, has_stopped);
 }
 
 // Replaces the table with an empty one that has a new seed.
@@ -151,8 +155,8 @@ static gp_status estimate_keys(gp_run *run, stage *s, gp_coding c, int64_t half,
     GP_TRY(rebuild(run, s, s->count + 2 * half));
     c.population = c.rows;
     c.answers = NULL;
-    double added[2], variance = 0;
-    for (int k = 0; k < 2; k++) {
+    double added[2] = {0}, variance = 0;
+    for (int k = 0; k < 2 && (k == 0 || s->count > GP_FEW_KEYS); k++) {
         const int64_t before = s->count;
         bool has_stopped = false;
         c.rows = (k + 1) * half; // the first half is the same rows again
@@ -166,34 +170,40 @@ static gp_status estimate_keys(gp_run *run, stage *s, gp_coding c, int64_t half,
 }
 
 // Rebuilds the dictionary for the batch, with at least this capacity, unless the coder gives up.
+// A large sample means that keys are not equally likely, so their estimate needs a wide margin.
 static gp_status make_room(gp_run *run, gp_coder *coder, stage *s, const gp_coding *c, int64_t half,
                            int64_t least) {
     int64_t expected = s->count;
     const bool samples = half >= HALF_SAMPLE && s->count + 2 * half <= GP_MOST_CODES;
     if (samples) GP_TRY(estimate_keys(run, s, *c, half, &expected));
     coder->has_given_up = expected > coder->most;
-    const int64_t capacity = gp_min(gp_max(expected + expected / 4, least), GP_MOST_CODES);
+    const int64_t wanted = half > HALF_SAMPLE ? 3 * expected : expected + expected / 4;
+    const int64_t capacity =
+        gp_min(gp_max(gp_min(wanted, s->count + c->rows), least), GP_MOST_CODES);
     if (coder->has_given_up || (samples && capacity == s->dictionary.capacity)) return GP_OK;
     return rebuild(run, s, capacity);
 }
 
-// A batch is inserted again after a stop. The keys that it had added by then keep their codes.
+static gp_status begin_dictionary(gp_run *run, gp_coder *coder, stage *s, const gp_coding *c) {
+    const int64_t least = gp_min(c->rows, 2 * (int64_t)HALF_SAMPLE);
+    return make_room(run, coder, s, c, c->rows > least ? HALF_SAMPLE : 0, least);
+}
+
+// After a stop, the dictionary was full or else unlucky. The keys that it has keep their codes.
+static gp_status recover(gp_run *run, gp_coder *coder, stage *s, const gp_coding *c) {
+    const int64_t capacity = s->dictionary.capacity;
+    if (s->count == GP_MOST_CODES)
+        return gp_fail(GP_BAD_VALUE, "there are over 2**30 distinct keys");
+    if (s->count < capacity) return rebuild(run, s, capacity);
+    return make_room(run, coder, s, c, gp_min(c->rows / SAMPLED_SHARE, LARGE_HALF_SAMPLE),
+                     capacity * (capacity < LARGE ? 4 : 2));
+}
+
 static gp_status insert(gp_run *run, gp_coder *coder, stage *s, gp_coding *c) {
-    const int64_t rows = c->rows, least = gp_min(rows, 2 * (int64_t)HALF_SAMPLE);
-    if (s->dictionary.capacity == 0)
-        GP_TRY(make_room(run, coder, s, c, rows > least ? HALF_SAMPLE : 0, least));
-    while (!coder->has_given_up) {
-        bool has_stopped = false;
+    if (s->dictionary.capacity == 0) GP_TRY(begin_dictionary(run, coder, s, c));
+    for (bool has_stopped = true; has_stopped && !coder->has_given_up;) {
         GP_TRY(encode(run, s, c, &has_stopped));
-        if (!has_stopped) break;
-        const int64_t capacity = s->dictionary.capacity;
-        if (s->count == GP_MOST_CODES)
-            return gp_fail(GP_BAD_VALUE, "there are over 2**30 distinct keys");
-        if (s->count < capacity)
-            GP_TRY(rebuild(run, s, capacity));
-        else
-            GP_TRY(make_room(run, coder, s, c, gp_min(rows / SAMPLED_SHARE, LARGE_HALF_SAMPLE),
-                             capacity * (capacity < LARGE ? 4 : 2)));
+        if (has_stopped) GP_TRY(recover(run, coder, s, c));
     }
     return GP_OK;
 }
@@ -248,6 +258,29 @@ gp_status gp_coder_add(gp_run *run, gp_coder *coder, const gp_tensor *columns, i
             if (s->inputs[k] >= coder->column_count) GP_TRY(gp_run_free_at(run, c.parts[k].data));
     }
     return free_copied_parts(run, coder, columns, first);
+}
+
+gp_status gp_coder_lend(gp_run *run, gp_coder *coder, const gp_tensor *columns, gp_coding *coding) {
+    stage *s = coder->stages;
+    coding->rows = 0;
+    for (int64_t k = 0; k < coder->column_count; k++) {
+        if (coder->stage_count > 1 || columns[k].on_host || !gp_tensor_is_dense(&columns[k]))
+            return GP_OK;
+        coder->parts[k] = columns[k].data;
+    }
+    *coding = coding_of(coder, s, coder->parts, columns->shape[0], codes_being_added, coder);
+    GP_TRY(begin_dictionary(run, coder, s, coding));
+    coding->dictionary = s->dictionary;
+    coder->count = s->count;
+    if (s->count > GP_FEW_KEYS || coder->has_given_up) coding->rows = 0;
+    return GP_OK;
+}
+
+gp_status gp_coder_take_back(gp_run *run, gp_coder *coder, const gp_coding *coding,
+                             bool *has_stopped) {
+    GP_TRY(read_state(run, coder->stages, has_stopped));
+    coder->count = coder->stages->count;
+    return *has_stopped ? recover(run, coder, coder->stages, coding) : GP_OK;
 }
 
 // The codes of every stage but the last. One that is GP_NO_CODE is in no key of a later stage.

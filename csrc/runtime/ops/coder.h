@@ -44,6 +44,19 @@ int64_t gp_coder_batch(const gp_run *run, const gp_tensor *columns, int64_t colu
 gp_status gp_coder_add(gp_run *run, gp_coder *coder, const gp_tensor *columns, int64_t first,
                        int64_t rows, int32_t *codes);
 
+// Up to this many keys stay in a GPU's shared memory, where finding a code is quicker than reading
+// it.
+enum { GP_FEW_KEYS = 1024 };
+
+// *Lends* a new coder's dictionary to a kernel that inserts the keys itself, if a sample shows few.
+// `coding` then has rows, and the columns must be all that the coder will get. Either way, it may
+// go on with gp_coder_add.
+gp_status gp_coder_lend(gp_run *run, gp_coder *coder, const gp_tensor *columns, gp_coding *coding);
+
+// Waits for that kernel. If it has stopped, the columns must be added again.
+gp_status gp_coder_take_back(gp_run *run, gp_coder *coder, const gp_coding *coding,
+                             bool *has_stopped);
+
 // Writes each row's code, or GP_NO_CODE. The coder must have at least one.
 gp_status gp_coder_look_up(gp_run *run, gp_coder *coder, const gp_tensor *columns, int64_t first,
                            int64_t rows, int32_t *codes);

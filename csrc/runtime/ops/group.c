@@ -8,6 +8,10 @@
 // Up to this many rows, hashing is faster than sorting whatever their keys are.
 enum { ALWAYS_HASHED = 1 << 16 };
 
+// A thread reduces a short group, and holds up its warp meanwhile. So groups count as short up to
+// the larger length only if that spares all work on long ones.
+enum { SHORT_BITS = 4, MOST_SHORT_BITS = 7 };
+
 typedef struct grouping {
     const gp_quantile_request *quantiles;
     int64_t rows;
@@ -76,9 +80,10 @@ static gp_status deliver_first_key(gp_run *run, const gp_tensor *flags, const gp
 // Adds the rows of groups that are not short to the accumulators. If there are any, each row gets
 // the code that gp_finishing expects, which for a short group is negative.
 static gp_status add_long_groups(gp_run *run, grouping *g, const gp_tensor *flags,
-                                 const gp_tensor *offsets) {
+                                 const gp_tensor *offsets, int *short_bits) {
     const int64_t groups = offsets->shape[0] - 1;
-    if (g->rows - groups < GP_SHORT_GROUP) return GP_OK;
+    *short_bits = MOST_SHORT_BITS;
+    if (g->rows - groups < 1 << MOST_SHORT_BITS) return GP_OK;
     const gp_tensor starts = gp_rows_of(offsets, 0, groups);
     gp_tensor codes, numbers;
     GP_TRY(gp_run_new(run, GP_SCRATCH, GP_I64, 1, &groups, &codes));
@@ -87,14 +92,14 @@ static gp_status add_long_groups(gp_run *run, grouping *g, const gp_tensor *flag
     GP_TRY(gp_reduce_to_values(run, &codes, 1, &(gp_operation){GP_MAX}, &longest));
     int64_t length = 0;
     memcpy(&length, &longest, sizeof length);
-    if (length <= GP_SHORT_GROUP) return gp_run_free(run, &codes);
+    if (length <= 1 << MOST_SHORT_BITS) return gp_run_free(run, &codes);
+    *short_bits = SHORT_BITS;
 
-    // The sign of length - (GP_SHORT_GROUP + 1), spread over all bits, is joined with the start.
-    GP_TRY(gp_pass_compute_with(run, GP_DO_SUBTRACT, &codes, GP_SHORT_GROUP + 1, &codes));
+    // A length less the least long one has a sign that, spread over all bits, joins the start.
+    GP_TRY(gp_pass_compute_with(run, GP_DO_SUBTRACT, &codes, (1 << SHORT_BITS) + 1, &codes));
     GP_TRY(gp_pass_compute_with(run, GP_DO_SHIFT_RIGHT, &codes, 63, &codes));
     GP_TRY(gp_pass_compute(run, GP_DO_OR, &codes, &starts, &codes));
-    GP_TRY(
-        gp_pass_compute_with(run, GP_DO_SHIFT_RIGHT, &codes, gp_ceil_log2(GP_SHORT_GROUP), &codes));
+    GP_TRY(gp_pass_compute_with(run, GP_DO_SHIFT_RIGHT, &codes, SHORT_BITS, &codes));
     const gp_tensor after_rows = gp_rows_of(flags, 1, g->rows);
     const gp_dtype dtype = g->rows <= INT32_MAX ? GP_I32 : GP_I64;
     GP_TRY(gp_run_bring_as(run, &run->queue, dtype, &codes));
@@ -102,7 +107,7 @@ static gp_status add_long_groups(gp_run *run, grouping *g, const gp_tensor *flag
     GP_TRY(gp_pass_prefix_sum(run, &after_rows, true, &numbers));
     GP_TRY(gp_pick_from_lines(run, &codes, &numbers, GP_SCRATCH, &g->codes));
     GP_TRY(gp_run_free(run, &numbers));
-    GP_TRY(add_coded_rows(run, g, g->rows / GP_SHORT_GROUP + 1));
+    GP_TRY(add_coded_rows(run, g, (g->rows >> SHORT_BITS) + 1));
     return gp_run_free(run, &g->codes);
 }
 
@@ -121,11 +126,13 @@ static gp_status reduce_runs(gp_run *run, grouping *g, const gp_tensor *order,
     const struct gp_block_of_scratch *mark = run->scratch;
     const bool reads_values = g->hashing.aggregator.reads_values;
     if (reads_values) GP_TRY(sort_values(run, g, order));
-    GP_TRY(add_long_groups(run, g, flags, offsets));
+    int short_bits = 0;
+    GP_TRY(add_long_groups(run, g, flags, offsets, &short_bits));
     const gp_finishing finishing = {.values.data = reads_values ? g->values.data : NULL,
                                     .groups = offsets->shape[0] - 1,
                                     .offsets = (const int64_t *)offsets->data,
-                                    .rows = (const int64_t *)order->data};
+                                    .rows = (const int64_t *)order->data,
+                                    .short_bits = short_bits};
     GP_TRY(
         gp_aggregator_finish(run, &g->hashing.aggregator, finishing, (int)g->hashing.keys.count));
     return gp_run_free_since(run, mark);

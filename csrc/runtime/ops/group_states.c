@@ -114,7 +114,7 @@ gp_status gp_group_in_steps(gp_run *run, const void *arguments) {
     const gp_group_arguments *a = &step->group;
     gp_hashing h = {.keys = a->keys};
     GP_TRY(gp_aggregator_start(&a->request, &h.aggregator));
-    h.aggregator.has_carries = true;
+    h.aggregator.has_carries = h.aggregator.is_merged = true;
     h.aggregator.rows = step->first_row;
     GP_TRY(step->states != NULL ? merge_states(run, step, &h) : gp_hash_rows(run, &h, INT64_MAX));
     if (a->length >= 0)

@@ -35,8 +35,40 @@ gp_status gp_feed_rows(gp_run *run, gp_hashing *h, const gp_key_columns *keys,
     return gp_feed_batches(run, &feeding);
 }
 
+// Few keys need no codes in memory: each of the aggregator's passes finds them again. Beyond this
+// many accumulators, writing them once is cheaper.
+enum { MOST_ACCUMULATORS_BY_KEY = 2 };
+
+static bool suits_keys(const gp_aggregator *g) {
+    for (int k = 0; k < g->count; k++)
+        if (g->accumulators[k].measure > GP_EXACT_SUM) return false;
+    return g->count > 0 && g->count <= MOST_ACCUMULATORS_BY_KEY && g->values.width == 1 &&
+           !g->is_merged;
+}
+
+static gp_status try_without_codes(gp_run *run, gp_hashing *h, const gp_tensor *parts,
+                                   bool *is_done) {
+    gp_aggregator *g = &h->aggregator;
+    if (!gp_is_on_gpu(&run->queue) || h->codes.data != NULL || !suits_keys(g) ||
+        parts->shape[0] < h->keys.columns->shape[0])
+        return GP_OK;
+    gp_coding keys;
+    GP_TRY(gp_coder_lend(run, &h->coder, parts, &keys));
+    if (keys.rows == 0) return GP_OK;
+    const int64_t likely = h->coder.count > 0 ? h->coder.count : keys.rows; // with no sample
+    bool has_stopped = false;
+    GP_TRY(gp_aggregator_add_by_key(run, g, &keys, likely, &parts[h->keys.count]));
+    GP_TRY(gp_coder_take_back(run, &h->coder, &keys, &has_stopped));
+    *is_done = !has_stopped;
+    return has_stopped ? gp_aggregator_clear(run, g)
+                       : gp_aggregator_reserve(run, g, h->coder.count);
+}
+
 static gp_status hash_batch(gp_run *run, void *context, int64_t first, const gp_tensor *parts) {
     gp_hashing *h = context;
+    bool is_done = false;
+    GP_TRY(try_without_codes(run, h, parts, &is_done));
+    if (is_done || h->coder.has_given_up) return GP_OK;
     const int64_t count = parts->shape[0];
     const bool keeps = h->codes.data != NULL, aggregates = h->aggregator.count > 0;
     const gp_tensor kept = keeps ? gp_rows_of(&h->codes, first, count) : h->codes;
