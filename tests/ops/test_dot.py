@@ -65,3 +65,11 @@ def test_one_operand_on_the_device_keeps_the_result_there(engine):
     result = gp.dot(gp.to_device(a), a)
     assert result.device == engine
     assert_same_bits(result, gp.dot(a, a))
+
+
+@pytest.mark.simulated
+def test_a_host_vector_is_uploaded_once_for_all_rows(engine):
+    rows, weights = np.arange(3000.0).reshape(1000, 3), np.array([1.0, 2.0, 4.0])[::-1]
+    resident, before = gp.to_device(rows), gp.stats()["bytes_to_device"]
+    assert_same_bits(gp.vecdot(resident, weights), rows @ weights)
+    assert gp.stats()["bytes_to_device"] - before == (engine != "cpu") * weights.nbytes

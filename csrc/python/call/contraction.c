@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/bits.h"
+#include "python/call/broadcast.h"
 
 int gp_raise_mismatch(const gp_call *call, const char *format) {
     PyArrayObject *a = call->in[GP_FIRST].view;
@@ -51,7 +52,20 @@ int gp_prepare_products(gp_call *call, const gp_contraction *pair, gp_operation 
     return gp_call_check_out_kind(call);
 }
 
-int gp_sum_products(gp_call *call, const gp_contraction *pair, const gp_recipe *recipe) {
+// A host operand that is broadcast is uploaded once, and its copy has other strides.
+static int upload_repeated(gp_call *call, gp_contraction *pair) {
+    const npy_intp size = PyArray_OverflowMultiplyList(pair->all.shape, pair->ndim);
+    bool has_moved = false;
+    for (int k = GP_FIRST; k < GP_PAIR && call->queue.device != GP_CPU; k++) {
+        if (call->in[k].place != GP_HOST || PyArray_SIZE(call->in[k].view) >= size) continue;
+        GP_CHECK(gp_prepare_repeated(call, k, call->in[k].dtype));
+        has_moved = true;
+    }
+    return has_moved ? gp_pair_up(call, pair) : 0;
+}
+
+int gp_sum_products(gp_call *call, gp_contraction *pair, const gp_recipe *recipe) {
+    GP_CHECK(upload_repeated(call, pair));
     const npy_intp *const strides[] = {pair->all.strides[GP_FIRST], pair->all.strides[GP_SECOND]};
     npy_intp reach[GP_MAX_DIMS];
     for (int dim = 0; dim < pair->ndim; dim++)

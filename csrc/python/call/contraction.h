@@ -29,6 +29,6 @@ int gp_prepare_products(gp_call *call, const gp_contraction *pair, gp_operation 
                         bool exact_out, gp_recipe *recipe);
 
 // Runs the recipe as a reduction, on the call's queue.
-int gp_sum_products(gp_call *call, const gp_contraction *pair, const gp_recipe *recipe);
+int gp_sum_products(gp_call *call, gp_contraction *pair, const gp_recipe *recipe);
 
 #endif
