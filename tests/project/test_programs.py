@@ -27,6 +27,29 @@ def test_group_by(move):
     assert_same_bits(totals, [wanted[key] for key in sorted(wanted)])
 
 
+def test_orders_beside_their_customers(move):
+    """Which orders take a customer past a limit, and how each region's orders are spread."""
+    rng = np.random.default_rng(0)
+    ids, regions = rng.permutation(10**6)[:300], rng.integers(0, 4, 300)
+    limits = rng.integers(0, 5000, 300)
+    buyers, amounts = rng.choice([*ids, -1, -2], 20_000), rng.integers(1, 99, 20_000)
+
+    orders, rows = gp.join(move(buyers), move(ids))
+    known = gp.take(move(amounts), orders)
+    is_over = gp.group_scan(rows, known) > gp.take(move(limits), rows)
+    _, medians = gp.group_reduce(gp.take(move(regions), rows), known, "median")
+
+    spent, row_of = dict.fromkeys(ids.tolist(), 0), {key: row for row, key in enumerate(ids)}
+    wanted, by_region = [], [[], [], [], []]
+    for buyer, amount in zip(buyers.tolist(), amounts.tolist(), strict=True):
+        if buyer in spent:
+            spent[buyer] += amount
+            wanted.append(spent[buyer] > limits[row_of[buyer]])
+            by_region[regions[row_of[buyer]]].append(amount)
+    assert_same_bits(is_over, wanted)
+    assert_same_bits(medians, [np.median(amounts) for amounts in by_region])
+
+
 def test_csr_from_coo(move):
     rng, (height, width) = np.random.default_rng(0), (500, 200)
     entries = [rng.integers(3, height, 30_000), rng.integers(0, width, 30_000)]

@@ -174,6 +174,7 @@ def test_committed_digests(dtype):
         ("linear_recurrence", gp.linear_recurrence(values.ravel()[::-1], values.ravel())),
         ("add_at", totals),
         ("group_reduce", np.stack(gp.group_reduce(np.arange(601) % 7, values, moments)[1])),
+        ("group_scan", gp.group_scan(np.arange(601) ** 2 % 7, values)),
         ("elementary", elementary_functions(values[:2].ravel())),
     ]:
         found[name] = hashlib.sha256(result.tobytes()).hexdigest()[:16]

@@ -147,6 +147,7 @@ CALLS = {
     "group_reduce of rows, by codes": lambda a: gp.group_reduce(
         a.keys[::4], rows(swapped(a.x), 4).T, "min", length=256
     ),
+    "group_scan": lambda a: gp.group_scan(a.keys, a.keys, "max"),
     # Compaction
     "flatnonzero": lambda a: gp.flatnonzero(turned(a.mask)),
     "nonzero": lambda a: gp.nonzero(rows(a.mask[: a.mask.size // 4], 4)),
