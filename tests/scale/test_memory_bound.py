@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from orderings import batches_of
 
 import gpuprim as gp
 
@@ -83,6 +84,12 @@ def round_trip(encode, target):
     return message
 
 
+def scan_in_scaled_blocks(keys, values):
+    """Blocks of 2^22 rows fix group_scan's bits, so no setting scales them down."""
+    with batches_of(2**22 * len(values) // (10 * HOST_BOUND // values.itemsize)):
+        return gp.group_scan(keys, values)
+
+
 CALLS = {
     # Reductions
     "sum": lambda a: gp.sum(a.x),
@@ -147,7 +154,7 @@ CALLS = {
     "group_reduce of rows, by codes": lambda a: gp.group_reduce(
         a.keys[::4], rows(swapped(a.x), 4).T, "min", length=256
     ),
-    "group_scan": lambda a: gp.group_scan(a.keys, a.keys, "max"),
+    "group_scan": lambda a: scan_in_scaled_blocks(a.keys, a.x),
     # Compaction
     "flatnonzero": lambda a: gp.flatnonzero(turned(a.mask)),
     "nonzero": lambda a: gp.nonzero(rows(a.mask[: a.mask.size // 4], 4)),
