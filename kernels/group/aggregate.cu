@@ -23,8 +23,9 @@ struct Range {
         depth = max(depth, GP_INFINITE_LEVEL - (term.place >> 5));
     }
 
+    // The infinite level is never common, since it marks the cells that have a NaN or an infinity.
     __device__ __forceinline__ bool fits_a_window() const {
-        return level + depth < GP_INFINITE_LEVEL + GP_SUM_WORDS;
+        return level < GP_INFINITE_LEVEL && level + depth < GP_INFINITE_LEVEL + GP_SUM_WORDS;
     }
 
     static __device__ __forceinline__ Range of_all(const gp_accumulator &a) {

@@ -217,6 +217,14 @@ def test_infinities_nans_and_zeros_stay_in_their_groups(skipna):
 
 
 @pytest.mark.simulated
+@pytest.mark.parametrize(
+    ("other", "dtype"), [(-np.inf, "f4"), (np.inf, "f8"), (np.nan, "c16"), ("NaT", "m8[s]")]
+)
+def test_zeros_stay_finite_where_no_other_value_is(other, dtype):
+    check_groups(np.array([0, 1, 0]), np.array([0, other, 0], dtype))
+
+
+@pytest.mark.simulated
 @pytest.mark.parametrize("dtype", ["i8", "u8"])
 def test_integer_sums_wrap_but_means_and_variances_are_exact(dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
