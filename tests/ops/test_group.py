@@ -165,6 +165,15 @@ def test_any_layout(layout):
     assert_same_results(everywhere(gp.group_reduce, *laid_out, op=OPERATIONS), wanted)
 
 
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_byte_swapped_complex_values_in_batches(dtype):
+    keys, values = scattered(60, 5), sample(60, dtype)
+    wanted = gp.group_reduce(keys, values)
+    with batches_of(25):
+        assert_same_results(gp.group_reduce(keys, values.astype(f">{dtype}")), wanted)
+
+
 def test_the_forms_of_arguments():
     keys, sums = gp.group_reduce((2, 1, 2), [1, 2, 4])
     assert (keys.tolist(), sums.tolist()) == ([1, 2], [2, 5])

@@ -298,11 +298,11 @@ gp_status gp_copy_stretch(gp_run *run, const gp_tensor *from, int64_t from_first
         gp_tensor_slice(&target, 0, to_first, count);
         return gp_run_copy(run, &source, &target);
     }
-    const int size = gp_dtype_size(from->dtype);
+    const int size = gp_dtype_size(from->dtype), parts = gp_dtype_kind(from->dtype) == 'c' ? 2 : 1;
     const gp_copy copy = {.from = from->data + from_first * from->strides[0],
                           .to = to->data + to_first * to->strides[0],
                           .size = size,
-                          .swap = from->swapped ? size : 0,
+                          .swap = from->swapped ? size / parts : 0,
                           .streaming = true,
                           .ndim = 1,
                           .dims = {{count, from->strides[0], to->strides[0]}}};
