@@ -509,6 +509,12 @@ def test_against_pandas(holder):
 # ---- Errors ----
 
 
+def test_a_refusal_of_nulls_names_the_column():
+    column = pytest.importorskip("pyarrow").array([2**53 + 1, None])
+    with pytest.raises(ValueError, match=r"keys\[1\] cannot be used as keys: .* drop the nulls"):
+        gp.group_reduce(([1, 2], column), [1, 2])
+
+
 @pytest.mark.parametrize(
     ("keys", "values", "options", "error", "message"),
     [

@@ -2,13 +2,17 @@
 
 // Puts the column's name before the message of the exception that is set.
 static int name_column(const char *name) {
-    if (!PyErr_ExceptionMatches(PyExc_TypeError)) return -1;
+    const bool is_type_error = PyErr_ExceptionMatches(PyExc_TypeError);
+    if (!is_type_error && PyErr_Occurred() != PyExc_ValueError) return -1;
     PyObject *error = gp_take_exception();
-    PyErr_Format(
-        PyExc_TypeError,
-        "%s cannot be used as keys (%S). Pass numbers, bools or times: for text or "
-        "categories, their codes, as pandas.factorize or np.unique(return_inverse=True) gives",
-        name, error);
+    if (!is_type_error)
+        PyErr_Format(PyExc_ValueError, "%s cannot be used as keys: %S", name, error);
+    else
+        PyErr_Format(
+            PyExc_TypeError,
+            "%s cannot be used as keys (%S). Pass numbers, bools or times: for text or "
+            "categories, their codes, as pandas.factorize or np.unique(return_inverse=True) gives",
+            name, error);
     Py_DECREF(error);
     return -1;
 }
