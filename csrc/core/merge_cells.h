@@ -19,7 +19,8 @@ GP_INLINE void gp_merge_cell(const gp_accumulator *to, int64_t target, const gp_
     const uint64_t peak = gp_level_of(from, source);
     if (to->peaks != NULL) gp_raise_peak(to, target, peak);
     if (m < GP_EXACT_SUM) to->words[target] += from->words[source];
-    if (gp_picks_row(m) && peak == to->peaks[target] && from->words[source] > to->words[target])
+    if (gp_picks_row(m) && peak == gp_level_of(to, target) &&
+        from->words[source] > to->words[target])
         to->words[target] = from->words[source];
     if (!gp_has_window(m)) return;
 

@@ -299,8 +299,10 @@ static void plan(work *w) {
     const gp_aggregation *b = w->batch;
     w->elements = (int64_t)b->rows * b->values.width;
     w->shares = gp_max(gp_min(w->elements / LEAST_SHARE, gp_thread_count()), 1);
+    int64_t words = 0;
     for (const gp_accumulator *a = b->accumulators; a < b->accumulators + b->count; a++)
-        w->cell_bytes += (gp_word_count(a->measure) + (a->peaks != NULL)) * (int)sizeof(uint64_t);
+        words += gp_word_count(a->measure) + (a->peaks != NULL);
+    w->cell_bytes = gp_max(words, 1) * (int64_t)sizeof(uint64_t);
     const int64_t room = gp_min(MOST_COPY_BYTES, MOST_BYTES_OF_COPIES / w->shares);
     const int64_t most = gp_min(w->elements / w->shares / LEAST_HITS, room / w->cell_bytes);
     const bool copies_all = w->shares == 1 || cell_count(b) <= most;
@@ -319,6 +321,6 @@ gp_status gp_cpu_aggregate(const gp_aggregation *b) {
     for (int64_t row = 0; w.has_bad_code && row < b->rows; row++)
         if (code_of(b, row) >= b->groups)
             return gp_fail(GP_BAD_INDEX, "the key %lld in row %lld is no code below length=%u",
-                           (long long)code_of(b, row), (long long)(b->first_row + row), b->groups);
+                           (long long)code_of(b, row), (long long)b->first_row + row, b->groups);
     return GP_OK;
 }

@@ -100,7 +100,7 @@ gp_status gp_feed_batches(gp_run *run, const gp_feeding *feeding) {
     }
     gp_status status =
         gp_for_each_batch(run, rows, feeding->most, feeding->is_over, &f, feed_batch);
-    if (f.link == NULL) return status;
+    if (transport == NULL || f.link == NULL) return status;
     // Copies may be in flight, which the staging memory and the scratch must outlive.
     status = gp_first_failure(status, transport->drain(f.link, &run->queue));
     return gp_first_failure(status, transport->close(f.link));

@@ -63,6 +63,7 @@ gp_status gp_run_new_like(gp_run *run, int slot, const gp_tensor *like, int ndim
 gp_status gp_run_new_list(gp_run *run, int64_t count, size_t size, void **list) {
     gp_tensor bytes = {0};
     GP_TRY(take_scratch(run, &host, count * (int64_t)size, &bytes));
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): gp_fail never gives GP_OK
     *list = memset(bytes.data, 0, count * size);
     return GP_OK;
 }
