@@ -2,7 +2,8 @@
 #ifndef GP_RUNTIME_OPS_UNIQUE_HASHED_H
 #define GP_RUNTIME_OPS_UNIQUE_HASHED_H
 
-#include "runtime/ops/unique.h"
+#include "runtime/ops/run.h"
+#include "runtime/ops/unique_arguments.h"
 
 // `line` is the flattened array. If a sort would be faster, or the GPU has no room for the distinct
 // elements, this frees its scratch and leaves `*is_done` false.
