@@ -65,7 +65,7 @@ from gpuprim._ops._cast import astype
 from gpuprim._ops._compact import argwhere, compress, flatnonzero, nonzero, select_if
 from gpuprim._ops._compare import array_equal
 from gpuprim._ops._concat import append, column_stack, concat, concatenate, hstack, stack, vstack
-from gpuprim._ops._count import add_at, bincount
+from gpuprim._ops._count import add_at, bincount, reduce_at
 from gpuprim._ops._create import arange, empty, full, ones, where, zeros
 from gpuprim._ops._diff import diff
 from gpuprim._ops._digitize import digitize
@@ -86,6 +86,7 @@ from gpuprim._ops._grids import linspace, meshgrid
 from gpuprim._ops._group import group_reduce, group_scan
 from gpuprim._ops._histogram import histogram
 from gpuprim._ops._histogramdd import histogram2d, histogramdd
+from gpuprim._ops._interp import interp
 from gpuprim._ops._join import join
 from gpuprim._ops._like import empty_like, full_like, ones_like, zeros_like
 from gpuprim._ops._matmul import matmul
@@ -115,6 +116,7 @@ from gpuprim._ops._quantile import (
     quantile,
 )
 from gpuprim._ops._rank import rankdata
+from gpuprim._ops._ravel import ravel_multi_index, unravel_index
 from gpuprim._ops._rearrange import copy, pad, roll, tile
 from gpuprim._ops._recurrence import linear_recurrence
 from gpuprim._ops._reduce import (
@@ -444,6 +446,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "interp",
     "intersect1d",
     "invert",
     "isclose",
@@ -534,9 +537,11 @@ __all__ = [
     "random",
     "rankdata",
     "ravel",
+    "ravel_multi_index",
     "real",
     "reciprocal",
     "reduce",
+    "reduce_at",
     "reduce_by_key",
     "release_memory",
     "remainder",
@@ -602,6 +607,7 @@ __all__ = [
     "unique_inverse",
     "unique_values",
     "unpackbits",
+    "unravel_index",
     "unstack",
     "use_device",
     "var",

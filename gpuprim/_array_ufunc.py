@@ -91,8 +91,9 @@ def array_ufunc(
         raise refuse(f"the ufunc {name}")
     if method == "__call__" and name in _PRODUCTS:
         return _PRODUCTS[name](*inputs, out=outs[0], **kwargs)
-    if method == "at" and ufunc is np.add:
-        return _count.add_at(*inputs)
+    if method == "at" and ufunc in (np.add, np.minimum, np.maximum):
+        target, indices, values = inputs
+        return _count.reduce_at(target, indices, values, ufunc)
     if method in ("reduce", "accumulate") and (fold := _fold_for(ufunc, method)):
         return fold(*inputs, out=outs[0], **{"axis": 0, **kwargs})
     if method not in ("__call__", "outer") or name not in _NAMES:

@@ -279,10 +279,24 @@ def select_if(
     a: ArrayLike, value: Any, ufunc: str, positions: bool, device: str | None, /
 ) -> Any: ...
 def take(
-    a: ArrayLike, indices: ArrayLike, axis: int | None, mode: int, out: Out, device: str | None, /
+    a: ArrayLike,
+    indices: ArrayLike,
+    axis: int | None,
+    mode: int,
+    out: Out,
+    device: str | None,
+    fill_value: Any,
+    /,
 ) -> Any: ...
 def take_along_axis(
-    a: ArrayLike, indices: ArrayLike, axis: int | None, mode: int, out: Out, device: str | None, /
+    a: ArrayLike,
+    indices: ArrayLike,
+    axis: int | None,
+    mode: int,
+    out: Out,
+    device: str | None,
+    fill_value: Any,
+    /,
 ) -> Any: ...
 def put(
     a: ArrayLike, indices: ArrayLike, axis: None, mode: int, v: ArrayLike, device: str | None, /
@@ -442,6 +456,29 @@ def bincount(
     device: str | None,
     /,
 ) -> Any: ...
+def interp(
+    x: ArrayLike,
+    xp: ArrayLike,
+    fp: ArrayLike,
+    left: complex | None,
+    right: complex | None,
+    period: float,
+    device: str | None,
+    /,
+) -> Any: ...
+def ravel_multi_index(
+    indices: tuple[Any, ...],
+    sizes: tuple[int, ...],
+    modes: tuple[int, ...],
+    in_c_order: bool,
+    device: str | None,
+    /,
+) -> Any: ...
+def unravel_index(
+    indices: ArrayLike, sizes: tuple[int, ...], modes: None, in_c_order: bool, device: str | None, /
+) -> tuple[Any, ...]: ...
+def min_at(a: ArrayLike, indices: Any, values: ArrayLike, device: str | None, /) -> None: ...
+def max_at(a: ArrayLike, indices: Any, values: ArrayLike, device: str | None, /) -> None: ...
 def add_at(a: ArrayLike, indices: Any, values: ArrayLike, device: str | None, /) -> None: ...
 def histogram(
     a: ArrayLike,

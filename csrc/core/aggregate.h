@@ -182,6 +182,8 @@ typedef struct gp_aggregation {
     const char *codes; // for each row: dense int32 or int64
     int code_size;
     bool checks_codes; // so one that is left out is an error
+    // NULL, or a word that becomes non-zero in place of that error. Rows may then be missing.
+    int64_t *left_out;
     uint32_t groups, rows;
     int64_t first_row; // the number of the batch's first, among all rows
     bool is_whole;     // the cells are empty, and will get no other rows and be merged with none

@@ -21,14 +21,17 @@ struct gp_aggregation;
 struct gp_coding;
 struct gp_enumeration;
 struct gp_exact_cast;
+struct gp_extremes;
 struct gp_finishing;
 struct gp_group_interpolation;
 struct gp_indexed_copy;
+struct gp_interp_table;
 struct gp_interpolation;
 struct gp_line_counting;
 struct gp_merging;
 struct gp_partitioning;
 struct gp_points;
+struct gp_raveling;
 struct gp_segment_sorting;
 struct gp_selecting;
 struct gp_sifting;
@@ -49,6 +52,8 @@ struct gp_sifting;
     X(count_points, struct gp_points, TASK)                                                        \
     X(locate, struct gp_points, TASK)                                                              \
     X(search, gp_search_spec, CHUNK)                                                               \
+    X(interp, struct gp_interp_table, CHUNK)                                                       \
+    X(ravel, struct gp_raveling, CHUNK)                                                            \
     X(cast_exactly, struct gp_exact_cast, TASK)                                                    \
     X(enumerate, struct gp_enumeration, TASK)                                                      \
     X(sort, gp_sorting, TASK_WITH_SCRATCH)                                                         \
@@ -66,6 +71,7 @@ struct gp_sifting;
     X(write_cache, gp_cache_write, TASK_WITH_SCRATCH)                                              \
     X(scatter, gp_scatter, TASK)                                                                   \
     X(flush, gp_flush, TASK)                                                                       \
+    X(flush_extremes, struct gp_extremes, TASK)                                                    \
     X(edges, gp_edge_list, TASK)                                                                   \
     X(mark, gp_marking, TASK)                                                                      \
     X(expand, gp_expansion, TASK)                                                                  \

@@ -13,10 +13,12 @@
 #define GP_CORE_TAKE_H
 
 #include "core/bits.h"
+#include "core/monoid.h"
 
 // What becomes of an index outside [0, length). GP_FROM_END counts a negative one from the end, and
-// one that is still outside is *bad*. GP_CLIP and GP_WRAP are np.take's modes.
-typedef enum gp_index_mode { GP_FROM_END, GP_CLIP, GP_WRAP } gp_index_mode;
+// one that is still outside is *bad*. GP_CLIP and GP_WRAP are np.take's modes. GP_FILL is only for
+// a take with one index, and gives the copy's `fill` in place of an element.
+typedef enum gp_index_mode { GP_FROM_END, GP_CLIP, GP_WRAP, GP_FILL } gp_index_mode;
 
 // The limits of one copy. Larger work is cut into pieces (runtime/ops/indexed.h).
 enum {
@@ -57,6 +59,7 @@ typedef struct gp_indexed_copy {
     gp_index_mode mode;
     bool distinct; // no address in the array comes twice
     int *bad;      // NULL, or is set to 1 if an index is bad
+    gp_value fill; // an element, repeated to fill these bytes
     gp_walk starts, listed;
     // A put on a GPU skips the positions whose byte here is set, unless the data is NULL. A claim
     // sets the byte of each position whose address comes again later. Its walk is dense, and starts
@@ -96,13 +99,13 @@ GP_INLINE int64_t gp_from_end(const gp_indexed_copy *copy, const gp_index_walk *
 
 // Brings a value that is outside [0, length) inside, so that no index can reach beyond its array.
 // A bad one is clipped.
-GP_INLINE int64_t gp_bring_inside(gp_index_mode mode, const gp_index_walk *index, int64_t value) {
-    const bool is_negative = value < 0 && index->dtype != GP_U64;
-    if (mode != GP_WRAP) return is_negative ? 0 : index->length - 1;
+GP_INLINE int64_t gp_bring_inside(gp_index_mode mode, gp_dtype dtype, int64_t length,
+                                  int64_t value) {
+    const bool is_negative = value < 0 && dtype != GP_U64;
+    if (mode != GP_WRAP) return is_negative ? 0 : length - 1;
     // For a negative i, i mod n is n + ~(~i mod n), where ~i is not negative.
-    const int64_t rest =
-        (int64_t)((uint64_t)(is_negative ? ~value : value) % (uint64_t)index->length);
-    return is_negative ? index->length + ~rest : rest;
+    const int64_t rest = (int64_t)((uint64_t)(is_negative ? ~value : value) % (uint64_t)length);
+    return is_negative ? length + ~rest : rest;
 }
 
 #endif

@@ -318,7 +318,8 @@ gp_status gp_cpu_aggregate(const gp_aggregation *b) {
     gp_parallel_for(w.owners + w.shares, add_task, &w);
     if (w.shares > 1) gp_parallel_for(gp_ceil_div(w.copied_cells, BLOCK), merge_task, &w);
     gp_host_release(w.copies);
-    for (int64_t row = 0; w.has_bad_code && row < b->rows; row++)
+    if (w.has_bad_code && b->left_out != NULL) *b->left_out = 1;
+    for (int64_t row = 0; w.has_bad_code && b->left_out == NULL && row < b->rows; row++)
         if (code_of(b, row) >= b->groups)
             return gp_fail(GP_BAD_INDEX, "the key %lld in row %lld is no code below length=%u",
                            (long long)code_of(b, row), (long long)b->first_row + row, b->groups);

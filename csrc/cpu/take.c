@@ -89,7 +89,7 @@ GP_VECTORISED static void add_index(const gp_indexed_copy *copy, const gp_index_
         if (copy->bad != NULL) __atomic_store_n(copy->bad, 1, __ATOMIC_RELAXED);
         for (int64_t k = 0; k < count; k++)
             if ((uint64_t)values[k] >= (uint64_t)index->length)
-                values[k] = gp_bring_inside(copy->mode, index, values[k]);
+                values[k] = gp_bring_inside(copy->mode, index->dtype, index->length, values[k]);
     }
     if (copy->size == 0) return;
     for (int axis = index->end_axis - 1; axis > index->first_axis; axis--)
@@ -140,15 +140,35 @@ typedef struct cursors {
     cursor starts, listed, indices[GP_MOST_INDICES];
 } cursors;
 
+// Whether GP_FILL replaces the elements of this value of its one index.
+static bool is_missing(const gp_indexed_copy *copy, int64_t value) {
+    return copy->mode == GP_FILL && (uint64_t)value >= (uint64_t)copy->indices->length;
+}
+
+// Overwrites what a block has taken for such values. The cursors are copies, from before it.
+static void fill_block(const gp_indexed_copy *copy, cursor index, cursor listed, int64_t skipped,
+                       int64_t count) {
+    const int64_t size = gp_min(copy->size - skipped, GP_TASK_BYTES);
+    int64_t offsets[BLOCK], values[BLOCK];
+    load_indices(&index, copy->indices->dtype, count, values);
+    list_offsets(&listed, count, offsets);
+    for (int64_t k = 0; k < count; k++)
+        for (int64_t at = 0; is_missing(copy, values[k]) && at < size; at += sizeof copy->fill)
+            memcpy(copy->listed.data + offsets[k] + skipped + at, &copy->fill,
+                   gp_min(size - at, sizeof copy->fill));
+}
+
 static void copy_block(const sharing *s, cursors *c, int64_t skipped, int64_t count) {
     const gp_indexed_copy *copy = s->copy;
     int64_t offsets[BLOCK], values[BLOCK];
+    const cursor index = c->indices[0], listed = c->listed;
     if (copy->size > 0) list_offsets(&c->starts, count, offsets);
     for (int k = 0; k < copy->index_count; k++) {
         load_indices(&c->indices[k], copy->indices[k].dtype, count, values);
         add_index(copy, &copy->indices[k], count, values, offsets);
     }
     if (copy->size > 0) move_block(s, &c->listed, skipped, offsets, count);
+    if (copy->mode == GP_FILL) fill_block(copy, index, listed, skipped, count);
 }
 
 // How many of the next positions are evenly spaced on both sides, with the same indices.
@@ -162,15 +182,19 @@ static int64_t row_length(const gp_indexed_copy *copy, const cursors *c) {
 static void copy_row(const sharing *s, cursors *c, int64_t count) {
     const gp_indexed_copy *copy = s->copy;
     int64_t in_array = 0, in_list = 0, value = 0, unused = 0;
+    bool fills = false;
     next_run(&c->starts, count, &in_array);
     next_run(&c->listed, count, &in_list);
     for (int k = 0; k < copy->index_count; k++) {
         load_indices(&c->indices[k], copy->indices[k].dtype, 1, &value);
         next_run(&c->indices[k], count - 1, &unused);
+        fills = is_missing(copy, value);
         add_index(copy, &copy->indices[k], 1, &value, &in_array);
     }
     char *selected = copy->starts.data + in_array, *listed = copy->listed.data + in_list;
-    if (s->puts)
+    if (fills)
+        gp_cpu_move(listed, c->listed.stride, (const char *)&copy->fill, 0, count, (int)copy->size);
+    else if (s->puts)
         gp_cpu_move(selected, c->starts.stride, listed, c->listed.stride, count, (int)copy->size);
     else
         gp_cpu_move(listed, c->listed.stride, selected, c->starts.stride, count, (int)copy->size);

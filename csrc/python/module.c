@@ -25,6 +25,7 @@
     X(histogram) \
     X(import) \
     X(input) \
+    X(interp) \
     X(join) \
     X(kernel) \
     X(library) \
@@ -40,8 +41,10 @@
     X(quantile) \
     X(random) \
     X(rank) \
+    X(ravel) \
     X(recurrence) \
     X(reduce) \
+    X(reduce_at) \
     X(repeat) \
     X(runs) \
     X(scan) \

@@ -1,12 +1,15 @@
-"""Counting keys, and adding values at indices."""
+"""Counting keys, and reducing values at indices."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
 from gpuprim import _core
+from gpuprim._ops._operators import operator_name
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from gpuprim._types import ArrayLike
 
 
@@ -37,8 +40,9 @@ def bincount(
 
 
 def add_at(a: ArrayLike, indices: Any, values: ArrayLike, *, device: str | None = None) -> None:
-    """`a[indices] += values` along axis 0 with repeats all counted, as `np.add.at`.
+    """`a[indices] += values` with repeats all counted, as `np.add.at`.
 
+    `indices` is an array for axis 0, or a tuple with one for each of the first few axes.
     It waits to check the indices, and a bad one leaves `a` unchanged. Each element's floats are
     summed to its full precision, with the same bits on every run, and then added to it.
 
@@ -48,3 +52,28 @@ def add_at(a: ArrayLike, indices: Any, values: ArrayLike, *, device: str | None 
     array([5., 0., 2.])
     """
     _core.add_at(a, indices, values, device)
+
+
+def reduce_at(
+    a: ArrayLike, indices: Any, values: ArrayLike, op: str | np.ufunc, *, device: str | None = None
+) -> None:
+    """Combines each value with its element of `a[indices]`, in place, as `np.minimum.at` does.
+
+    `op` is "sum" or "add", "min" or "max", or its ufunc. The rest is as in `add_at`: it waits to
+    check the indices, and a bad one leaves `a` unchanged. NaN and NaT win both extremes.
+    Its bits are the same everywhere.
+
+    >>> nearest = np.full(3, np.inf)
+    >>> gp.reduce_at(nearest, [0, -1, 0], [4.0, 2.0, 1.0], "min")
+    >>> nearest
+    array([ 1., inf,  2.])
+    >>> grid = np.zeros((2, 2), int)
+    >>> gp.reduce_at(grid, ([0, 1, 0], [1, 0, 1]), [5, 7, 3], "max")
+    >>> grid
+    array([[0, 5],
+           [7, 0]])
+    """
+    name = operator_name("add" if op == "sum" else op)
+    if name not in ("add", "min", "max"):
+        raise ValueError(f"reduce_at takes 'sum' or 'add', 'min' or 'max', not {op!r}")
+    getattr(_core, f"{name}_at")(a, indices, values, device)

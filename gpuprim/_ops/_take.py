@@ -12,13 +12,21 @@ from gpuprim._array._layout import operand
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, Out
 
+# In the order of gp_index_mode (csrc/core/take.h).
 _MODES = ("raise", "clip", "wrap")
+_TAKING_MODES = (*_MODES, "fill")
 
 
-def _number_of(mode: str) -> int:
-    if mode not in _MODES:
-        raise ValueError(f"mode must be one of {_MODES}, not {mode!r}")
-    return _MODES.index(mode)
+def mode_number(mode: str, modes: tuple[str, ...] = _MODES) -> int:
+    if mode not in modes:
+        raise ValueError(f"mode must be one of {modes}, not {mode!r}")
+    return modes.index(mode)
+
+
+def _taking_mode(mode: str, fill_value: Any) -> int:
+    if fill_value is not None and mode != "fill":
+        raise ValueError(f"fill_value needs mode='fill', not {mode!r}")
+    return mode_number(mode, _TAKING_MODES)
 
 
 def take(
@@ -28,17 +36,22 @@ def take(
     out: Out = None,
     mode: str = "raise",
     *,
+    fill_value: Any = None,
     device: str | None = None,
 ) -> Any:
     """The elements at `indices` along an axis, as `np.take`.
 
-    "raise" waits to check indices that are on a GPU. "clip" and "wrap" do not.
+    "raise" waits to check indices that are on a GPU. "clip", "wrap" and "fill" do not. The last
+    gives `fill_value` for an index that is negative or past the end. By default that is NaN, NaT,
+    False, the lowest of signed integers or the highest of unsigned ones.
     Its bits are the same everywhere.
 
     >>> gp.take([10, 20, 30], [2, -3])
     array([30, 10])
+    >>> gp.take([10.0, 20.0, 30.0], [2, -1, 3], mode="fill")
+    array([30., nan, nan])
     """
-    return _core.take(a, indices, axis, _number_of(mode), out, device)
+    return _core.take(a, indices, axis, _taking_mode(mode, fill_value), out, device, fill_value)
 
 
 def take_along_axis(
@@ -47,18 +60,23 @@ def take_along_axis(
     axis: int | None = -1,
     *,
     mode: str = "raise",
+    fill_value: Any = None,
     device: str | None = None,
 ) -> Any:
     """From each line along an axis, the elements at that line's indices, as `np.take_along_axis`.
 
-    `mode` is as in `take`: only "raise" waits to check indices that are on a GPU.
+    `mode` and `fill_value` are as in `take`: only "raise" waits to check indices that are on a GPU.
     Its bits are the same everywhere.
 
     >>> gp.take_along_axis([[10, 20], [30, 40]], [[1], [0]])
     array([[20],
            [30]])
+    >>> gp.take_along_axis([[10, 20], [30, 40]], [[1], [-1]], mode="fill", fill_value=0)
+    array([[20],
+           [ 0]])
     """
-    return _core.take_along_axis(arr, indices, axis, _number_of(mode), None, device)
+    number = _taking_mode(mode, fill_value)
+    return _core.take_along_axis(arr, indices, axis, number, None, device, fill_value)
 
 
 def put(
@@ -66,15 +84,16 @@ def put(
 ) -> None:
     """Writes `v`, repeated as often as needed, at the flat indices `ind` of `a`, as `np.put`.
 
-    Of repeated indices the last wins, and a bad one leaves `a` unchanged. `mode` is as in `take`:
-    only "raise" waits to check indices that are on a GPU. Its bits are the same everywhere.
+    Of repeated indices the last wins, and a bad one leaves `a` unchanged. `mode` is as in `take`,
+    but for "fill": only "raise" waits to check indices that are on a GPU.
+    Its bits are the same everywhere.
 
     >>> a = np.zeros(4, int)
     >>> gp.put(a, [0, -1, 0], [7, 8, 9])
     >>> a
     array([9, 0, 0, 8])
     """
-    _core.put(a, ind, None, _number_of(mode), v, device)
+    _core.put(a, ind, None, mode_number(mode), v, device)
 
 
 def put_along_axis(
@@ -88,7 +107,7 @@ def put_along_axis(
 ) -> None:
     """Writes values into each line along an axis at that line's indices, as `np.put_along_axis`.
 
-    Of repeated indices the last wins, and a bad one leaves `arr` unchanged. `mode` is as in `take`:
+    Of repeated indices the last wins, and a bad one leaves `arr` unchanged. `mode` is as in `put`:
     only "raise" waits to check indices that are on a GPU. Its bits are the same everywhere.
 
     >>> a = np.zeros((2, 3), int)
@@ -97,7 +116,7 @@ def put_along_axis(
     array([[0, 0, 1],
            [1, 0, 0]])
     """
-    _core.put_along_axis(arr, indices, axis, _number_of(mode), values, device)
+    _core.put_along_axis(arr, indices, axis, mode_number(mode), values, device)
 
 
 def repeat(

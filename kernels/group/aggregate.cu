@@ -332,7 +332,7 @@ cudaError_t gp_kernel_aggregate(const gp_aggregation *batch, cudaStream_t stream
         if (pass.accumulator.measure == GP_COUNTING && !values.skips_nan) values.data = nullptr;
         pass.elements = batch->rows * values.width;
         pass.tiles = gp_ceil_div(pass.elements, kTile);
-        pass.errors = gp_error_word;
+        pass.errors = batch->left_out != nullptr ? batch->left_out : gp_error_word;
         const gp_dtype dtype = values.data == nullptr ? kAnyDtype : values.dtype;
         if (cudaError_t error = (dtype == GP_F64   ? accumulate<GP_F64>
                                  : dtype == GP_F32 ? accumulate<GP_F32>

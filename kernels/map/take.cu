@@ -61,7 +61,8 @@ __device__ __forceinline__ void load_as(const gp_walk &walk, int64_t (&values)[N
 
 template <int N>
 __device__ __forceinline__ void add_index(const gp_indexed_copy &copy, const gp_index_walk &index,
-                                          const unsigned (&positions)[N], int64_t (&offsets)[N]) {
+                                          const unsigned (&positions)[N], int64_t (&offsets)[N],
+                                          unsigned &outside) {
     int64_t values[N] = {};
     add_offsets(index.walk, positions, values);
     switch (index.dtype) {
@@ -76,7 +77,8 @@ __device__ __forceinline__ void add_index(const gp_indexed_copy &copy, const gp_
         values[k] += values[k] < 0 ? from_end : 0;
         if (uint64_t(values[k]) < uint64_t(index.length)) continue;
         if (copy.bad != nullptr) *copy.bad = 1;
-        values[k] = gp_bring_inside(copy.mode, &index, values[k]);
+        values[k] = gp_bring_inside(copy.mode, index.dtype, index.length, values[k]);
+        outside |= 1 << k;
     }
 #pragma unroll 1
     for (int axis = index.end_axis - 1; axis > index.first_axis; axis--) {
@@ -92,13 +94,17 @@ __device__ __forceinline__ void add_index(const gp_indexed_copy &copy, const gp_
     for (int k = 0; k < N; k++) offsets[k] += values[k] * copy.axes[index.first_axis].stride;
 }
 
-// Adds the offsets of the positions in the indexed array.
+// Adds the offsets of the positions in the indexed array. Gives a bit for each one that has an
+// index outside its axis.
 template <int N>
-__device__ __forceinline__ void locate(const gp_indexed_copy &copy, const unsigned (&positions)[N],
-                                       int64_t (&offsets)[N]) {
+__device__ __forceinline__ unsigned locate(const gp_indexed_copy &copy,
+                                           const unsigned (&positions)[N], int64_t (&offsets)[N]) {
+    unsigned outside = 0;
     add_offsets(copy.starts, positions, offsets);
 #pragma unroll 1
-    for (int k = 0; k < copy.index_count; k++) add_index(copy, copy.indices[k], positions, offsets);
+    for (int k = 0; k < copy.index_count; k++)
+        add_index(copy, copy.indices[k], positions, offsets, outside);
+    return outside;
 }
 
 // ---- take and put ----
@@ -124,7 +130,7 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(5, kThreads))
         positions[k] = unit(k);
         divide(positions[k], args.row);
     }
-    locate(copy, positions, in_array);
+    const unsigned outside = locate(copy, positions, in_array);
     if (copy.size == 0) return;
 
     int64_t in_list[kItems] = {}, beaten[kItems] = {};
@@ -142,6 +148,15 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(5, kThreads))
         char *listed = copy.listed.data + in_list[k] + within;
         items[k] = *reinterpret_cast<const Unit<Bytes> *>(args.puts ? listed : selected);
         targets[k] = args.puts ? selected : listed;
+    }
+    if (copy.mode == GP_FILL && outside != 0) {
+#pragma unroll
+        for (int k = 0; k < kItems; k++) {
+            const unsigned within = (unit(k) - positions[k] * args.row.size) * Bytes;
+            if (outside >> k & 1)
+                items[k] = *reinterpret_cast<const Unit<Bytes> *>(copy.fill.bytes +
+                                                                  within % sizeof copy.fill);
+        }
     }
 #pragma unroll
     for (int k = 0; k < kItems; k++)

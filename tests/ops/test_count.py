@@ -415,7 +415,7 @@ def test_a_bad_index_changes_nothing(move, bad, padding):
         ((np.zeros(()), [0], 1), IndexError, "scalar"),
         ((np.zeros(2), [0.0], 1), IndexError, "float64"),
         ((np.zeros(2), [True], 1), IndexError, "mask"),
-        ((np.zeros((2, 2)), ([0], [1]), 1), TypeError, "axis 0"),
+        ((np.zeros((2, 2)), ([0], [1], [0]), 1), IndexError, "from 1 to 2 arrays"),
         ((np.zeros(2), [0, 1], [1, 2, 3]), ValueError, "broadcast"),
         ((np.zeros(2, int), [0], 0.5), TypeError, "cannot take float64"),
         ((np.zeros(2), [0], 1j), TypeError, "cannot take complex"),

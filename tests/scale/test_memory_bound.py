@@ -180,6 +180,14 @@ CALLS = {
     "digitize": lambda a: gp.digitize(turned(a.x), [9, 5]),
     "add_at": lambda a: gp.add_at(a.out[:256], a.keys, a.x),
     "add_at of rows": lambda a: gp.add_at(a.out[:512].reshape(256, 2), a.keys, a.x[:, None]),
+    "add_at by a tuple": lambda a: gp.add_at(rows(a.out[: 2**16], 256), (a.keys, a.keys), a.x),
+    "reduce_at": lambda a: gp.reduce_at(a.out[:256], a.keys, swapped(a.x), "min"),
+    "reduce_at of rows, from the end": lambda a: gp.reduce_at(
+        rows(a.out[:512], 256), a.keys.view("i1"), a.x[:, None], "max"
+    ),
+    "reduce_at by a tuple": lambda a: gp.reduce_at(
+        rows(a.out[: 2**16], 256), (a.keys, a.keys[::-1]), 7, "max"
+    ),
     # Orderings and lookups that stream
     "topk": lambda a: gp.topk(a.x, 10),
     "topk, flattened": lambda a: gp.topk(turned(a.x), 10, None),
@@ -201,6 +209,10 @@ CALLS = {
     "join": lambda a: gp.join((a.x, a.keys), ([7, 9], [7, 8])),
     "join of repeated keys": lambda a: gp.join(swapped(a.x), np.zeros(20)),
     "take": lambda a: gp.take(a.x[:256], turned(a.keys), out=turned(a.out)),
+    "take with a fill": lambda a: gp.take(a.x[:99], turned(a.keys), mode="fill"),
+    "ravel_multi_index": lambda a: gp.ravel_multi_index((turned(a.keys), 1), (256, 2)),
+    "unravel_index": lambda a: gp.unravel_index(turned(a.keys)[::2], (16, 16)),
+    "interp": lambda a: gp.interp(turned(a.x), [0, 9, 99], [1, 5, 2], period=200),
     "take_along_axis": lambda a: gp.take_along_axis(rows(a.x[:512], 2), a.keys[None], 1),
     "put": lambda a: gp.put(a.out[:256], turned(a.keys), turned(a.mask)),
     "put_along_axis": lambda a: gp.put_along_axis(

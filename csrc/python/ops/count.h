@@ -1,4 +1,4 @@
-// What the bindings of bincount, add_at and the histograms share.
+// What the bindings of bincount, reduce_at and the histograms share.
 #ifndef GP_PYTHON_OPS_COUNT_H
 #define GP_PYTHON_OPS_COUNT_H
 

@@ -5,8 +5,9 @@
 #include "python/ops/assignment.h"
 #include "runtime/ops/put.h"
 
-// The arguments of all four. OTHER is a take's `out`, or a put's values.
-enum { ARRAY, INDICES, AXIS, MODE, OTHER, DEVICE, ARGUMENTS };
+// The arguments of all four. OTHER is a take's `out`, or a put's values. Only the takes have
+// the last.
+enum { ARRAY, INDICES, AXIS, MODE, OTHER, DEVICE, FILL_VALUE, ARGUMENTS };
 
 typedef struct request {
     gp_selection selection;
@@ -47,7 +48,20 @@ static gp_status take_request(gp_run *run, const void *arguments) {
     return gp_take_selection(run, &selection, r->has_other ? &r->other : NULL);
 }
 
-// The gather writes straight into `out`, unless that shares memory with an input.
+// The Python layer chooses and checks the value, and gives the bytes of one element.
+static int read_fill(const gp_call *call, PyObject *given, gp_value *fill) {
+    PyObject *bytes = gp_call_python("gpuprim._array._fill_value", "bytes_of", given,
+                                     (PyObject *)call->descr, NULL);
+    if (bytes == NULL) return -1;
+    const char *element = PyBytes_AsString(bytes);
+    for (size_t k = 0; element != NULL && k < sizeof *fill; k++)
+        fill->bytes[k] = element[k % gp_dtype_size(call->in[ARRAY].dtype)];
+    Py_DECREF(bytes);
+    return element == NULL ? -1 : 0;
+}
+
+// The gather writes straight into `out`, unless that shares memory with an input. From an empty
+// array the result is only filled, which converts nothing.
 static int choose_target(gp_call *call, request *r) {
     call->descr = gp_native_descr(PyArray_DESCR(call->in[ARRAY].view));
     if (call->descr == NULL) return -1;
@@ -55,7 +69,8 @@ static int choose_target(gp_call *call, request *r) {
     GP_CHECK(gp_call_check_out_kind(call));
     GP_CHECK(gp_call_check_out_shape(call, r->selection.ndim, r->selection.shape));
     GP_CHECK(gp_check_conversion(call->descr, PyArray_DESCR(call->out.view)));
-    r->has_other = !gp_arrays_overlap(&call->out, &call->in[ARRAY]) &&
+    r->has_other = PyArray_SIZE(call->in[ARRAY].view) > 0 &&
+                   !gp_arrays_overlap(&call->out, &call->in[ARRAY]) &&
                    !gp_arrays_overlap(&call->out, &call->in[INDICES]);
     gp_array_describe(&call->out, &r->other);
     return 0;
@@ -67,6 +82,7 @@ static int run_gather(gp_call *call, PyObject *const *args, bool along) {
     GP_CHECK(select_by(&call->in[ARRAY], &call->in[INDICES], args, along, &r));
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], false));
     GP_CHECK(choose_target(call, &r));
+    if (r.selection.mode == GP_FILL) GP_CHECK(read_fill(call, args[FILL_VALUE], &r.selection.fill));
     GP_CHECK(gp_call_run_algorithm(call, take_request, &r));
     return gp_call_deliver(call);
 }
@@ -110,8 +126,8 @@ static int run_put_along(gp_call *call, PyObject *const *args) {
 
 GP_OPERATION(take, run_take, ARGUMENTS)
 GP_OPERATION(take_along_axis, run_take_along, ARGUMENTS)
-GP_OPERATION(put, run_put, ARGUMENTS)
-GP_OPERATION(put_along_axis, run_put_along, ARGUMENTS)
+GP_OPERATION(put, run_put, FILL_VALUE)
+GP_OPERATION(put_along_axis, run_put_along, FILL_VALUE)
 
 PyMethodDef gp_take_methods[] = {
     GP_FAST_METHOD("take", take),

@@ -198,6 +198,7 @@ gp_status gp_aggregator_add(gp_run *run, gp_aggregator *aggregator, const gp_ten
     const gp_aggregation batch = {.codes = codes->data,
                                   .code_size = gp_dtype_size(codes->dtype),
                                   .checks_codes = checks_codes,
+                                  .left_out = aggregator->left_out,
                                   .rows = codes->shape[0]};
     return add_batch(run, aggregator, batch, values);
 }

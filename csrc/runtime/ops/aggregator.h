@@ -47,6 +47,7 @@ typedef struct gp_aggregator {
     bool has_carries;
     bool is_merged; // with others later, so a batch of all its rows is still not the whole
     int64_t rows, uncarried_rows; // so far
+    int64_t *left_out;            // as in gp_aggregation
 } gp_aggregator;
 
 gp_status gp_aggregator_start(const gp_group_request *request, gp_aggregator *aggregator);

@@ -3,18 +3,13 @@
 #include <string.h>
 
 #include "runtime/binning.h"
-#include "runtime/ops/compact.h"
 #include "runtime/ops/count_lines.h"
 #include "runtime/ops/passes.h"
 #include "runtime/ops/table.h"
-#include "runtime/ops/take.h"
 
 // A table with more cells than this competes for the last cache, so given this many values for each
 // it pays to count in 32 bits and widen the counts afterwards.
 enum { MOST_WIDE_CELLS = 1 << 21, VALUES_TO_NARROW = 2 };
-
-// With this many rows for each index, add_at's table has a row for each index instead.
-enum { SPARSE = 4 };
 
 // ---- Filling a table ----
 
@@ -24,6 +19,7 @@ typedef struct table_pass {
     gp_count_spec spec;
     int input_count;
     gp_tensor *in[2];
+    const gp_coordinates *coordinates; // as in gp_tally
     int lead;                   // the dimensions that choose a bin; the others run along its row
     int64_t shape[GP_MAX_DIMS]; // to which the inputs broadcast
 } table_pass;
@@ -40,7 +36,7 @@ static table_pass counting(const gp_queue *queue, gp_tensor *keys, gp_bins bins,
     return pass;
 }
 
-static gp_status fill_table(gp_run *run, table_pass *pass) {
+static gp_status update_table(gp_run *run, table_pass *pass) {
     int64_t size = pass->spec.bins.count > 0;
     for (int dim = 0; dim < pass->in[0]->ndim; dim++) size *= pass->shape[dim] > 0;
     for (int dim = 0; dim < pass->in[0]->ndim; dim++)
@@ -60,10 +56,48 @@ static gp_status fill_table(gp_run *run, table_pass *pass) {
         gp_group_operand(in, pass->shape, 0, pass->lead, &job.in[k]);
         job.in[k].engine_dtype = reads;
     }
-    GP_TRY(gp_run_job(run, &job));
+    return gp_run_job(run, &job);
+}
+
+// The keys are the coordinates' flat indices, which are made a piece at a time.
+static gp_status update_by_coordinates(gp_run *run, table_pass *pass) {
+    const gp_tensor *first = pass->coordinates->indices;
+    const int ndim = pass->in[0]->ndim;
+    for (gp_pieces p = gp_first_piece(first, 0, first->ndim, gp_elements_at_once(run)); p.size > 0;
+         gp_next_piece(&p)) {
+        const struct gp_block_of_scratch *mark = run->scratch;
+        gp_tensor keys, weights = *pass->in[1];
+        GP_TRY(gp_ravel_to_scratch(run, pass->queue, pass->coordinates, &p, &keys));
+        gp_tensor_broadcast(&weights, ndim, pass->shape);
+        gp_tensor_take_piece(&weights, &p);
+        gp_tensor_unbroadcast(&weights);
+        table_pass part = *pass;
+        memcpy(part.shape, keys.shape, keys.ndim * sizeof *part.shape);
+        while (keys.ndim < ndim) gp_tensor_insert(&keys, keys.ndim, 1);
+        part.in[0] = &keys;
+        part.in[1] = &weights;
+        GP_TRY(update_table(run, &part));
+        GP_TRY(gp_run_free_since(run, mark));
+    }
+    return GP_OK;
+}
+
+static gp_status fill_table(gp_run *run, table_pass *pass) {
+    gp_status (*const update)(gp_run *, table_pass *) =
+        pass->coordinates == NULL ? update_table : update_by_coordinates;
+    GP_TRY(update(run, pass));
     if (pass->spec.update != GP_RAISE_PEAK) return GP_OK;
     pass->spec.update = GP_ADD_DIGITS;
-    return gp_run_job(run, &job);
+    return update(run, pass);
+}
+
+gp_status gp_claim_bins(gp_run *run, gp_tensor *keys, int64_t length, gp_tensor *claims) {
+    GP_TRY(gp_run_new(run, gp_scratch_near(keys), GP_I64, 1, &length, claims));
+    const gp_bins bins = gp_bins_for_keys(GP_I64, length, false);
+    table_pass pass = counting(gp_queue_near(run, keys), keys, bins, length);
+    pass.spec.update = GP_CLAIM;
+    gp_point_table_at(&pass.spec.table, claims);
+    return fill_table(run, &pass);
 }
 
 gp_status gp_count(gp_run *run, gp_tally *tally, int64_t length, int slot, gp_tensor *counts) {
@@ -99,10 +133,10 @@ static void view_parts(gp_tensor *t, bool both) {
     t->strides[t->ndim - 1] = gp_dtype_size(t->dtype);
 }
 
-static gp_status check_rank(int ndim) {
+gp_status gp_check_rank(int ndim) {
     if (ndim <= GP_MAX_DIMS) return GP_OK;
-    return gp_fail(GP_BAD_VALUE, "the values to add would have %d dimensions, and the most is %d",
-                   ndim, GP_MAX_DIMS);
+    return gp_fail(GP_BAD_VALUE, "the values would have %d dimensions, and the most is %d", ndim,
+                   GP_MAX_DIMS);
 }
 
 // Along a dimension where the keys and the weights both repeat, they are added once. Gives the
@@ -140,7 +174,7 @@ static gp_status choose_update(gp_run *run, table_pass *pass, int64_t terms, gp_
 gp_status gp_accumulate(gp_run *run, gp_tally *tally, const gp_tensor *target) {
     gp_tensor *keys = &tally->keys, *weights = &tally->weights, real = *target;
     const bool has_parts = gp_dtype_kind(weights->dtype) == 'c';
-    GP_TRY(check_rank((int)gp_max(weights->ndim, real.ndim) + has_parts));
+    GP_TRY(gp_check_rank((int)gp_max(weights->ndim, real.ndim) + has_parts));
     if (gp_dtype_kind(real.dtype) == 'c') view_parts(&real, has_parts);
     if (has_parts) view_parts(weights, true);
     const int64_t terms = gp_tensor_size(keys); // for each column of the target
@@ -148,7 +182,8 @@ gp_status gp_accumulate(gp_run *run, gp_tally *tally, const gp_tensor *target) {
 
     table_pass pass = counting(&run->queue, keys, tally->bins, tally->bins.count);
     pass.in[1] = weights;
-    for (int dim = 1; dim < real.ndim; dim++) {
+    pass.coordinates = tally->coordinates;
+    for (int dim = pass.coordinates == NULL ? 1 : pass.coordinates->count; dim < real.ndim; dim++) {
         pass.shape[keys->ndim] = real.shape[dim];
         pass.spec.table.width *= real.shape[dim];
         gp_tensor_insert(keys, keys->ndim, 1);
@@ -167,10 +202,7 @@ gp_status gp_accumulate(gp_run *run, gp_tally *tally, const gp_tensor *target) {
 
     const gp_queue *queue = gp_queue_near(run, target);
     GP_TRY(gp_bring_table(run, queue, &pass.spec.table, &memory, &flush));
-    if (tally->rows != NULL) {
-        GP_TRY(gp_run_bring_dense(run, queue, tally->rows));
-        flush.rows = (const int64_t *)tally->rows->data;
-    }
+    GP_TRY(gp_bring_rows(run, queue, tally->rows, &flush));
     if (tally->updates) run->caller.begin_update(run->caller.context);
     GP_TRY(queue->engine->flush(queue, &flush));
     return gp_run_free(run, &memory);
@@ -185,8 +217,7 @@ gp_status gp_total_weights(gp_run *run, gp_tally *tally, gp_dtype dtype, int64_t
 
 // ---- bincount ----
 
-// Waits. Negative keys come out above all others, so one pass checks both ends.
-static gp_status largest_unsigned(gp_run *run, const gp_tensor *keys, uint64_t *largest) {
+gp_status gp_largest_unsigned(gp_run *run, const gp_tensor *keys, uint64_t *largest) {
     gp_tensor bits = *keys;
     if (gp_dtype_kind(bits.dtype) == 'i') bits.dtype = (gp_dtype)(bits.dtype + GP_U8 - GP_I8);
     gp_value found;
@@ -212,7 +243,7 @@ gp_status gp_bincount(gp_run *run, const void *arguments) {
     long double bins = a->length; // which may become 2^64
     if (!a->has_length && !is_empty) {
         uint64_t largest = 0;
-        GP_TRY(largest_unsigned(run, &a->keys, &largest));
+        GP_TRY(gp_largest_unsigned(run, &a->keys, &largest));
         if (gp_dtype_kind(a->keys.dtype) == 'i' &&
             largest >> (8 * gp_dtype_size(a->keys.dtype) - 1))
             return refuse_negative(run, &a->keys);
@@ -237,75 +268,4 @@ gp_status gp_bincount(gp_run *run, const void *arguments) {
     gp_tensor result;
     if (!sums) return gp_count(run, &tally, length, 0, &result);
     return gp_total_weights(run, &tally, GP_F64, length, 0, &result);
-}
-
-// ---- add_at ----
-
-static gp_status list_positions(gp_run *run, gp_tensor *mask) {
-    gp_compaction c;
-    gp_compaction_start(&c, mask, NULL, GP_UNWANTED, gp_scratch_near(mask));
-    GP_TRY(gp_compact(run, gp_queue_near(run, mask), &c));
-    *mask = c.lists[GP_POSITIONS];
-    return GP_OK;
-}
-
-static gp_status check_indices(gp_run *run, const gp_tensor *indices, int64_t length) {
-    if (gp_tensor_size(indices) == 0) return GP_OK;
-    uint64_t largest = 0;
-    GP_TRY(largest_unsigned(run, indices, &largest));
-    return largest < (uint64_t)length ? GP_OK : gp_check_indices(run, indices, length, 0);
-}
-
-// Gives the values as many dimensions as target[indices] has.
-static gp_status align_values(const gp_tensor *target, const gp_tensor *indices,
-                              gp_tensor *values) {
-    const int ndim = indices->ndim + target->ndim - 1;
-    GP_TRY(check_rank(ndim));
-    int64_t shape[GP_MAX_DIMS];
-    memcpy(shape, indices->shape, indices->ndim * sizeof *shape);
-    memcpy(shape + indices->ndim, target->shape + 1, (target->ndim - 1) * sizeof *shape);
-    char given[GP_SHAPE_TEXT], wanted[GP_SHAPE_TEXT];
-    if (!gp_tensor_broadcasts_to(values, ndim, shape))
-        return gp_fail(GP_BAD_VALUE, "values of shape %s do not broadcast to %s",
-                       gp_shape_text(values->ndim, values->shape, given),
-                       gp_shape_text(ndim, shape, wanted));
-    while (values->ndim < ndim) gp_tensor_insert(values, 0, 1);
-    return GP_OK;
-}
-
-// Makes `rows` a flat int64 copy of the indices. Each index then becomes the position in that copy
-// of one of its occurrences: whichever was the last to claim its row of the target.
-static gp_status renumber(gp_run *run, int64_t length, gp_tensor *indices, gp_tensor *rows) {
-    const gp_queue *queue = gp_queue_near(run, indices);
-    const int slot = gp_scratch_near(indices);
-    GP_TRY(gp_run_new(run, slot, GP_I64, indices->ndim, indices->shape, rows));
-    GP_TRY(gp_run_copy(run, indices, rows));
-    gp_tensor claims;
-    GP_TRY(gp_run_new(run, slot, GP_I64, 1, &length, &claims));
-    table_pass pass = counting(queue, rows, gp_bins_for_keys(GP_I64, length, true), length);
-    pass.spec.update = GP_CLAIM;
-    gp_point_table_at(&pass.spec.table, &claims);
-    GP_TRY(fill_table(run, &pass));
-    GP_TRY(gp_run_new(run, slot, GP_I64, rows->ndim, rows->shape, indices));
-    GP_TRY(gp_gather(run, queue, &claims, rows, 0, GP_WRAP, indices));
-    gp_tensor_flatten(rows);
-    return gp_run_free(run, &claims);
-}
-
-gp_status gp_add_at(gp_run *run, const void *arguments) {
-    const gp_add_at_arguments *a = arguments;
-    gp_tally tally = {.keys = a->indices, .weights = a->values, .updates = true};
-    gp_tensor *keys = &tally.keys, rows;
-    int64_t bins = a->target.shape[0];
-    GP_TRY(keys->dtype == GP_BOOL ? list_positions(run, keys) : check_indices(run, keys, bins));
-    GP_TRY(align_values(&a->target, keys, &tally.weights));
-    const int64_t size = gp_tensor_size(keys);
-    if (size == 0 || gp_tensor_size(&a->target) == 0) return GP_OK;
-    if (size < gp_ceil_div(bins, SPARSE)) {
-        GP_TRY(renumber(run, bins, keys, &rows));
-        tally.rows = &rows;
-        bins = size;
-    }
-    tally.bins = gp_bins_for_keys(keys->dtype, bins, true);
-    return gp_accumulate(run, &tally, &a->target);
 }

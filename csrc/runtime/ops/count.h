@@ -4,7 +4,7 @@
 #ifndef GP_RUNTIME_OPS_COUNT_H
 #define GP_RUNTIME_OPS_COUNT_H
 
-#include "runtime/ops/run.h"
+#include "runtime/ops/ravel.h"
 
 // What is counted, and into which bins. The functions below change it as they go.
 typedef struct gp_tally {
@@ -12,6 +12,9 @@ typedef struct gp_tally {
     // Only for gp_accumulate. They have the dimensions of the keys and then those of a row of the
     // target, of which any may have size 1.
     gp_tensor weights;
+    // Only for gp_accumulate: NULL, or checked indices for the first few axes of the target. Their
+    // flat indices are then the keys, and `keys` only describes those.
+    const gp_coordinates *coordinates;
     gp_bins bins;
     gp_edge_list *edges; // NULL, or edges to write in the launch that zeroes the table
     gp_tensor *rows;     // NULL, or the int64 row of the target for each bin
@@ -29,7 +32,17 @@ gp_status gp_accumulate(gp_run *run, gp_tally *tally, const gp_tensor *target);
 gp_status gp_total_weights(gp_run *run, gp_tally *tally, gp_dtype dtype, int64_t length, int slot,
                            gp_tensor *totals);
 
-// ---- The algorithms of bincount and add_at ----
+// Fails if values would have more dimensions than a tensor can.
+gp_status gp_check_rank(int ndim);
+
+// For dense int64 keys in [0, length). Makes `length` int64 in scratch near them, in which each key
+// has the position of any one of its occurrences. The others are not set.
+gp_status gp_claim_bins(gp_run *run, gp_tensor *keys, int64_t length, gp_tensor *claims);
+
+// Waits. Negative keys come out above all others, so one pass checks both ends.
+gp_status gp_largest_unsigned(gp_run *run, const gp_tensor *keys, uint64_t *largest);
+
+// ---- The algorithm of bincount ----
 
 #define GP_TOO_MANY_BINS ((int64_t)1 << 57)
 
@@ -41,11 +54,5 @@ typedef struct gp_bincount_arguments {
 } gp_bincount_arguments;
 
 gp_status gp_bincount(gp_run *run, const void *arguments);
-
-typedef struct gp_add_at_arguments {
-    gp_tensor target, indices, values; // indices of bool are a mask of axis 0
-} gp_add_at_arguments;
-
-gp_status gp_add_at(gp_run *run, const void *arguments);
 
 #endif

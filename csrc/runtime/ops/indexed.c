@@ -82,8 +82,10 @@ static void merge_dimensions(gp_indexed *x) {
 
 gp_status gp_indexed_start(gp_run *run, const gp_selection *s, const gp_tensor *listed,
                            gp_indexed *x) {
-    x->copy = (gp_indexed_copy){
-        .size = gp_dtype_size(s->array.dtype), .mode = s->mode, .distinct = s->distinct};
+    x->copy = (gp_indexed_copy){.size = gp_dtype_size(s->array.dtype),
+                                .mode = s->mode,
+                                .distinct = s->distinct,
+                                .fill = s->fill};
     x->count = GP_FIRST_INDEX;
     gp_selection_starts(s, &x->tensors[GP_STARTS]);
     x->tensors[GP_LISTED] = *listed;

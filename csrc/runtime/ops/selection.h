@@ -19,6 +19,7 @@ typedef struct gp_selection {
     gp_index *indices; // which broadcast together, and have no axis in common
     int count;
     gp_index_mode mode;
+    gp_value fill; // for GP_FILL, as in gp_indexed_copy
     // The indices' dimensions come after this many of the axes that are not indexed.
     int place;
     // Instead, as in take_along_axis: the one index has a dimension for each axis of the array, and

@@ -59,3 +59,10 @@ gp_status gp_bring_table(gp_run *run, const gp_queue *queue, gp_table *table, gp
     flush->table.peaks = table->peaks;
     return GP_OK;
 }
+
+gp_status gp_bring_rows(gp_run *run, const gp_queue *queue, gp_tensor *rows, gp_flush *flush) {
+    if (rows == NULL) return GP_OK;
+    GP_TRY(gp_run_bring_dense(run, queue, rows));
+    flush->rows = (const int64_t *)rows->data;
+    return GP_OK;
+}

@@ -24,4 +24,7 @@ void gp_aim_flush(gp_flush *flush, const gp_tensor *target);
 gp_status gp_bring_table(gp_run *run, const gp_queue *queue, gp_table *table, gp_tensor *memory,
                          gp_flush *flush);
 
+// The same for the target's row of each bin, unless `rows` is NULL.
+gp_status gp_bring_rows(gp_run *run, const gp_queue *queue, gp_tensor *rows, gp_flush *flush);
+
 #endif

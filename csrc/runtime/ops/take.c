@@ -71,6 +71,8 @@ static gp_status bring_source(gp_run *run, const gp_queue *queue, gp_tensor *sou
 static gp_status gather(gp_run *run, const gp_queue *queue, gp_selection *s, const gp_tensor *out,
                         int *bad) {
     if (gp_tensor_size(out) == 0) return GP_OK;
+    if (s->mode == GP_FILL && gp_tensor_size(&s->array) == 0)
+        return gp_pass_fill(run, s->fill, out);
     const struct gp_block_of_scratch *mark = run->scratch;
     GP_TRY(bring_source(run, queue, &s->array));
     gp_indexed x;
