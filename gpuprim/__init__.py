@@ -115,6 +115,7 @@ from gpuprim._ops._quantile import (
     percentile,
     quantile,
 )
+from gpuprim._ops._ranges import expand_ranges, local_index, segment_ids
 from gpuprim._ops._rank import rankdata
 from gpuprim._ops._ravel import ravel_multi_index, unravel_index
 from gpuprim._ops._rearrange import copy, pad, roll, tile
@@ -146,7 +147,7 @@ from gpuprim._ops._split import array_split, split, unstack
 from gpuprim._ops._statistics import average, minmax, ptp, std, var
 from gpuprim._ops._take import ix_, put, put_along_axis, repeat, take, take_along_axis
 from gpuprim._ops._tensordot import outer, tensordot, trace
-from gpuprim._ops._topk import topk
+from gpuprim._ops._topk import segmented_topk, topk
 from gpuprim._ops._ufuncs import (
     abs,
     absolute,
@@ -166,6 +167,7 @@ from gpuprim._ops._ufuncs import (
     atan2,
     atanh,
     bitwise_and,
+    bitwise_count,
     bitwise_invert,
     bitwise_left_shift,
     bitwise_not,
@@ -358,6 +360,7 @@ __all__ = [
     "benchmark",
     "bincount",
     "bitwise_and",
+    "bitwise_count",
     "bitwise_invert",
     "bitwise_left_shift",
     "bitwise_not",
@@ -411,6 +414,7 @@ __all__ = [
     "exp",
     "exp2",
     "expand_dims",
+    "expand_ranges",
     "expm1",
     "eye",
     "fabs",
@@ -467,6 +471,7 @@ __all__ = [
     "lib",
     "linear_recurrence",
     "linspace",
+    "local_index",
     "log",
     "log1p",
     "log2",
@@ -555,10 +560,12 @@ __all__ = [
     "run_length_encode",
     "scan",
     "searchsorted",
+    "segment_ids",
     "segmented_argsort",
     "segmented_reduce",
     "segmented_scan",
     "segmented_sort",
+    "segmented_topk",
     "select_if",
     "set_device",
     "setdiff1d",

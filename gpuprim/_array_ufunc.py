@@ -14,6 +14,7 @@ from gpuprim._array_function import refuse
 from gpuprim._core import DeviceArray
 from gpuprim._ops import _count, _elementwise, _matmul, _nan, _reduce, _scan, _ufunc
 from gpuprim._ops._operators import UFUNCS
+from gpuprim._ops._reduceat import reduceat
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -26,6 +27,11 @@ _ROWS = {getattr(np, name): name for name in _core.ufunc_names}
 _PLAIN = {DeviceArray, np.ndarray, bool, int, float, complex}
 _NAMES = {*_core.ufunc_names, "divmod"}
 _LOGICAL = {np.logical_and: "and", np.logical_or: "or", np.logical_xor: "xor"}
+_FOLDS: dict[str, Callable[..., Any]] = {
+    "reduce": _reduce.reduce,
+    "accumulate": _scan.scan,
+    "reduceat": reduceat,
+}
 _SKIPPING_NAN = {np.fmin: "nanmin", np.fmax: "nanmax"}
 
 
@@ -36,15 +42,15 @@ def _call(name: str, inputs: tuple[Any, ...], outs: tuple[Any, ...], options: An
 
 
 def _fold_for(ufunc: np.ufunc, method: str) -> Callable[..., Any] | None:
-    """The ufunc's `reduce` or `accumulate`, if we have it."""
-    fold: Any = _reduce.reduce if method == "reduce" else _scan.scan
+    """The ufunc's `reduce`, `accumulate` or `reduceat`, if we have it."""
+    fold = _FOLDS[method]
     if ufunc in UFUNCS.values():
         return functools.partial(fold, op=ufunc)
     if ufunc in _LOGICAL:
-        return lambda a, dtype=None, **options: fold(
-            a, _LOGICAL[ufunc], dtype=_as_truth(dtype), **options
+        return lambda *operands, dtype=None, **options: fold(
+            *operands, _LOGICAL[ufunc], dtype=_as_truth(dtype), **options
         )
-    if ufunc not in _SKIPPING_NAN:
+    if ufunc not in _SKIPPING_NAN or method == "reduceat":
         return None
     name = _SKIPPING_NAN[ufunc]
 
@@ -94,7 +100,7 @@ def array_ufunc(
     if method == "at" and ufunc in (np.add, np.minimum, np.maximum):
         target, indices, values = inputs
         return _count.reduce_at(target, indices, values, ufunc)
-    if method in ("reduce", "accumulate") and (fold := _fold_for(ufunc, method)):
+    if method in _FOLDS and (fold := _fold_for(ufunc, method)):
         return fold(*inputs, out=outs[0], **{"axis": 0, **kwargs})
     if method not in ("__call__", "outer") or name not in _NAMES:
         raise refuse(f"numpy.{name}" + ("" if method == "__call__" else f".{method}"))

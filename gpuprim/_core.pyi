@@ -310,7 +310,15 @@ def put_along_axis(
     device: str | None,
     /,
 ) -> Any: ...
-def repeat(a: ArrayLike, repeats: ArrayLike, axis: int | None, device: str | None, /) -> Any: ...
+def repeat(
+    a: ArrayLike, repeats: ArrayLike, axis: int | None, size: int | None, device: str | None, /
+) -> Any: ...
+def number_elements(
+    offsets: ArrayLike, gives_places: bool, size: int | None, dtype: DType, device: str | None, /
+) -> Any: ...
+def expand_ranges(
+    starts: ArrayLike, stops: ArrayLike, size: int | None, device: str | None, /
+) -> tuple[Any, Any]: ...
 def argwhere(a: ArrayLike, device: str | None, /) -> Any: ...
 def group_reduce(
     columns: tuple[Any, ...],
@@ -379,6 +387,7 @@ def linear_recurrence(
     initial: ArrayLike,
     axis: int,
     reverse: bool,
+    dtype: DType,
     out: Out,
     device: str | None,
     /,
@@ -390,6 +399,7 @@ def segmented_scan(
     dtype: DType,
     device: str | None,
     exclusive: bool,
+    reverse: bool,
     /,
 ) -> Any: ...
 def segmented_reduce(
@@ -399,6 +409,8 @@ def segmented_reduce(
     dtype: DType,
     device: str | None,
     initial: Any,
+    indices: ArrayLike | None,
+    weights: ArrayLike | None,
     /,
 ) -> Any: ...
 def sort(a: ArrayLike, axis: int | None, descending: bool, device: str | None, /) -> Any: ...
@@ -421,6 +433,9 @@ def segmented_sort(
 def segmented_argsort(
     a: ArrayLike, offsets: ArrayLike, descending: bool, device: str | None, /
 ) -> Any: ...
+def segmented_topk(
+    a: ArrayLike, offsets: ArrayLike, largest: bool, device: str | None, k: int, /
+) -> tuple[Any, Any, Any]: ...
 def merge(
     a: ArrayLike, b: ArrayLike, dtype: DType, return_index: bool, device: str | None, /
 ) -> Any: ...

@@ -16,6 +16,17 @@ GP_INLINE bool gp_is_lost(int32_t exponent) {
     return (uint32_t)(exponent + GP_LOST_EXPONENT) > 2U * GP_LOST_EXPONENT;
 }
 
+// Integers wrap in a *word* of 64 bits. Nothing is ever scaled or lost, so it has the size 1.
+typedef uint64_t gp_wide_word;
+GP_INLINE uint64_t gp_add_word(uint64_t a, uint64_t b) { return a + b; }
+GP_INLINE uint64_t gp_mul_word(uint64_t a, uint64_t b) { return a * b; }
+GP_INLINE uint64_t gp_size_word(uint64_t x) { return (void)x, 1; }
+GP_INLINE int32_t gp_exponent_word(uint64_t x) { return (void)x, 0; }
+GP_INLINE uint64_t gp_shift_word(uint64_t x, int32_t exponent) { return (void)exponent, x; }
+#define gp_ldexp_word gp_shift_word
+#define gp_word_from_small(x) ((uint64_t)(x))
+#define gp_word_from_word(x) (x)
+
 // gp_affine is several steps composed: y -> fraction * 2^exponent * y + offset. The exponent is
 // kept apart, as in scaled.h, so that a long product of factors neither overflows nor underflows.
 // gp_advance applies one to a value, and gp_chain composes two.
@@ -85,6 +96,7 @@ GP_AFFINE(f32, f32, 0x1p-120F)
 GP_AFFINE(f64, f64, 0x1p-1000)
 GP_AFFINE(c64, f32, 0x1p-120F)
 GP_AFFINE(c128, f64, 0x1p-1000)
+GP_AFFINE(word, word, 1)
 
 // A value within a group, in two parts: `carried` is the value before the group times the factors
 // so far, and `own` comes from the group's terms. Kept apart, small terms are not rounded against a
@@ -109,5 +121,6 @@ GP_PARTS(f32)
 GP_PARTS(f64)
 GP_PARTS(c64)
 GP_PARTS(c128)
+GP_PARTS(word)
 
 #endif

@@ -31,6 +31,11 @@ enum { GP_LESS = 1, GP_EQUAL = 2, GP_GREATER = 4, GP_UNORDERED = 8 };
     GP_INLINE bool gp_is_negative_##name(type a) {                                                 \
         return (is_signed) && (word)a >> (8 * sizeof(word) - 1);                                   \
     }                                                                                              \
+    /* Of the absolute value. */                                                                   \
+    GP_INLINE int gp_count_ones_##name(type a) {                                                   \
+        const uint64_t size = gp_is_negative_##name(a) ? (word)(0 - (word)a) : (word)a;            \
+        return gp_count_bits((uint32_t)size) + gp_count_bits((uint32_t)(size >> 32));              \
+    }                                                                                              \
     GP_INLINE type gp_divide_##name(type a, type b, bool remainder) {                              \
         if (b == 0) return 0;                                                                      \
         if ((is_signed) && b == (type)-1) return remainder ? 0 : (type)(0 - (word)a);              \

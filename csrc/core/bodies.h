@@ -15,7 +15,8 @@
 #define GP_BODY_BITS(...)                                                                          \
     p = (W)(__VA_ARGS__), memcpy(&result.same, &p, sizeof p);                                      \
     return result
-#define GP_BODY_BOOL(...) result.truth = (__VA_ARGS__)
+#define GP_BODY_BOOL(...) result.byte = (bool)(__VA_ARGS__)
+#define GP_BODY_BYTE(...) result.byte = (uint8_t)(__VA_ARGS__)
 #define GP_BODY_REAL(...) result.real = (__VA_ARGS__)
 
 // clang-format off
@@ -30,7 +31,7 @@
 // suffixes are `n` and `f`. The last argument declares what the bodies need besides `a` and `b`.
 #define GP_DEFINE_STEPS(name, stored, widen, round, type, n, f, CASE, ...)                         \
     typedef struct gp_result_##name {                                                              \
-        bool truth;                                                                                \
+        uint8_t byte;                                                                              \
         double real;                                                                               \
         stored same;                                                                               \
     } gp_result_##name;                                                                            \

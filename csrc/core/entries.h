@@ -34,6 +34,7 @@ struct gp_points;
 struct gp_raveling;
 struct gp_segment_sorting;
 struct gp_selecting;
+struct gp_range_check;
 struct gp_sifting;
 
 #define GP_ENTRIES(X)                                                                              \
@@ -55,6 +56,7 @@ struct gp_sifting;
     X(interp, struct gp_interp_table, CHUNK)                                                       \
     X(ravel, struct gp_raveling, CHUNK)                                                            \
     X(cast_exactly, struct gp_exact_cast, TASK)                                                    \
+    X(check_ranges, struct gp_range_check, TASK)                                                   \
     X(enumerate, struct gp_enumeration, TASK)                                                      \
     X(sort, gp_sorting, TASK_WITH_SCRATCH)                                                         \
     X(topk, gp_sorting, TASK_WITH_SCRATCH)                                                         \

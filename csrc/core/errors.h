@@ -14,6 +14,13 @@ typedef enum gp_error_kind {
     GP_BAD_LENGTH,
     GP_BAD_BLOCK,
     GP_BAD_CODE,
+    // The value of these is a position in an array.
+    GP_BAD_OFFSET,
+    GP_BAD_RANGE,
+    GP_BAD_REPEAT,
+    GP_LONG_SEGMENT,
+    GP_BAD_LOOKUP,
+    GP_WRONG_SIZE, // its value is the right one
     GP_DOES_NOT_FIT,
 } gp_error_kind;
 

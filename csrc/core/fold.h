@@ -233,7 +233,9 @@ GP_COMPLEX_TERM(c128)
 // constant.
 #define GP_RECURRENCES(X)                                                                          \
     X(recur_f32, f32, 2) X(recur_f64, f64, 2) X(recur_c64, c64, 2) X(recur_c128, c128, 2)          \
-    X(decay_f32, f32, 1) X(decay_f64, f64, 1) X(decay_c64, c64, 1) X(decay_c128, c128, 1)
+    X(recur_word, word, 2)                                                                         \
+    X(decay_f32, f32, 1) X(decay_f64, f64, 1) X(decay_c64, c64, 1) X(decay_c128, c128, 1)          \
+    X(decay_word, word, 1)
 
 // The folds that also scan: X(fold, monoid, result type, lower). The last is an expression of the
 // accumulator a and of p.
@@ -276,10 +278,16 @@ GP_COMPLEX_TERM(c128)
     X(xor32, xor_u32, uint32_t, a)                                                                 \
     X(xor64, xor_u64, uint64_t, a)
 
+// These have the form of a scan, but only reduce segments.
+#define GP_POSITION_FOLDS(X) X(best32, best32, int64_t, a.index) X(best64, best64, int64_t, a.index)
+
 // The scans that also run over segments.
 #define GP_SEGMENT_FOLDS(X)                                                                        \
     X(add_i32) X(add_u64) X(add_f32) X(add_f64) X(add_c64) X(add_c128) X(mul64) X(mul_f32)         \
-    X(mul_f64) X(mul_c64) X(mul_c128) X(max32) X(max64) X(or64) X(xor64)
+    X(mul_f64) X(mul_c64) X(mul_c128) X(max32) X(max64) X(or64) X(xor64) X(best32) X(best64)
+
+// Those that a GPU can feed through a gp_lookup. The sums take weights too.
+#define GP_LOOKUP_FOLDS(X) X(add_i32) X(add_u64) X(add_f32) X(add_f64) X(max32) X(max64)
 // clang-format on
 
 #define GP_FOLD_TAG(name, ...) GP_FOLD_##name,
@@ -305,5 +313,6 @@ GP_FOLDS(GP_DEFINE_LIFT)
         return lowered;                                                                            \
     }
 GP_SCAN_FOLDS(GP_DEFINE_LOWER)
+GP_POSITION_FOLDS(GP_DEFINE_LOWER)
 
 #endif

@@ -8,11 +8,12 @@
 
 // The dtype to which a function's operands are converted (see python/ops/promotion.c).
 typedef enum gp_dtype_rule {
-    GP_COMMON,    // np.result_type, and it is an error if the function has no body for that
-    GP_WIDENING,  // the first dtype that holds all operands and has a body: sqrt(int8) is float16
-    GP_DIVIDING,  // as GP_COMMON, but float64 for integers and bools
-    GP_LOGICAL,   // bool
-    GP_COMPARING, // as GP_COMMON, but integers of mixed signs stay exact
+    GP_COMMON,   // np.result_type, and it is an error if the function has no body for that
+    GP_WIDENING, // the first dtype that holds all operands and has a body: sqrt(int8) is float16
+    GP_DIVIDING, // as GP_COMMON, but float64 for integers and bools
+    GP_COUNTING_BITS, // as GP_WIDENING, but the result is a uint8
+    GP_LOGICAL,       // bool
+    GP_COMPARING,     // as GP_COMMON, but integers of mixed signs stay exact
 } gp_dtype_rule;
 
 // On the CPU every function has its own loop. On a GPU that would be too much machine code.
@@ -31,6 +32,7 @@ typedef enum gp_cost {
 //   BITS(...)  the same, as the bits of a real number
 //   WIDE(...)  the same, as a complex number in double precision
 //   BOOL(...)  bool
+//   BYTE(...)  uint8, which the maps that give bools store
 //   REAL(...)  that of a complex number's parts
 //   UNDEFINED  there is none
 //
@@ -72,6 +74,8 @@ typedef enum gp_cost {
       UNDEFINED, SAME(gp_shift_left_##n(a, b)), UNDEFINED, UNDEFINED, UNDEFINED)                   \
     X(right_shift, GP_DO_SHIFT_RIGHT, 2, GP_WIDENING, GP_CHEAP,                                    \
       UNDEFINED, SAME(gp_shift_right_##n(a, b)), UNDEFINED, UNDEFINED, UNDEFINED)                  \
+    X(bitwise_count, GP_DO_COUNT_BITS, 1, GP_COUNTING_BITS, GP_CHEAP,                              \
+      UNDEFINED, BYTE(gp_count_ones_##n(a)), UNDEFINED, UNDEFINED, UNDEFINED)                      \
     X(floor, GP_DO_FLOOR, 1, GP_COMMON, GP_CHEAP,                                                  \
       SAME(a), SAME(a), SAME(floor##f(a)), UNDEFINED, UNDEFINED)                                   \
     X(rint, GP_DO_RINT, 1, GP_WIDENING, GP_CHEAP,                                                  \
@@ -252,6 +256,7 @@ typedef enum gp_gives { GP_GIVES_NOTHING, GP_GIVES_SAME, GP_GIVES_BOOL, GP_GIVES
 #define GP_WRAPPER_BITS(...) GP_GIVES_SAME
 #define GP_WRAPPER_WIDE(...) GP_GIVES_SAME
 #define GP_WRAPPER_BOOL(...) GP_GIVES_BOOL
+#define GP_WRAPPER_BYTE(...) GP_GIVES_BOOL
 #define GP_WRAPPER_REAL(...) GP_GIVES_REAL
 
 // What a row's five bodies give for one kind of number, as a constant expression.

@@ -64,7 +64,7 @@ GP_COMPLEXES_DIFFER(c128)
 #define GP_COMPUTE_MAP(X, name, numbers, type, wide)                                               \
     X(compute_##name, GP_COMPUTES, numbers, type, type, GP_STEP_OF(name).same)
 #define GP_CLASSIFY_MAP(X, name, numbers, type, wide)                                              \
-    X(classify_##name, GP_CLASSIFIES, numbers, type, uint8_t, GP_STEP_OF(name).truth)
+    X(classify_##name, GP_CLASSIFIES, numbers, type, uint8_t, GP_STEP_OF(name).byte)
 #define GP_MEASURE_MAP(X, name, type, part)                                                        \
     X(measure_##name, GP_MEASURES, GP_COMPLEXES, gp_##name, type, gp_##part##_from_f64(GP_STEP_OF(name).real))
 #define GP_CLIP_MAP(X, name, numbers, type, wide)                                                  \

@@ -383,7 +383,8 @@ enum { GP_ORDERED, GP_EXACT, GP_RECURRENCE };
     X(affine_f32, gp_affine_f32, GP_RECURRENCE, gp_chain_f32(a, b), (void)out)                     \
     X(affine_f64, gp_affine_f64, GP_RECURRENCE, gp_chain_f64(a, b), (void)out)                     \
     X(affine_c64, gp_affine_c64, GP_RECURRENCE, gp_chain_c64(a, b), (void)out)                     \
-    X(affine_c128, gp_affine_c128, GP_RECURRENCE, gp_chain_c128(a, b), (void)out)
+    X(affine_c128, gp_affine_c128, GP_RECURRENCE, gp_chain_c128(a, b), (void)out)                  \
+    X(affine_word, gp_affine_word, GP_RECURRENCE, gp_chain_word(a, b), (void)out)
 // clang-format on
 
 #define GP_DEFINE_MONOID(name, accumulator, rule, combined, store)                                 \

@@ -42,15 +42,24 @@ enum { GP_BAD_OFFSETS, GP_HAS_EMPTY, GP_FINDINGS };
 typedef struct gp_marking {
     const void *offsets; // dense int32 or int64
     bool wide;
-    int64_t segments, length;
+    int64_t segments;
+    int64_t base, length;     // the offsets should rise from the first by the second
+    bool reverse;             // positions count from the end
     uint32_t *ends;           // must start as zeros
     uint32_t *findings;       // likewise
     uint8_t *filled, *counts; // for each batch: a bit for each non-empty segment, and their number
 } gp_marking;
 
+// Unsigned arithmetic keeps a wild offset out of range.
+GP_INLINE int64_t gp_from_base(const gp_marking *m, int64_t offset) {
+    const uint64_t position = (uint64_t)offset - m->base;
+    return (int64_t)(m->reverse ? m->length - position : position);
+}
+
 GP_INLINE int64_t gp_offset(const gp_marking *m, int64_t index) {
-    index = gp_min(index, m->segments);
-    return m->wide ? ((const int64_t *)m->offsets)[index] : ((const int32_t *)m->offsets)[index];
+    index = m->reverse ? gp_max(m->segments - index, 0) : gp_min(index, m->segments);
+    return gp_from_base(m, m->wide ? ((const int64_t *)m->offsets)[index]
+                                   : ((const int32_t *)m->offsets)[index]);
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes through it
@@ -92,6 +101,19 @@ GP_INLINE int gp_mark_batch(const gp_marking *m, int64_t batch,
     m->counts[batch] = (uint8_t)count;
     return count < gp_min(rest, GP_BATCH) ? GP_HAS_EMPTY : GP_FINDINGS;
 }
+
+// ---- Rows that are looked up ----
+
+// A GPU can reduce table[indices] * weights as it reads them. The chunk's first input then has an
+// index for each position, and its third a weight or no data. An index may count from the end, and
+// one that is out of range is an error (errors.h).
+typedef struct gp_lookup {
+    const char *table; // of the fold's elements, or NULL for no lookup
+    int64_t rows;      // at least 1
+    int64_t row_stride, column_stride;
+    int index_size; // 4 or 8
+    int64_t first;  // the number of the line's first position, for that error
+} gp_lookup;
 
 // ---- Putting the empty segments back ----
 

@@ -69,6 +69,7 @@ typedef struct gp_fold_spec {
     // a built-in with the same element and accumulator sizes, whose launcher runs them. For the
     // CPU engine, the first is a gp_cpu_operator (cpu/pairs.h).
     void *custom[2];
+    gp_lookup lookup; // for a reduction of segments
 } gp_fold_spec;
 
 // Both spans are dense.

@@ -73,7 +73,7 @@ GP_INLINE void scan_lanes(int lanes, void *values) {
 
 // Whether a monoid is used in a scan. For the others, the scanning loops compile to nothing.
 #define OR_SCANS(fold, own, ...) | (monoid == MONOID_##own)
-GP_INLINE bool scans(int monoid) { return false GP_SCAN_FOLDS(OR_SCANS); }
+GP_INLINE bool scans(int monoid) { return false GP_SCAN_FOLDS(OR_SCANS) GP_POSITION_FOLDS(OR_SCANS); }
 #define SCANS(name) scans(MONOID_##name)
 
 // `prefix` is a serial scan for an exact monoid, and otherwise a Sklansky scan, of which `level` is
@@ -154,13 +154,47 @@ GP_INLINE bool scans(int monoid) { return false GP_SCAN_FOLDS(OR_SCANS); }
         else rows_##name(values, first, end, 1, false);                                            \
     }
 
+// Node k of the tree has the children 2k and 2k + 1. A segment is cut at the `middle` row that has
+// the most trailing zeros, and each side is one node for each bit of its length, joined from the
+// smallest up.
+#define DEFINE_TOTALS(name)                                                                        \
+    GP_INLINE gp_acc_##name side_##name(const gp_acc_##name *v, int64_t edge, int64_t length,      \
+                                        bool is_left) {                                            \
+        int level = gp_lowest_bit(length);                                                         \
+        int64_t node = (edge >> level) - !is_left;                                                 \
+        gp_acc_##name total = v[node];                                                             \
+        for (length &= length - 1; length != 0; length &= length - 1) {                            \
+            edge = (node + is_left) << level;                                                      \
+            level = gp_lowest_bit(length);                                                         \
+            node = (edge >> level) - !is_left;                                                     \
+            total = is_left ? gp_combine_##name(total, v[node]) : gp_combine_##name(v[node], total);\
+        }                                                                                          \
+        return total;                                                                              \
+    }                                                                                              \
+    GP_VECTORISED static void totals_##name(void *out, void *tree, int64_t leaves,                 \
+                                            const uint16_t *ends, int count) {                     \
+        gp_acc_##name *v = tree;                                                                   \
+        if (!SCANS(name)) return;                                                                  \
+        for (int64_t k = leaves / 2, n = (ends[count - 1] + 1) / 2; n > 0; k /= 2, n /= 2)         \
+            GP_INDEPENDENT for (int64_t at = k; at < k + n; at++)                                  \
+                v[at] = gp_combine_##name(v[2 * at], v[2 * at + 1]);                               \
+        for (int64_t k = 0, first = 0; k < count; first = ends[k++] + 1) {                         \
+            const int64_t end = ends[k] + 1, middle = end & -gp_floor_pow2(first ^ end);           \
+            gp_acc_##name total = side_##name(v, leaves + first, middle - first, true);            \
+            if (middle < end)                                                                      \
+                total = gp_combine_##name(total, side_##name(v, leaves + end, end - middle, false));\
+            ((gp_acc_##name *)out)[k] = total;                                                     \
+        }                                                                                          \
+    }
+
 #define DEFINE_MONOID(name, ...)                                                                   \
     DEFINE_REDUCING(name)                                                                          \
     DEFINE_SCANNING(name)                                                                          \
     DEFINE_PIECE(name)                                                                             \
+    DEFINE_TOTALS(name)                                                                            \
     static const gp_monoid_loops monoid_##name = {                                                 \
         sizeof(gp_acc_##name), gp_exact_##name, gp_recurs_##name, join_##name, finish_##name,      \
-        attach_##name, prefix_##name, spread_##name, piece_##name};
+        attach_##name, prefix_##name, spread_##name, piece_##name, totals_##name};
 GP_MONOIDS(DEFINE_MONOID)
 
 // ---- Folds ----
@@ -271,6 +305,7 @@ GP_FOLDS(DEFINE_TOTAL)
                 gp_lower_##name(((const gp_acc_##monoid *)values)[k], &p);                         \
     }
 GP_SCAN_FOLDS(DEFINE_LOWER)
+GP_POSITION_FOLDS(DEFINE_LOWER)
 // clang-format on
 
 #define LIST_FOLD(name, element, operands, monoid, ...)                                            \
@@ -281,4 +316,5 @@ const gp_fold_loops gp_cpu_folds[GP_FOLD_COUNT] = {GP_FOLDS(LIST_FOLD)
                                                        GP_RECURRENCES(LIST_RECURRENCE)};
 
 #define LIST_SCAN(name, ...) [GP_FOLD_##name] = {sizeof(gp_result_##name), lower_##name},
-const gp_scan_loops gp_cpu_scans[GP_FOLD_COUNT] = {GP_SCAN_FOLDS(LIST_SCAN)};
+const gp_scan_loops gp_cpu_scans[GP_FOLD_COUNT] = {GP_SCAN_FOLDS(LIST_SCAN)
+                                                       GP_POSITION_FOLDS(LIST_SCAN)};

@@ -23,6 +23,10 @@ typedef struct gp_monoid_loops {
     // Scans rows [first, end) of `width` values in place, as if the rows before them were not
     // there. With `only_last`, the other rows are left undefined.
     void (*piece)(void *values, int64_t first, int64_t end, int64_t width, bool only_last);
+    // The total of each segment of one column, with the bits that `piece` gives its last row.
+    // `ends` has each one's last row. `tree` has room for twice `leaves` values, a power of two,
+    // and its second half has the column.
+    void (*totals)(void *out, void *tree, int64_t leaves, const uint16_t *ends, int count);
 } gp_monoid_loops;
 
 enum { GP_SCAN_GROUP = 32 };

@@ -80,6 +80,7 @@ DEFINE_LOOPS(f32)
 DEFINE_LOOPS(f64)
 DEFINE_LOOPS(c64)
 DEFINE_LOOPS(c128)
+DEFINE_LOOPS(word)
 
 #define LIST_LOOPS(name, type, ...) [GP_FOLD_##name] = {total_##type, solve_##type, advance_##type},
 static const recurrence_loops loops[GP_FOLD_COUNT] = {GP_RECURRENCES(LIST_LOOPS)};

@@ -6,11 +6,13 @@
 
 #include "core/order.h"
 #include "cpu/internal.h"
+#include "cpu/lookup.h"
 #include "cpu/loops.h"
 #include "cpu/operator.h"
 #include "runtime/host_memory.h"
 
-enum { ROW_BYTES = 512, TILE_BYTES = ROW_BYTES * GP_ENDS_IN_WORD, MOST_NODES = 64 };
+// Two tiles lie on the stack, which may be a small thread's.
+enum { ROW_BYTES = 256, TILE_BYTES = ROW_BYTES * GP_ENDS_IN_WORD, MOST_NODES = 64 };
 enum { MOST_ROWS = GP_BLOCK_BYTES / sizeof(float) };
 
 typedef struct segment_work {
@@ -19,12 +21,13 @@ typedef struct segment_work {
     const gp_fold_loops *fold;
     const gp_scan_loops *scan;
     const gp_monoid_loops *monoid;
-    bool reduces;
+    bool reduces, finds_positions;
     int64_t size, width, rows; // of an accumulator, and of a full tile
     int64_t strips, pieces, batch;
     // The nodes of the tiles, in place (see order.h): [strip][piece].
     char *values;
     uint32_t *marks;
+    _Atomic bool *has_bad_index;
     void (*visit)(const struct segment_work *work, int64_t index);
 } segment_work;
 
@@ -103,6 +106,12 @@ static gp_span dense_rows(char *data, int64_t width, int64_t size) {
 static const char *read_rows(const segment_work *w, const tile *t, int64_t first, int64_t end,
                              tile_values *room) {
     const int size = w->fold->size;
+    if (w->spec->lookup.table != NULL) {
+        if (gp_cpu_look_up(w->spec, w->chunk, t->row + first, end - first, size, room->bytes))
+            return room->bytes;
+        *w->has_bad_index = true;
+        return memset(room->bytes, 0, (end - first) * size);
+    }
     const gp_span from = span_at(w->chunk->in[0], t->row + first, t->column);
     if (from.stride[GP_LENGTH] == t->width * size &&
         (t->width == 1 || from.stride[GP_INNER] == size))
@@ -114,8 +123,11 @@ static const char *read_rows(const segment_work *w, const tile *t, int64_t first
 static void lift_rows(const segment_work *w, const tile *t, int64_t first, int64_t end,
                       char *values, tile_values *room) {
     const char *x = read_rows(w, t, first, end, room);
-    w->fold->lift(values + first * t->width * w->size, x, x, (end - first) * t->width, 0, 0,
-                  &w->spec->params);
+    // The elements of a row share one position, so where that matters rows go one at a time.
+    const int64_t rows = w->finds_positions && t->width > 1 ? 1 : end - first;
+    for (int64_t row = first; row < end; row += rows, x += rows * t->width * w->fold->size)
+        w->fold->lift(values + row * t->width * w->size, x, x, rows * t->width,
+                      w->chunk->position + t->row + row, t->width == 1, &w->spec->params);
 }
 
 static void make_node(const segment_work *w, int64_t index) {
@@ -129,7 +141,7 @@ static void make_node(const segment_work *w, int64_t index) {
     if (first == t.rows) return;
     if (first == 0 && w->width == 1) {
         const char *x = read_rows(w, &t, 0, t.rows, &values);
-        w->fold->total(own.values, x, x, t.rows, 0, &w->spec->params);
+        w->fold->total(own.values, x, x, t.rows, w->chunk->position + t.row, &w->spec->params);
         return;
     }
     lift_rows(w, &t, first, t.rows, values.bytes, &room);
@@ -176,20 +188,33 @@ static void write_rows(const segment_work *w, gp_span to, const char *values, in
     move_rows(to, dense_rows(room->bytes, width, w->scan->size), rows, width, w->scan->size);
 }
 
+// Writes a row for each segment that ends in the tile. The first may still lack its lead.
+static void total_segments(const segment_work *w, const tile *t, tile_values *values,
+                           tile_values *room) {
+    char *totals = values->bytes;
+    const int64_t bytes = t->width * w->size, rows = t->ends[t->end_count - 1] + 1;
+    if (w->width == 1) {
+        _Static_assert(TILE_BYTES >= 2 * GP_BLOCK_BYTES, "the tree fits");
+        lift_rows(w, t, 0, rows, room->bytes + w->rows * bytes, values);
+        w->monoid->totals(totals, room->bytes, w->rows, t->ends, t->end_count);
+        return;
+    }
+    lift_rows(w, t, 0, rows, totals, room);
+    for (int64_t k = 0, first = 0; k < t->end_count; first = t->ends[k++] + 1) {
+        if (first < t->ends[k]) w->monoid->piece(totals, first, t->ends[k] + 1, t->width, true);
+        memmove(totals + k * bytes, totals + t->ends[k] * bytes, bytes);
+    }
+}
+
 static void reduce_tile(const segment_work *w, int64_t index) {
     tile t;
     open_tile(w, index, &t);
     if (t.end_count == 0) return;
     lead l;
     const int64_t rank = find_lead(w, &t, &l);
-    const int64_t bytes = t.width * w->size;
     tile_values values;
     tile_values room;
-    lift_rows(w, &t, 0, t.ends[t.end_count - 1] + 1, values.bytes, &room);
-    for (int64_t k = 0, first = 0; k < t.end_count; first = t.ends[k++] + 1) {
-        if (first < t.ends[k]) w->monoid->piece(values.bytes, first, t.ends[k] + 1, t.width, true);
-        memmove(values.bytes + k * bytes, values.bytes + t.ends[k] * bytes, bytes);
-    }
+    total_segments(w, &t, &values, &room);
     apply_lead(w, &l, 0, values.bytes, 1, t.width);
     const gp_fold_params *params = &w->spec->params;
     w->monoid->spread(values.bytes, t.end_count * t.width, (const void *[]){params->initial},
@@ -266,6 +291,9 @@ static void build_nodes(const segment_work *w, int64_t strip) {
 gp_status gp_cpu_segment(const gp_fold_spec *spec, const gp_chunk *chunk) {
     if (spec->custom[0] != NULL) return gp_cpu_fold_operator(spec, chunk, GP_FOLDS_SEGMENTS);
     segment_work w = {.spec = spec, .chunk = chunk, .reduces = chunk->kept.data[GP_VALUES] != NULL};
+    _Atomic bool has_bad_index = false;
+    w.has_bad_index = &has_bad_index;
+    w.finds_positions = spec->fold == GP_FOLD_best32 || spec->fold == GP_FOLD_best64;
     w.fold = &gp_cpu_folds[w.spec->fold];
     w.scan = &gp_cpu_scans[w.spec->fold];
     w.monoid = w.fold->monoid;
@@ -286,5 +314,5 @@ gp_status gp_cpu_segment(const gp_fold_spec *spec, const gp_chunk *chunk) {
     for (int64_t piece = w.pieces; w.reduces && piece != 0; piece = gp_next_node(piece))
         *chunk->kept.count += *tile_node(&w, 0, piece - 1).marks >> GP_MARK_BITS;
     gp_host_release(w.values);
-    return GP_OK;
+    return has_bad_index ? gp_fail(GP_BAD_INDEX, "an index is out of bounds") : GP_OK;
 }

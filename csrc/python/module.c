@@ -40,12 +40,12 @@
     X(promotion) \
     X(quantile) \
     X(random) \
+    X(ranges) \
     X(rank) \
     X(ravel) \
     X(recurrence) \
     X(reduce) \
     X(reduce_at) \
-    X(repeat) \
     X(runs) \
     X(scan) \
     X(search) \

@@ -25,7 +25,7 @@ typedef struct gp_job {
     bool reduces;           // the output has one element a line
     bool needs_dense;       // the primitive takes no strides
     bool needs_whole_lines; // in each chunk
-    int spare_size; // the bytes of scratch that the primitive needs for each element of a chunk
+    int64_t spare_size; // the bytes of scratch that the primitive needs for each element of a chunk
     int64_t least_chunk; // in elements
     int64_t length;      // at which the lines stop, or 0 for the whole of them
 

@@ -382,9 +382,15 @@ static gp_dtype segment_dtype(gp_operation operation, gp_dtype dtype) {
 }
 
 void gp_recipe_widen_for_segments(const gp_request *request, gp_recipe *recipe) {
+    gp_request wide = {.operation = request->operation, .result = GP_I64};
+    if (gp_operation_finds_position(wide.operation)) {
+        wide.input = segment_dtype(wide.operation, request->input);
+        gp_recipe_for(&wide, recipe);
+        return;
+    }
     const bool has_initial = recipe->spec.params.has_initial;
     gp_value start = gp_recipe_of_nothing(recipe);
-    gp_request wide = {.operation = request->operation, .scans = true};
+    wide.scans = true;
     if (request->result == GP_BOOL && wide.operation <= GP_MUL)
         wide.operation = wide.operation == GP_ADD ? GP_OR : GP_AND;
     wide.input = wide.result = segment_dtype(wide.operation, request->result);
@@ -397,8 +403,12 @@ void gp_recipe_widen_for_segments(const gp_request *request, gp_recipe *recipe) 
 }
 
 gp_recipe gp_recipe_for_recurrence(gp_dtype dtype, bool constant) {
-    const gp_dtype wide = is_half(dtype) ? GP_F32 : dtype;
-    const gp_fold fold = (constant ? GP_FOLD_decay_f32 : GP_FOLD_recur_f32) + (wide - GP_F32);
+    const bool wraps = gp_dtype_is_integer(dtype);
+    const gp_dtype wide = wraps            ? (dtype == GP_I64 ? GP_I64 : GP_U64)
+                          : is_half(dtype) ? GP_F32
+                                           : dtype;
+    const int place = wraps ? GP_FOLD_recur_word - GP_FOLD_recur_f32 : (int)wide - GP_F32;
+    const gp_fold fold = (constant ? GP_FOLD_decay_f32 : GP_FOLD_recur_f32) + place;
     return (gp_recipe){.spec.fold = fold,
                        .reads = wide,
                        .writes = wide,

@@ -119,7 +119,7 @@ void gp_recipe_start_from(const gp_request *request, const gp_value *element, gp
 // Turns a reduction's recipe into one of GP_SEGMENT_FOLDS, which may read and write wider dtypes.
 void gp_recipe_widen_for_segments(const gp_request *request, gp_recipe *recipe);
 
-// `dtype` is inexact. The factors are a second input, unless they are `constant`.
+// `dtype` is inexact or an integer. The factors are a second input, unless they are `constant`.
 gp_recipe gp_recipe_for_recurrence(gp_dtype dtype, bool constant);
 
 // The result for a line with no elements, in the dtype that the recipe writes.

@@ -10,6 +10,7 @@ typedef enum gp_status {
     GP_CUDA_ERROR,
     GP_BAD_VALUE,
     GP_BAD_INDEX,
+    GP_OVERFLOW,
     GP_WOULD_WAIT,   // during graph capture; the binding puts the call's name before the message
     GP_KERNEL_FAULT, // the simulator caught a kernel in a mistake
     GP_INTERRUPTED,  // the caller's own callback asked to stop, and knows why

@@ -30,6 +30,13 @@ int64_t gp_tensor_lay_out(gp_tensor *t, int ndim, const int64_t *shape);
 // The number of elements, or INT64_MAX if there are more.
 int64_t gp_tensor_size(const gp_tensor *t);
 
+// The number of elements in t[0].
+static inline int64_t gp_row_width(const gp_tensor *t) {
+    gp_tensor row = *t;
+    row.shape[0] = 1;
+    return gp_tensor_size(&row);
+}
+
 // Whether its elements are aligned and in native byte order, and whether also C-contiguous.
 bool gp_tensor_is_plain(const gp_tensor *t);
 bool gp_tensor_is_dense(const gp_tensor *t);

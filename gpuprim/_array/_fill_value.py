@@ -30,8 +30,8 @@ def _as_number(value: Any, dtype: np.dtype[Any]) -> Any:
         raise ValueError(f"fill_value must be a whole number for {dtype}, not {value!r}")
     if dtype.kind in "biu":
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        if low <= number <= high:
-            return np.array(int(number), dtype)
+        if low <= number.real <= high:
+            return np.array(int(number.real), dtype)
     else:
         with np.errstate(all="ignore"):
             held = np.array(number + 0.0 if isinstance(number, int) else number).astype(dtype)

@@ -73,7 +73,7 @@ def reduce_at(
     array([[0, 5],
            [7, 0]])
     """
-    name = operator_name("add" if op == "sum" else op)
+    name = operator_name(op)
     if name not in ("add", "min", "max"):
         raise ValueError(f"reduce_at takes 'sum' or 'add', 'min' or 'max', not {op!r}")
     getattr(_core, f"{name}_at")(a, indices, values, device)

@@ -9,7 +9,7 @@ import numpy as np
 from gpuprim import _core
 from gpuprim._array._operands import Operands, home_of
 from gpuprim._ops._create import arange
-from gpuprim._ops._operators import operator_name
+from gpuprim._ops._operators import operator_name, usual_name
 from gpuprim._ops._order_statistics import Quantiles, median_rule, quantile_rule
 from gpuprim._ops._runs import key_columns
 
@@ -25,15 +25,19 @@ OPERATIONS = (
 )
 
 
-def operation_names(op: str | Sequence[str]) -> tuple[str, ...]:
-    given = tuple(op) if isinstance(op, tuple | list) else (op,)
+def _operation_name(op: str | np.ufunc) -> str:
+    name = usual_name(op)
+    if isinstance(name, str) and name in (*OPERATIONS, "add"):
+        return "sum" if name == "add" else str(name)
+    error = ValueError if isinstance(op, str | np.ufunc) else TypeError
+    raise error(f"op must be one of {list(OPERATIONS)} or a tuple of them, not {op!r}")
+
+
+def operation_names(op: str | np.ufunc | Sequence[str | np.ufunc]) -> tuple[str, ...]:
+    given: Any = op if isinstance(op, tuple | list) else (op,)
     if not given:
         raise ValueError("op must name at least one operation")
-    for name in given:
-        if not isinstance(name, str) or name not in (*OPERATIONS, "add"):
-            error = ValueError if isinstance(name, str) else TypeError
-            raise error(f"op must be one of {list(OPERATIONS)} or a tuple of them, not {name!r}")
-    return tuple("sum" if name == "add" else str(name) for name in given)
+    return tuple(map(_operation_name, given))
 
 
 def _rules(names: tuple[str, ...], dtype: Any, q: Any, skipna: bool) -> dict[str, Quantiles]:
@@ -48,7 +52,7 @@ def _rules(names: tuple[str, ...], dtype: Any, q: Any, skipna: bool) -> dict[str
 def group_reduce(
     keys: ArrayLike | tuple[ArrayLike, ...],
     values: ArrayLike,
-    op: str | Sequence[str] = "sum",
+    op: str | np.ufunc | Sequence[str | np.ufunc] = "sum",
     *,
     skipna: bool = False,
     ddof: float = 0,
@@ -100,15 +104,14 @@ def group_scan(
 ) -> Any:
     """Scans the rows of each key along axis 0, and leaves every row in its place. It waits.
 
-    `keys` may be a tuple of columns. The operators and dtypes are those of `segmented_scan`, and
-    "sum" and "prod" are names for "add" and "mul". Each group of an exclusive scan starts with the
-    operator's identity. Its bits are the same everywhere.
+    `keys` may be a tuple of columns. The operators and dtypes are those of `segmented_scan`. Each
+    group of an exclusive scan starts with the operator's identity.
+    Its bits are the same everywhere.
 
     >>> gp.group_scan([7, 3, 7, 3, 7], [1, 2, 3, 4, 5])
     array([1, 2, 4, 6, 9])
     """
     several = key_columns(keys)
-    name = operator_name({"sum": "add", "prod": "mul"}.get(op, op) if isinstance(op, str) else op)
     return _core.group_scan(
-        several or (keys,), bool(several), values, device, name, bool(exclusive)
+        several or (keys,), bool(several), values, device, operator_name(op), bool(exclusive)
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from gpuprim import _core
-from gpuprim._ops._operators import operator_name
+from gpuprim._ops._operators import reduction_name
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, Axes, DType, Operator, Out
@@ -224,7 +224,8 @@ def reduce(
 ) -> Any:
     """Combines the values with `op`, as a ufunc's `reduce` does, but over all axes by default.
 
-    `op` is "add", "mul", "min", "max", "and", "or" or "xor" (bitwise), its ufunc or an `Operator`.
+    `op` is "sum" or "add", "prod" or "mul", "min", "max", "and", "or" or "xor" (bitwise), its ufunc
+    or an `Operator`. "mean", "argmin" and "argmax" are the functions of those names.
     `initial` joins every result, and is the result for an empty axis. With the mask `where`,
     "min" and "max" need `initial`, and an `Operator` needs an identity.
     It does not wait for the GPU, and its bits are the same everywhere.
@@ -234,7 +235,8 @@ def reduce(
     >>> gp.reduce([], np.maximum, initial=0)
     np.float64(0.0)
     """
-    return _core.reduce(operator_name(op), a, where, axis, dtype, out, keepdims, initial, 0, device)
+    name = reduction_name(op, initial, dtype, where)
+    return _core.reduce(name, a, where, axis, dtype, out, keepdims, initial, 0, device)
 
 
 def dot(a: ArrayLike, b: ArrayLike, out: Out = None, *, device: str | None = None) -> Any:

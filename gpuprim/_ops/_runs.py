@@ -6,7 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from gpuprim import _core
 from gpuprim._array._layout import operand
-from gpuprim._ops._operators import operator_name
+from gpuprim._array._operands import Operands, home_of
+from gpuprim._devices import to_device
+from gpuprim._ops._operators import reduction_name
+from gpuprim._ops._scan import cumulative_sum
+from gpuprim._ops._segment import segmented_reduce
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, Operator
@@ -36,6 +40,24 @@ def run_length_encode(
     return tuple(firsts) if several else firsts[0], lengths
 
 
+def _mean_by_key(columns: tuple[Any, ...], values: Any, device: str | None) -> tuple[Any, ...]:
+    with Operands(values, *columns) as (rows, *keys):
+        if rows.shape[:1] != keys[0].shape[:1]:
+            raise ValueError(
+                f"keys of shape {keys[0].shape} and values of shape {rows.shape} differ in length"
+            )
+        *firsts, lengths = _core.run_length_encode(tuple(keys), device)
+        offsets = cumulative_sum(lengths, include_initial=True, device=device)
+        means = segmented_reduce(rows, offsets, "mean", device=device)
+        return (
+            *(
+                first if home_of(means) is None else to_device(first, means.device)
+                for first in firsts
+            ),
+            means,
+        )
+
+
 def reduce_by_key(
     keys: ArrayLike | tuple[ArrayLike, ...],
     values: ArrayLike,
@@ -52,6 +74,9 @@ def reduce_by_key(
     >>> gp.reduce_by_key([7, 7, 3, 7], [1.0, 2.0, 4.0, 8.0])
     (array([7, 3, 7]), array([3., 4., 8.]))
     """
-    several = key_columns(keys)
-    *firsts, totals = _core.reduce_by_key(several or (keys,), values, operator_name(op), device)
+    several, name = key_columns(keys), reduction_name(op)
+    if name == "mean":
+        *firsts, totals = _mean_by_key(several or (keys,), values, device)
+    else:
+        *firsts, totals = _core.reduce_by_key(several or (keys,), values, name, device)
     return tuple(firsts) if several else firsts[0], totals

@@ -4,11 +4,38 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from gpuprim import _core
-from gpuprim._ops._operators import operator_name
+from gpuprim._array._operands import Operands, empty_result, kind_of
+from gpuprim._ops._operators import operator_name, reduction_name
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, DType, Operator
+
+
+def _mean(
+    a: Any, offsets: Any, indices: Any, weights: Any, dtype: DType, device: str | None
+) -> Any:
+    with Operands(a, offsets, *(() if weights is None else (weights,))) as (rows, bounds, *factors):
+        product = _core.common_dtype(rows.dtype, *(factor.dtype for factor in factors))
+        is_whole = product.kind in "biu"
+        result = np.dtype(dtype if dtype is not None else np.float64 if is_whole else product)
+        if kind_of(result) not in "fc":
+            raise TypeError(f"a mean of segments must be a float or complex, not {result}")
+        # Integers whose sum cannot wrap are added exactly, and half floats as float32.
+        wide = (
+            None
+            if is_whole and product.itemsize < 8
+            else np.float32
+            if result.itemsize < 4
+            else result
+        )
+        totals = _core.segmented_reduce(rows, offsets, "add", wide, device, None, indices, weights)
+        lengths = _core.ufunc("subtract", None, device, bounds[1:], bounds[:-1])
+        out = totals if totals.dtype == result else empty_result(totals.shape, result, totals)
+        counts = lengths.reshape(-1, *(1,) * (rows.ndim - 1))
+        return _core.ufunc("divide", out, device, totals, counts)
 
 
 def segmented_reduce(
@@ -16,20 +43,31 @@ def segmented_reduce(
     offsets: ArrayLike,
     op: Operator = "add",
     *,
+    indices: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     initial: Any = None,
     dtype: DType = None,
     device: str | None = None,
 ) -> Any:
     """Reduces each segment `a[offsets[i]:offsets[i + 1]]` along axis 0. It waits to check offsets.
 
-    Offsets rise from 0 to `len(a)`, and may repeat. `initial` joins every segment. Without it an
-    empty segment gives the identity, which for "max" is -inf or the lowest integer.
+    Offsets never fall, and may repeat. `initial` joins every segment. Without it an empty segment
+    gives the identity, which for "max" is -inf or the lowest integer, and for "mean" NaN.
+    "argmin" and "argmax" give the number of a row, or -1 for an empty segment.
+
+    With `indices` or `weights`, the rows are those of `a[indices] * weights`, with one weight to a
+    row. They are made as they are read, and the result has the bits of the separate steps.
     Its bits are the same everywhere.
 
     >>> gp.segmented_reduce([1, 2, 3, 4, 5], [0, 2, 2, 5])
     array([ 3,  0, 12])
+    >>> gp.segmented_reduce([1.0, 10.0], [0, 2, 3], indices=[0, 1, 1], weights=[2, 3, 4])
+    array([32., 40.])
     """
-    return _core.segmented_reduce(a, offsets, operator_name(op), dtype, device, initial)
+    name = reduction_name(op, initial, dtype)
+    if name == "mean":
+        return _mean(a, offsets, indices, weights, dtype, device)
+    return _core.segmented_reduce(a, offsets, name, dtype, device, initial, indices, weights)
 
 
 def segmented_scan(
@@ -38,15 +76,18 @@ def segmented_scan(
     op: Operator = "add",
     *,
     exclusive: bool = False,
+    reverse: bool = False,
     dtype: DType = None,
     device: str | None = None,
 ) -> Any:
     """A scan along axis 0 that starts anew at each offset. It waits to check the offsets.
 
-    Offsets rise from 0 to `len(a)`, and may repeat. Each segment of an exclusive scan starts with
+    Offsets never fall, and may repeat. The result has the rows from `offsets[0]` to `offsets[-1]`.
+    With `reverse`, each segment is scanned from its end. In an exclusive scan, each starts with
     the operator's identity. Its bits are the same everywhere.
 
     >>> gp.segmented_scan([1, 2, 3, 4, 5], [0, 2, 5])
     array([ 1,  3,  3,  7, 12])
     """
-    return _core.segmented_scan(a, offsets, operator_name(op), dtype, device, exclusive)
+    name = operator_name(op)
+    return _core.segmented_scan(a, offsets, name, dtype, device, bool(exclusive), bool(reverse))

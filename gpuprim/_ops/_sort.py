@@ -84,8 +84,8 @@ def segmented_sort(
 ) -> Any:
     """Sorts each segment `a[offsets[i]:offsets[i + 1]]` of a 1-d array, in the order of `sort`.
 
-    Offsets rise from 0 to `len(a)`, and may repeat. It waits to check them, and its bits are the
-    same everywhere.
+    Offsets never fall, and may repeat. The result has the elements from `offsets[0]` to
+    `offsets[-1]`. It waits to check them, and its bits are the same everywhere.
 
     >>> gp.segmented_sort([5, 1, 9, 4, 7], [0, 2, 2, 5])
     array([1, 5, 4, 7, 9])

@@ -120,16 +120,22 @@ def put_along_axis(
 
 
 def repeat(
-    a: ArrayLike, repeats: ArrayLike, axis: int | None = None, *, device: str | None = None
+    a: ArrayLike,
+    repeats: ArrayLike,
+    axis: int | None = None,
+    *,
+    size: int | None = None,
+    device: str | None = None,
 ) -> Any:
     """Each element, or each slice along an axis, as often as `repeats` says, as `np.repeat`.
 
-    It waits for repeats that are on a GPU. Its bits are the same everywhere.
+    It waits for repeats that are on a GPU, unless `size` gives the result's length along the axis.
+    Its bits are the same everywhere.
 
     >>> gp.repeat([10, 20, 30], [2, 0, 1])
     array([10, 10, 30])
     """
-    return _core.repeat(a, repeats, axis, device)
+    return _core.repeat(a, repeats, axis, size, device)
 
 
 def ix_(*sequences: ArrayLike) -> tuple[Any, ...]:

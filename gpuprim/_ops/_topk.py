@@ -1,4 +1,4 @@
-"""The best few elements of each line."""
+"""The best few elements of each line or segment."""
 
 from __future__ import annotations
 
@@ -27,3 +27,17 @@ def topk(
     (array([9, 9, 4]), array([1, 3, 2]))
     """
     return _core.topk(a, k, axis, bool(largest), device)
+
+
+def segmented_topk(
+    a: ArrayLike, offsets: ArrayLike, k: int, *, largest: bool = True, device: str | None = None
+) -> tuple[Any, Any, Any]:
+    """Up to k of the best elements of each segment, in `topk`'s order. It waits for their number.
+
+    The results are the values, their indices into the 1-d array `a`, and the offsets of each
+    segment's share of those two. Its bits are the same everywhere.
+
+    >>> gp.segmented_topk([3, 9, 4, 7], [0, 3, 3, 4], 2)
+    (array([9, 4, 7]), array([1, 2, 3]), array([0, 2, 2, 3]))
+    """
+    return _core.segmented_topk(a, offsets, bool(largest), device, k)

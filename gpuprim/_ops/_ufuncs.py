@@ -109,6 +109,12 @@ logical_not = unary("logical_not", "Whether it is false", "[0, 2]", "array([ Tru
 bitwise_and = binary("bitwise_and", "`x1 & x2`", "[5, 6], 3", "array([1, 2])")
 bitwise_or = binary("bitwise_or", "`x1 | x2`", "[5, 6], 3", "array([7, 7])")
 bitwise_xor = binary("bitwise_xor", "`x1 ^ x2`", "[5, 6], 3", "array([6, 5])")
+bitwise_count = unary(
+    "bitwise_count",
+    "The ones in the binary form of `abs(x)`",
+    "[7, -2]",
+    "array([3, 1], dtype=uint8)",
+)
 invert = unary("invert", "`~x`", "[0, 5]", "array([-1, -6])")
 left_shift = binary("left_shift", "`x1 << x2`", "1, [0, 4]", "array([ 1, 16])")
 right_shift = binary("right_shift", "`x1 >> x2`", "[16, -16], 2", "array([ 4, -4])")

@@ -13,10 +13,11 @@ template <class Offset> __device__ __forceinline__ int mark_own_batch(const gp_m
     using Batch = Pack<Offset, GP_BATCH>;
     int64_t offsets[GP_BATCH + 1];
     offsets[GP_BATCH] = gp_offset(&m, first + GP_BATCH);
-    if (first + GP_BATCH <= m.segments && uintptr_t(m.offsets) % alignof(Batch) == 0) {
+    if (!m.reverse && first + GP_BATCH <= m.segments &&
+        uintptr_t(m.offsets) % alignof(Batch) == 0) {
         const Batch whole = static_cast<const Batch *>(m.offsets)[batch];
 #pragma unroll
-        for (int k = 0; k < GP_BATCH; k++) offsets[k] = whole.item[k];
+        for (int k = 0; k < GP_BATCH; k++) offsets[k] = gp_from_base(&m, whole.item[k]);
     } else {
 #pragma unroll
         for (int k = 0; k < GP_BATCH; k++) offsets[k] = gp_offset(&m, first + k);

@@ -31,6 +31,7 @@ using ScanShape = TileShape<Result, kScanThreads, kRunBytes / Operands>;
         }                                                                                          \
     };
 GP_SCAN_FOLDS(GP_SCAN_TYPE)
+GP_POSITION_FOLDS(GP_SCAN_TYPE)
 
 // Starts loading one operand. It has arrived after wait_for_loads().
 template <class Scan, class Shape>

@@ -1,4 +1,5 @@
 // Launching the kernel of segment_tiles.cuh, and before a reduction that of ranks.cuh.
+#include "lookup.cuh"
 #include "segment_tiles.cuh"
 
 namespace gp {
@@ -7,6 +8,46 @@ namespace {
 __global__ void find_ranks(const __grid_constant__ Ranks ranks) {
     admit_next_kernel();
     ranks.find();
+}
+
+template <class Scan> struct LookupArgs {
+    SegmentArgs<Scan> segments;
+    Lookup lookup;
+};
+
+// What shared memory leaves is the L1 cache, which holds the lookups in flight. So fewer blocks are
+// resident than in other scans.
+constexpr int kLookupBlocks = 4;
+
+template <class Scan>
+__global__ void __launch_bounds__(kThreads, kLookupBlocks)
+    reduce_looked_up(const __grid_constant__ LookupArgs<Scan> args) {
+    fold_tile<Scan, true>(args.segments, [&](const auto &tile, unsigned char *shared) {
+        look_up_tile<Scan>(tile, args.lookup, shared, args.segments.params);
+    });
+}
+
+#define GP_OR_IS(name) || std::is_same_v<Scan, Scan_##name>
+template <class Scan> constexpr bool kLooksUp = false GP_LOOKUP_FOLDS(GP_OR_IS);
+
+template <class Scan>
+cudaError_t launch_lookup(const gp_lookup &of, const gp_chunk &chunk, SegmentArgs<Scan> args,
+                          size_t shared_bytes, bool early, cudaStream_t stream) {
+    using Shape = typename Scan::Shape;
+    constexpr int kSize = sizeof(typename Scan::Source::Element), kUnit = Shape::kVector * kSize;
+    const bool has_vectors = of.column_stride == kSize &&
+                             chunk.extent[GP_INNER] % Shape::kVector == 0 &&
+                             (uintptr_t(of.table) | of.row_stride) % kUnit == 0;
+    args.prefetch = Prefetch();
+    const auto kernel = reduce_looked_up<Scan>;
+    if (cudaError_t error = cudaFuncSetAttribute(
+            kernel, cudaFuncAttributePreferredSharedMemoryCarveout, kLookupBlocks * 100 * 36 / 228))
+        return error;
+    return launch(
+        kernel, args.tiling.tiles(), kThreads, shared_bytes, stream,
+        LookupArgs<Scan>{
+            args, {of, chunk.in[0], chunk.in[2], has_vectors, chunk.position, gp_error_word}},
+        early);
 }
 
 // A tile is at least one full run long, even for a short line, so the kernel needs only one sweep.
@@ -44,7 +85,8 @@ cudaError_t segment(const gp_fold_spec &spec, const gp_chunk &chunk, char *scrat
         ranks,
         Carry<typename MarkedOf<Scan>::Acc>(chunk),
         spec.exclusive,
-        spec.params};
+        spec.params,
+        chunk.position};
     const bool reduces = chunk.kept.data[GP_VALUES] != nullptr,
                has_ranks = reduces && board.tiers > 0;
     if (board.tiers > 0)
@@ -55,9 +97,14 @@ cudaError_t segment(const gp_fold_spec &spec, const gp_chunk &chunk, char *scrat
         if (cudaError_t error =
                 launch(find_ranks, ranks.block_count(), Ranks::kThreads, 0, stream, ranks))
             return error;
-    const auto kernel = reduces ? segment_tiles<Scan, true> : segment_tiles<Scan, false>;
-    return launch(or_custom(kernel, spec, 0), tiling.tiles(), kThreads,
-                  Shape::kBytes + board.node_bytes(), stream, args, has_ranks);
+    const size_t shared_bytes = Shape::kBytes + board.node_bytes();
+    if constexpr (kLooksUp<Scan>)
+        if (spec.lookup.table != nullptr)
+            return launch_lookup(spec.lookup, chunk, args, shared_bytes, has_ranks, stream);
+    constexpr bool kOnlyReduces = kFindsPositions<typename Scan::Acc>;
+    const auto kernel = reduces ? segment_tiles<Scan, true> : segment_tiles<Scan, kOnlyReduces>;
+    return launch(or_custom(kernel, spec, 0), tiling.tiles(), kThreads, shared_bytes, stream, args,
+                  has_ranks);
 }
 
 template <class Scan> ScanLauncher launcher_for() {

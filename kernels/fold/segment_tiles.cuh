@@ -32,6 +32,9 @@ template <class Scan> struct Outer { using type = Scan; };
 template <class Scan> struct Outer<Widened<Scan>> { using type = Scan; };
 template <class Scan> using OuterOf = typename Outer<Scan>::type;
 
+template <class Acc>
+constexpr bool kFindsPositions = std::is_same_v<Acc, gp_best32> || std::is_same_v<Acc, gp_best64>;
+
 template <class Scan> using MarkedOf = Marked<typename Scan::Fold>;
 template <class Scan> using BoardOf = Board<MarkedOf<Scan>, kThreads>;
 
@@ -46,6 +49,7 @@ template <class Scan> struct SegmentArgs {
     Carry<typename MarkedOf<Scan>::Acc> carry;
     bool exclusive;
     gp_fold_params params;
+    int64_t position; // of the chunk
 };
 
 // What precedes a run, built by meeting the earlier nodes, nearest first. `nodes` counts those
@@ -193,9 +197,17 @@ template <class Scan> struct TileSegments {
                 args.out, shared, [&](Acc a) { return OuterOf<Scan>::lower(a, args.params); });
     }
 
+    // A tile is loaded with no regard to positions, so each thread writes those of its run.
+    __device__ __forceinline__ void number(const RunSegments<Scan> &own) const {
+        if constexpr (kFindsPositions<Acc>)
+            for (int k = 0; k < run.count; k++)
+                own.total_at(run.offset ^ (k * run.pitch)).index = args.position + position() + k;
+    }
+
     // Totals are written before the look-back. Only the tile's first can depend on earlier tiles,
     // and it is written again afterwards.
     __device__ __forceinline__ void reduce(const RunSegments<Scan> &own) const {
+        number(own);
         const Node total =
             block_tree<MarkedOf<Scan>>(run.count > 0 ? own.reduce() : Node{}, place, run_nodes);
         post(total);
@@ -248,9 +260,9 @@ template <class Scan> struct TileSegments {
     }
 };
 
-template <class Scan, bool Reduces>
-__global__ void __launch_bounds__(kThreads, kResidentBlocks)
-    segment_tiles(const __grid_constant__ SegmentArgs<Scan> args) {
+// load(tile, shared) starts to fill the tile.
+template <class Scan, bool Reduces, class Load>
+__device__ __forceinline__ void fold_tile(const SegmentArgs<Scan> &args, Load load) {
     using Shape = typename Scan::Shape;
     using Node = typename MarkedOf<Scan>::Acc;
     extern __shared__ __align__(16) unsigned char shared[];
@@ -259,7 +271,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
 
     if (args.board.tiers > 0) args.prefetch.issue(blockIdx.x);
     const Tile<Shape> tile(args.tiling, args.board.draw(ticket));
-    load_operand<Scan>(tile, args.in, shared, args.params);
+    load(tile, shared);
     const TreePlace place{args.tiling.bits[GP_INNER], args.tiling.bits[GP_LENGTH] - Shape::kRunBits,
                           kThreads};
     Node *tile_nodes = reinterpret_cast<Node *>(shared + Shape::kBytes);
@@ -271,6 +283,14 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
         work.reduce(own);
     else
         work.scan(own);
+}
+
+template <class Scan, bool Reduces>
+__global__ void __launch_bounds__(kThreads, kResidentBlocks - kFindsPositions<typename Scan::Acc>)
+    segment_tiles(const __grid_constant__ SegmentArgs<Scan> args) {
+    fold_tile<Scan, Reduces>(args, [&](const auto &tile, unsigned char *shared) {
+        load_operand<Scan>(tile, args.in, shared, args.params);
+    });
 }
 
 } // namespace gp

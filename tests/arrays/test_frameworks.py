@@ -305,6 +305,28 @@ def test_orderings_in_a_graph(capturing_stream, shape):
 
 
 @pytest.mark.simulated
+def test_a_step_of_a_search_in_a_graph(capturing_stream):
+    def step(starts, lengths):
+        edges, offsets = gp.expand_ranges(starts, starts + lengths, size=300)
+        numbers = [function(offsets, size=300) for function in (gp.segment_ids, gp.local_index)]
+        return edges, *numbers, gp.repeat(starts, lengths, size=300)
+
+    theirs, starts, lengths = capturing_stream, gp.zeros(25, "i4"), gp.zeros(25, "i4")
+    gp.synchronize()
+    with gp.Stream(theirs):
+        theirs.begin_capture()
+        results = step(starts, lengths)
+        graph = theirs.end_capture()
+        for seed in range(2):
+            given = sample(25, "i4", seed) // 2, np.roll(np.arange(25), seed)
+            starts[...], lengths[...] = given
+            graph.launch(theirs)
+            with gp.use_device("cpu"):
+                for result, wanted in zip(results, step(*given), strict=True):
+                    assert_same_bits(result, wanted)
+
+
+@pytest.mark.simulated
 def test_groups_with_a_length_in_a_graph(capturing_stream):
     def groups(codes, values):
         return gp.group_reduce(codes, values, ("mean", "argmax", "median"), length=7)[1]

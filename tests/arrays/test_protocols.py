@@ -82,7 +82,7 @@ def test_comparing():
         np.subtract.reduce,
         lambda a: np.linalg.trace(a),
         lambda a: np.kron(a, a),
-        lambda a: np.add.reduceat(a, [0]),
+        lambda a: np.subtract.reduceat(a, [0]),
         lambda a: np.add(VALUES, a, out=VALUES.copy()),
     ],
 )

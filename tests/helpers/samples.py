@@ -66,6 +66,18 @@ def with_nans(values, share=0.1, seed=0):
     return values
 
 
+SEGMENT_PATTERNS = [
+    "ones",
+    "fours",
+    "small",
+    "thousands",
+    "giant",
+    "power_law",
+    "mostly_empty",
+    "aligned",
+]
+
+
 def offsets_of(pattern, length):
     """Cuts a line into segments whose lengths follow a pattern."""
     rng = np.random.default_rng(length)

@@ -78,6 +78,8 @@ def device_view(host):
     """A view on the device with the strides and the alignment of a NumPy array."""
     if not host.dtype.isnative or host.size == 0:
         return gp.to_device(host)
+    if host.dtype.kind in "VmM":  # which NumPy's DLPack lacks
+        return device_view(host.view(f"u{host.itemsize}")).view(host.dtype)
     low, high = np.lib.array_utils.byte_bounds(host)
     memory = gp.empty(high - low + 64, "u1")[low % 64 :]
     if memory.device == "cpu":

@@ -67,7 +67,7 @@ def test_numpy_dispatches_on_any_operand(resident, period):
 
 
 def test_no_places_need_no_points():
-    check_interp(np.zeros(0), np.zeros(0), np.zeros(0))
+    assert_same_bits(gp.interp([], [], []), np.zeros(0))
 
 
 @pytest.mark.parametrize(

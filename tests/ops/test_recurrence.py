@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from reference import Expected, assert_close, widen
-from samples import COMPLEX, FLOAT8, FLOATS, LAYOUTS, SHAPES, TIMES, edge_lengths, sample
+from samples import COMPLEX, FLOAT8, FLOATS, INTEGERS, LAYOUTS, SHAPES, TIMES, edge_lengths, sample
 from support import assert_same_bits, device_view, run_everywhere
 
 import gpuprim as gp
@@ -200,3 +200,42 @@ def test_empty():
 def test_errors(arguments, options, error, message):
     with pytest.raises(error, match=message):
         gp.linear_recurrence(*arguments, **options)
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+@pytest.mark.parametrize("shape", [(5003,), (70, 33)], ids=str)
+def test_integers_wrap(dtype, shape):
+    a, b = sample(shape, dtype, 1) | 1, sample(shape, dtype)
+    with np.errstate(over="ignore"):
+        wanted = serial(a, b, dtype.type(7)), serial(np.full_like(a, 31), b[::-1], dtype.type(0))
+    options = {"axis": 0, "dtype": dtype}
+    assert_same_bits(run_everywhere(gp.linear_recurrence, a, b, initial=7, **options), wanted[0])
+    assert_same_bits(gp.linear_recurrence(31, b, reverse=True, **options), wanted[1][::-1])
+
+
+def test_a_rolling_hash_with_pythons_integers():
+    text, base, hashes = np.frombuffer(b"ragged data" * 999, "u1"), 2**64 - 59, [-5]
+    for byte in text.tolist():
+        hashes.append((hashes[-1] * base + byte) % 2**64)
+    for factor in (base, -59, base + 2**70, np.int8(-59), gp.asarray(-59)):
+        assert gp.linear_recurrence(factor, text, initial=-5, dtype="u8").tolist() == hashes[1:]
+    assert gp.linear_recurrence([1, 1], 2**64 + 3, dtype="i8").tolist() == [3, 6]
+
+
+def test_an_inexact_dtype():
+    assert_same_bits(gp.linear_recurrence(0.5, [4, 4], dtype="f4"), np.float32([4, 6]))
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "dtype", "message"),
+    [
+        (0.5, [1], "i8", "a must be integers"),
+        (2, [1.0], "u8", "b must be integers"),
+        (1j, [1.0], "f8", "complex dtype"),
+        (1, [1], "?", "not bool"),
+    ],
+)
+def test_a_dtype_that_would_lose_the_operands(a, b, dtype, message):
+    with pytest.raises(TypeError, match=message):
+        gp.linear_recurrence(a, b, dtype=dtype)

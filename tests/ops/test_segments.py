@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
+from orderings import comparable
 from reference import UFUNCS, Expected, assert_close, expect, identity
 from samples import (
     BITWISE,
@@ -12,18 +13,18 @@ from samples import (
     LAYOUTS,
     NUMBERS,
     ORDERED,
+    SEGMENT_PATTERNS,
     factors,
     offsets_of,
     sample,
     with_nans,
 )
-from support import assert_same_bits, device_view, run_everywhere
+from support import assert_same_bits, device_view, run_everywhere, simulated
 
 import gpuprim as gp
 
 pytestmark = pytest.mark.usefixtures("engine")
 
-PATTERNS = ["ones", "fours", "small", "thousands", "giant", "power_law", "mostly_empty", "aligned"]
 CASES = [
     *itertools.product(["add", "mul"], NUMBERS),
     *itertools.product(["min", "max"], ORDERED),
@@ -87,7 +88,7 @@ def test_every_operator_and_dtype(op, dtype):
     check(gp.segmented_scan, a, offsets, op, exclusive=True)
 
 
-@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize("pattern", SEGMENT_PATTERNS)
 @pytest.mark.parametrize("dtype", ["f4", "i8", "c16"])
 def test_the_documented_order_under_any_skew(pattern, dtype):
     for length in (1, 63, 65, 8192, 70_001):
@@ -205,15 +206,15 @@ def test_bad_offsets(function, move):
     falling = np.arange(50_001)
     falling[31_007] = 2**40
     for offsets, message in [
-        ([1, 50_000], "from 0 to 50000, not from 1"),
-        ([0, 49_999], "to 49999"),
-        ([0, 50_001], "to 50001"),
-        ([0], "from 0 to 0"),
+        ([-1, 50_000], r"within 0 to 50000, but offsets\[0\] is -1"),
+        ([0, 50_001], r"offsets\[1\] is 50001$"),
+        ([9, 8], r"offsets\[0\] is 9 and the next is 8"),
+        ([7, 50_007], r"Arrow, \.values and not \.flatten\(\)"),
         ([0, 9, 8, 50_000], r"offsets\[1\] is 9 and the next is 8"),
         ([0, -(2**63), 50_000], "fall"),
         (np.uint64([0, 2**64 - 1, 50_000]), "fall"),
         (np.uint32([0, 2**32 - 1, 50_000]), r"offsets\[1\] is 4294967295 and the next is 50000"),
-        (np.uint64([0, 2**64 - 1]), "not from 0 to 18446744073709551615$"),
+        (np.uint64([0, 2**64 - 1]), "is 18446744073709551615$"),
         (falling, r"offsets\[31007\]"),
         (np.zeros(0, int), "not empty"),
         ([[0, 50_000]], "1-d"),
@@ -230,7 +231,7 @@ def test_bad_offsets(function, move):
         ((1.0, [0, 1]), ValueError, "scalar"),
         (([1.0], [0, 1], "xor"), TypeError, "xor"),
         (([1j], [0, 1], "max"), TypeError, "complex"),
-        (([1], [0, 1], "mean"), ValueError, "op must be"),
+        (([1], [0, 1], "median"), ValueError, "op must be"),
     ],
 )
 def test_errors(arguments, error, message):
@@ -248,16 +249,82 @@ def test_empty_segments_in_a_large_result(shape):
     assert_same_bits(gp.segmented_reduce(values, offsets), wanted)
 
 
-@pytest.mark.parametrize("move", [np.asarray, gp.to_device])
-def test_the_offsets_of_a_slice_are_refused_with_the_fix(move):
-    offsets = move(np.int32([3, 4, 7]))
-    with pytest.raises(
-        ValueError, match=r"Arrow list, pass a\[3:7\] and np.asarray\(offsets\) - 3"
-    ):
-        gp.segmented_reduce(np.arange(9), offsets)
-    with pytest.raises(ValueError, match=r"pass a and np.asarray\(offsets\) - 3"):
-        gp.segmented_scan(np.arange(4), offsets)
-    assert gp.segmented_reduce(np.arange(9)[3:7], np.asarray(offsets) - 3).tolist() == [3, 15]
+@pytest.mark.simulated
+@pytest.mark.parametrize(
+    "offsets", [[3, 4, 4, 8999], [0, 70], [33, 9001], [5], [9001, 9001]], ids=str
+)
+def test_the_offsets_of_a_slice(offsets):
+    a, offsets = sample(9001, "f4"), np.int32(offsets)
+    for function in (gp.segmented_reduce, gp.segmented_scan, gp.segmented_sort):
+        wanted = function(a[offsets[0] : offsets[-1]], offsets - offsets[0])
+        assert_same_bits(run_everywhere(function, a, offsets), wanted)
+    order = run_everywhere(gp.segmented_argsort, a, offsets)
+    assert_same_bits(a[order], wanted)
+
+
+@pytest.mark.parametrize("pattern", ["small", simulated("power_law"), "giant"])
+@pytest.mark.parametrize("shape", [(9001,), (300, 7)], ids=str)
+@pytest.mark.parametrize("exclusive", [False, True])
+def test_a_reverse_scan_is_the_scan_of_the_mirror_image(pattern, shape, exclusive):
+    a, offsets = sample(shape, "f4"), offsets_of(pattern, shape[0] - 9) + 5
+    wanted = gp.segmented_scan(a[::-1], len(a) - offsets[::-1], exclusive=exclusive)[::-1]
+    for chunk_bytes in (None, 4096):
+        gp.configure(chunk_bytes=chunk_bytes)
+        got = run_everywhere(gp.segmented_scan, a, offsets, reverse=True, exclusive=exclusive)
+        assert_same_bits(got, wanted)
+
+
+def check_positions(a, offsets):
+    for op in ("argmin", "argmax"):
+        wanted = np.full((len(offsets) - 1, *a.shape[1:]), -1)
+        for k, (first, end) in enumerate(itertools.pairwise(offsets)):
+            if first < end:
+                wanted[k] = first + getattr(np, op)(comparable(a[first:end]), 0)
+        assert_same_bits(run_everywhere(gp.segmented_reduce, a, offsets, op=op), wanted)
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", ORDERED, ids=str)
+def test_positions_of_every_dtype(dtype):
+    a = with_nans(sample(9003, dtype), 0.001)
+    check_positions(a, np.array([2, 2, 3, 64, 65, 700, 9001, 9001]))
+
+
+@pytest.mark.parametrize("pattern", ["small", "giant", "power_law", "mostly_empty"])
+@pytest.mark.parametrize("shape", [(30_001,), (3001, 7), (70, 2, 301)], ids=str)
+@pytest.mark.parametrize("chunk_bytes", [None, 2**14])
+def test_the_first_of_equal_extremes(pattern, shape, chunk_bytes):
+    gp.configure(chunk_bytes=chunk_bytes)
+    check_positions(sample(shape, "i4") % 5, offsets_of(pattern, shape[0]))
+
+
+@pytest.mark.parametrize("dtype", NUMBERS, ids=str)
+def test_means(dtype):
+    a, offsets = sample((3000, 2), dtype), np.array([1, 1, 2, 5, 2999], "u2")
+    got = run_everywhere(gp.segmented_reduce, a, offsets, op="mean")
+    assert np.isnan(got[0]).all()
+    for k in range(1, len(got)):
+        assert_close(got[k], expect("mean", [a[offsets[k] : offsets[k + 1]]], {"axis": 0}))
+
+
+def test_a_mean_does_not_overflow_with_its_sum():
+    assert gp.segmented_reduce(np.full(9, 2**62), [0, 9], "mean") == 2**62
+    assert gp.segmented_reduce(np.full(9, 60_000, "f2"), [0, 9], "mean") == 60_000
+    assert gp.segmented_reduce([1, 2], [0, 2], "mean", dtype="f4").dtype == "f4"
+
+
+@pytest.mark.parametrize(
+    ("op", "options", "message"),
+    [
+        ("mean", {"initial": 0}, "initial="),
+        ("mean", {"dtype": int}, "float or complex"),
+        ("argmin", {"initial": 0}, "initial="),
+        ("argmax", {"dtype": "i4"}, "dtype="),
+    ],
+)
+def test_options_that_mean_nothing(op, options, message):
+    with pytest.raises(TypeError, match=message):
+        gp.segmented_reduce([1, 2], [0, 2], op, **options)
 
 
 @pytest.mark.parametrize("shape", [(9001,), (300, 7), (11, 601)], ids=str)

@@ -110,9 +110,8 @@ def test_host_arrays_stream():
 def test_errors(function):
     for move in (np.asarray, gp.to_device):
         for offsets, message in [
-            ([1, 3], "from 0 to 3"),
-            ([0, 2], "from 0 to 3"),
-            ([0], "from 0 to 3"),
+            ([-1, 3], "within 0 to 3"),
+            ([0, 4], "within 0 to 3"),
             ([0, 2, 1, 3], r"offsets\[1\] is 2"),
             ([0, 2**40, 3], "must not fall"),
             ([0, -(2**63), 3], "must not fall"),

@@ -132,7 +132,7 @@ def test_out_may_be_part_of_the_input():
         (lambda: gp.nanmean(GRID, dtype=int), TypeError, "int64"),
         (lambda: gp.var(GRID, ddof="1"), TypeError, "str"),
         (lambda: gp.sum(GRID, where=GRID), TypeError, "where"),
-        (lambda: gp.reduce(GRID, "mean"), ValueError, "op must be"),
+        (lambda: gp.reduce(GRID, "median"), ValueError, "op must be"),
         (lambda: gp.scan(GRID, np.subtract), ValueError, "subtract"),
         (lambda: gp.scan(GRID, max), TypeError, "op must be"),
         (lambda: gp.sum(GRID, axis=2), AxisError, "axis 2"),

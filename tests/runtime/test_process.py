@@ -133,6 +133,8 @@ def test_a_thread_with_a_small_stack():
             print(gp.segmented_reduce(ones.T, [0, 50])[0, 0], gp.linear_recurrence(1, ones)[0, -1])
             wide, keys = ones.reshape(2, -1).astype("f2"), np.ones((2, 3))
             print(gp.reduce_by_key(keys, wide)[1][0, 0], gp.segmented_reduce(wide, [0, 0, 2])[1, 0])
+            for table in (ones[0], ones.astype("f2")):
+                print(gp.segmented_reduce(table, [0, 2], indices=[0, 1], weights=wide[:, 0]).max())
             cache = ones.astype("f4").reshape(-1, 1, 1, 8)
             attended = gp.paged_attention(cache[0], cache, cache, [[0]], [1])
             print(gp.matmul(ones.T.astype(int), ones.astype(int))[0, 0], attended[0, 0, 0])
@@ -140,5 +142,5 @@ def test_a_thread_with_a_small_stack():
     """
     assert (
         run_script(code, GPUPRIM_DEVICE="cpu")
-        == "5000.0 0.0 [250000]\n50.0 50.0\n2.0 2.0\n5000 1.0"
+        == "5000.0 0.0 [250000]\n50.0 50.0\n2.0 2.0\n2.0\n2.0\n5000 1.0"
     )

@@ -144,6 +144,19 @@ CALLS = {
     "segmented_reduce of short segments, narrowed": lambda a: gp.segmented_reduce(
         a.keys, a.pairs, "max"
     ),
+    "segmented_reduce with indices": lambda a: gp.segmented_reduce(
+        a.out[:256], a.offsets, indices=a.keys, weights=a.x
+    ),
+    "segmented_reduce with weights": lambda a: gp.segmented_reduce(
+        a.keys, a.offsets, "mean", weights=swapped(a.x)
+    ),
+    "segmented_reduce of bags": lambda a: gp.segmented_reduce(
+        rows(a.out[: 2**14], 256), a.offsets // 32, "argmax", indices=a.keys
+    ),
+    "segmented_scan, reversed": lambda a: gp.segmented_scan(a.x, a.offsets[1:], reverse=True),
+    "segmented_topk": lambda a: gp.segmented_topk(a.x, a.offsets, 3),
+    "segment_ids": lambda a: gp.segment_ids(a.pairs, dtype="i4"),
+    "expand_ranges": lambda a: gp.expand_ranges(a.pairs[:-1], a.pairs[1:]),
     "segmented_scan": lambda a: gp.segmented_scan(a.x, halves(a.x), dtype="i2"),
     "segmented_scan of wide rows": lambda a: gp.segmented_scan(rows(a.x, 4), [0, 1, 1, 4]),
     "run_length_encode": lambda a: gp.run_length_encode(a.x),

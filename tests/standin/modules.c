@@ -141,6 +141,7 @@ cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel, enum cudaFuncAt
                                             int value, int device) {
     ENTER();
     TRY(standin_find(kernel, &kernel));
+    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) return cudaSuccess; // a hint
     if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize)
         return standin_refuse(cudaErrorNotSupported, "the stand-in lacks attribute %d", attribute);
     if (value > standin_most_shared_bytes(device) - describe(kernel).shared_bytes)

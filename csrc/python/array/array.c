@@ -97,12 +97,12 @@ int gp_check_has_truth(const gp_array *array) {
                     PyArray_DESCR(array->view));
 }
 
-gp_bounds gp_array_bounds(const gp_array *array) {
+gp_addresses gp_array_bounds(const gp_array *array) {
     PyArrayObject *view = array->view;
-    gp_bounds b = {(intptr_t)PyArray_DATA(view),
-                   (intptr_t)PyArray_DATA(view) + PyArray_ITEMSIZE(view)};
+    gp_addresses b = {(intptr_t)PyArray_DATA(view),
+                      (intptr_t)PyArray_DATA(view) + PyArray_ITEMSIZE(view)};
     for (int dim = 0; dim < PyArray_NDIM(view); dim++) {
-        if (PyArray_DIM(view, dim) == 0) return (gp_bounds){0, 0};
+        if (PyArray_DIM(view, dim) == 0) return (gp_addresses){0, 0};
         intptr_t reach = (PyArray_DIM(view, dim) - 1) * PyArray_STRIDE(view, dim);
         *(reach < 0 ? &b.low : &b.high) += reach;
     }
@@ -111,7 +111,7 @@ gp_bounds gp_array_bounds(const gp_array *array) {
 
 // With unified addressing, the host and all GPUs share one address space.
 bool gp_arrays_overlap(const gp_array *a, const gp_array *b) {
-    const gp_bounds first = gp_array_bounds(a), second = gp_array_bounds(b);
+    const gp_addresses first = gp_array_bounds(a), second = gp_array_bounds(b);
     return first.low < second.high && second.low < first.high;
 }
 

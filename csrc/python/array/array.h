@@ -46,11 +46,11 @@ bool gp_array_is_plain(const gp_array *array);
 int gp_check_has_truth(const gp_array *array);
 
 // The address of its lowest byte, and of the one past its highest. Both are 0 if it is empty.
-typedef struct gp_bounds {
+typedef struct gp_addresses {
     intptr_t low, high;
-} gp_bounds;
+} gp_addresses;
 
-gp_bounds gp_array_bounds(const gp_array *array);
+gp_addresses gp_array_bounds(const gp_array *array);
 
 // Whether the two might share memory.
 bool gp_arrays_overlap(const gp_array *a, const gp_array *b);

@@ -31,7 +31,8 @@ int gp_check_status(gp_status status) {
     PyObject *const exceptions[] = {[GP_OUT_OF_MEMORY] = gp_out_of_memory_error,
                                     [GP_CUDA_ERROR] = gp_cuda_error,
                                     [GP_BAD_VALUE] = PyExc_ValueError,
-                                    [GP_BAD_INDEX] = PyExc_IndexError};
+                                    [GP_BAD_INDEX] = PyExc_IndexError,
+                                    [GP_OVERFLOW] = PyExc_OverflowError};
     return GP_RAISE(exceptions[status], "%s", gp_failure());
 }
 
@@ -115,8 +116,38 @@ int gp_raise_gpu_error(void) {
             value, beyond);
     case GP_BAD_CODE:
         return GP_RAISE(PyExc_IndexError,
-                        "an earlier group_reduce on the GPU had the key %lld%s, which is no code "
+                        "a group_reduce on the GPU had the key %lld%s, which is no code "
                         "below its length=, so that row was left out",
+                        value, beyond);
+    case GP_BAD_OFFSET:
+        return GP_RAISE(PyExc_ValueError,
+                        "in an earlier segment_ids or local_index on the GPU, offsets[%lld] is "
+                        "negative or greater than the next, so the result means nothing",
+                        value);
+    case GP_BAD_RANGE:
+        return GP_RAISE(PyExc_ValueError,
+                        "in an earlier expand_ranges on the GPU, stops[%lld] is before its start "
+                        "or is out of int64's reach, so the result means nothing",
+                        value);
+    case GP_BAD_REPEAT:
+        return GP_RAISE(PyExc_ValueError,
+                        "in an earlier repeat on the GPU, repeats[%lld] is negative or 2**63 or "
+                        "more, so the result means nothing",
+                        value);
+    case GP_LONG_SEGMENT:
+        return GP_RAISE(PyExc_OverflowError,
+                        "in an earlier local_index on the GPU, segment %lld is too long for the "
+                        "dtype, so its places have wrapped around",
+                        value);
+    case GP_BAD_LOOKUP:
+        return GP_RAISE(PyExc_IndexError,
+                        "a segmented_reduce on the GPU had an index that is out of bounds for axis "
+                        "0, at position %lld, so its segment's result means nothing",
+                        value);
+    case GP_WRONG_SIZE:
+        return GP_RAISE(PyExc_ValueError,
+                        "an earlier call on the GPU had a wrong size=: its result should have had "
+                        "a length of %lld%s, and means nothing",
                         value, beyond);
     default:
         return GP_RAISE(PyExc_OverflowError,

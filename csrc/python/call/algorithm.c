@@ -16,6 +16,17 @@ static int keep_result(gp_call *call, int slot, gp_array *array, gp_tensor *resu
     return gp_array_release(array) | status;
 }
 
+// The caller may not have known the result's shape, so a lack of memory names it.
+static int refuse_result(const gp_tensor *result) {
+    if (!PyErr_ExceptionMatches(PyExc_MemoryError)) return -1;
+    char shape[GP_SHAPE_TEXT];
+    PyObject *error = gp_take_exception();
+    PyErr_Format(gp_out_of_memory_error, "there is no room for a result of shape %s: %S",
+                 gp_shape_text(result->ndim, result->shape, shape), error);
+    Py_DECREF(error);
+    return -1;
+}
+
 static int new_result(gp_call *call, int slot, const int *order, gp_tensor *result) {
     // The old one goes first, so that both are never held at once.
     if (call->results != NULL && slot < PyList_Size(call->results))
@@ -27,7 +38,8 @@ static int new_result(gp_call *call, int slot, const int *order, gp_tensor *resu
                                      : gp_array_new(call->place, descr, result->ndim, result->shape,
                                                     order, &array);
     Py_XDECREF((PyObject *)descr);
-    return status < 0 ? gp_array_release(&array) | -1 : keep_result(call, slot, &array, result);
+    return status < 0 ? gp_array_release(&array) | refuse_result(result)
+                      : keep_result(call, slot, &array, result);
 }
 
 // A finished update must outlive a failure to copy its result. A lack of memory is then no error,

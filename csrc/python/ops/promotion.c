@@ -132,7 +132,8 @@ static gp_dtype dtype_by_rule(const ufunc_row *row, const operands *all) {
     const dtype_set wide_enough = holding(all);
     const gp_dtype common = first_of(wide_enough);
     if (row->rule == GP_DIVIDING && !gp_dtype_is_inexact(common)) return GP_F64;
-    for (dtype_set rest = wide_enough; row->rule == GP_WIDENING && rest != 0;) {
+    const bool widens = row->rule == GP_WIDENING || row->rule == GP_COUNTING_BITS;
+    for (dtype_set rest = wide_enough; widens && rest != 0;) {
         const gp_dtype dtype = first_of(rest);
         if (gp_step_gives(row->step, gp_numbers_of(dtype)) != GP_GIVES_NOTHING) return dtype;
         rest &= ~ONLY(dtype);
@@ -250,9 +251,10 @@ static int promote(gp_ufunc ufunc, PyObject *const *types, gp_loop *loop) {
     if (loop->compares && dtype == GP_F64 && all.highest == GP_INTEGERS &&
         all.highest_weak == GP_BOOLS)
         compare_mixed_signs(types, loop);
-    loop->result = gives == GP_GIVES_SAME   ? (PyArray_Descr *)Py_NewRef((PyObject *)descr)
-                   : gives == GP_GIVES_BOOL ? gp_descr_of(GP_BOOL)
-                                            : gp_descr_of(dtype == GP_C64 ? GP_F32 : GP_F64);
+    loop->result = gives == GP_GIVES_SAME ? (PyArray_Descr *)Py_NewRef((PyObject *)descr)
+                   : gives == GP_GIVES_BOOL
+                       ? gp_descr_of(row->rule == GP_COUNTING_BITS ? GP_U8 : GP_BOOL)
+                       : gp_descr_of(dtype == GP_C64 ? GP_F32 : GP_F64);
     return 0;
 }
 

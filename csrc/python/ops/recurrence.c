@@ -4,7 +4,7 @@
 #include "python/ops/map.h"
 
 // The engine takes its inputs in this order. The user knows the terms as b and the factors as a.
-enum { TERMS, FACTORS, INITIAL, OPERANDS, AXIS = OPERANDS, REVERSE, OUT, DEVICE, ARGUMENTS };
+enum { TERMS, FACTORS, INITIAL, OPERANDS, AXIS = OPERANDS, REVERSE, DTYPE, OUT, DEVICE, ARGUMENTS };
 
 // Factors or an initial value that are one number on the host travel as kernel arguments.
 enum { CONSTANT = -1 };
@@ -16,10 +16,15 @@ typedef struct recurrence {
     gp_recipe recipe;
 } recurrence;
 
-static int open_operands(gp_call *call, PyObject *const *args, recurrence *r) {
-    // No integer dtype holds every one of Python's integers.
-    PyObject *terms =
-        PyLong_CheckExact(args[TERMS]) ? PyNumber_Float(args[TERMS]) : Py_NewRef(args[TERMS]);
+// No integer dtype holds every one of Python's integers, so each becomes a float or wraps.
+static PyObject *as_terms(PyObject *given, bool wraps) {
+    if (!PyLong_CheckExact(given)) return Py_NewRef(given);
+    return wraps ? PyLong_FromUnsignedLongLong(PyLong_AsUnsignedLongLongMask(given))
+                 : PyNumber_Float(given);
+}
+
+static int open_operands(gp_call *call, PyObject *const *args, bool wraps, recurrence *r) {
+    PyObject *terms = as_terms(args[TERMS], wraps);
     if (terms == NULL) return -1;
     PyObject *arrays[OPERANDS] = {terms};
     int count = 1;
@@ -35,6 +40,12 @@ static int open_operands(gp_call *call, PyObject *const *args, recurrence *r) {
 
 // ---- The dtype ----
 
+static const char *const roles[] = {[TERMS] = "b", [FACTORS] = "a", [INITIAL] = "initial"};
+
+static bool can_be_added(gp_dtype dtype) {
+    return dtype != GP_TIME && dtype != GP_E4M3 && dtype != GP_E5M2;
+}
+
 static gp_dtype as_complex(gp_dtype inexact) {
     return inexact == GP_F64 || inexact == GP_C128 ? GP_C128 : GP_C64;
 }
@@ -42,12 +53,11 @@ static gp_dtype as_complex(gp_dtype inexact) {
 // That of `b / a + initial` in NumPy 2, where Python's numbers have a kind but no precision.
 static int find_dtype(const gp_call *call, PyObject *const *args, const recurrence *r,
                       gp_dtype *dtype) {
-    static const char *const roles[] = {[TERMS] = "b", [FACTORS] = "a", [INITIAL] = "initial"};
     *dtype = GP_F64; // of a quotient of integers
     for (int k = TERMS; k < OPERANDS; k++) {
         if (gp_is_weak_scalar(args[k])) continue;
         const gp_array *array = &call->in[r->inputs[k]];
-        if (array->dtype == GP_TIME || array->dtype == GP_E4M3 || array->dtype == GP_E5M2)
+        if (!can_be_added(array->dtype))
             return GP_RAISE(PyExc_TypeError, "%s must be numbers that can be added, not %S",
                             roles[k], PyArray_DESCR(array->view));
         if (k != INITIAL && gp_dtype_is_inexact(array->dtype)) *dtype = array->dtype;
@@ -62,7 +72,56 @@ static int find_dtype(const gp_call *call, PyObject *const *args, const recurren
     return 0;
 }
 
+// A `dtype=` must be able to hold the kind of each operand. `usual` is what find_dtype gave.
+static int check_dtype(const gp_call *call, PyObject *const *args, const recurrence *r,
+                       gp_dtype usual, gp_dtype dtype) {
+    if (dtype == GP_BOOL || !can_be_added(dtype))
+        return GP_RAISE(PyExc_TypeError, "dtype must be an integer, a float or complex, not %S",
+                        call->descr);
+    if (gp_dtype_kind(usual) == 'c' && gp_dtype_kind(dtype) != 'c')
+        return GP_RAISE(PyExc_TypeError, "complex operands need a complex dtype, not %S",
+                        call->descr);
+    for (int k = TERMS; k < OPERANDS && gp_dtype_is_integer(dtype); k++) {
+        if (!gp_is_weak_scalar(args[k]))
+            GP_CHECK(
+                gp_check_integers(&call->in[r->inputs[k]], args[k], PyExc_TypeError, roles[k]));
+        else if (!PyLong_CheckExact(args[k]))
+            return GP_RAISE(PyExc_TypeError, "%s must be integers, not %R", roles[k], args[k]);
+    }
+    return 0;
+}
+
+// Opens the call, and sets its dtype.
+static int open_recurrence(gp_call *call, PyObject *const *args, recurrence *r, gp_dtype *dtype) {
+    gp_dtype usual = GP_F64;
+    if (args[DTYPE] != Py_None && (call->descr = gp_descr_from(args[DTYPE], dtype)) == NULL)
+        return -1;
+    const bool is_asked = call->descr != NULL;
+    GP_CHECK(open_operands(call, args, is_asked && gp_dtype_is_integer(*dtype), r));
+    GP_CHECK(find_dtype(call, args, r, &usual));
+    if (is_asked)
+        GP_CHECK(check_dtype(call, args, r, usual, *dtype));
+    else
+        *dtype = usual;
+    Py_XDECREF((PyObject *)call->descr);
+    call->descr = gp_descr_of(*dtype);
+    return call->descr == NULL ? -1 : 0;
+}
+
 // ---- Constants ----
+
+// Integers wrap.
+static int pack_constant(PyObject *number, gp_dtype dtype, gp_value *constant) {
+    if (gp_dtype_is_integer(dtype)) {
+        const uint64_t word = PyLong_AsUnsignedLongLongMask(number);
+        memcpy(constant, &word, sizeof word);
+        return PyErr_Occurred() ? -1 : 0;
+    }
+    PyArray_Descr *descr = gp_descr_of(dtype);
+    const int status = descr == NULL ? -1 : PyArray_Pack(descr, constant, number);
+    Py_XDECREF((PyObject *)descr);
+    return status;
+}
 
 static bool is_constant(const gp_call *call, int input) {
     return input == CONSTANT ||
@@ -77,9 +136,7 @@ static int extract_constant(gp_call *call, PyObject *const *args, recurrence *r,
     PyArrayObject *view = input == CONSTANT ? NULL : call->in[input].view;
     PyObject *number =
         view == NULL ? Py_NewRef(args[operand]) : PyArray_GETITEM(view, PyArray_DATA(view));
-    PyArray_Descr *descr = number == NULL ? NULL : gp_descr_of(r->recipe.reads);
-    const int status = descr == NULL ? -1 : PyArray_Pack(descr, constant, number);
-    Py_XDECREF((PyObject *)descr);
+    const int status = number == NULL ? -1 : pack_constant(number, r->recipe.reads, constant);
     Py_XDECREF(number);
     if (status < 0 || view == NULL) return status;
     GP_CHECK(gp_array_release(&call->in[input]));
@@ -137,11 +194,8 @@ static int line_up(const gp_call *call, PyObject *axis, recurrence *r) {
 
 static int run_linear_recurrence(gp_call *call, PyObject *const *args) {
     recurrence r;
-    gp_dtype dtype;
-    GP_CHECK(open_operands(call, args, &r));
-    GP_CHECK(find_dtype(call, args, &r, &dtype));
-    call->descr = gp_descr_of(dtype);
-    if (call->descr == NULL) return -1;
+    gp_dtype dtype = GP_F64;
+    GP_CHECK(open_recurrence(call, args, &r, &dtype));
     r.recipe = gp_recipe_for_recurrence(dtype, is_constant(call, r.inputs[FACTORS]));
     GP_CHECK(extract_constant(call, args, &r, INITIAL, r.recipe.spec.params.initial));
     GP_CHECK(extract_constant(call, args, &r, FACTORS, &r.recipe.spec.params.factor));

@@ -61,7 +61,7 @@ static int run_reduce_by_key(gp_call *call, PyObject *const *args) {
             PyExc_ValueError, "keys of shape %R and values of shape %R differ in length",
             PyArray_NDIM(keys), PyArray_DIMS(keys), PyArray_NDIM(values), PyArray_DIMS(values));
     gp_recipe recipe;
-    gp_keyed_fold a;
+    gp_keyed_fold a = {0};
     GP_CHECK(gp_fold_prepare(call, 1, &request, Py_None, Py_None, &recipe));
     GP_CHECK(gp_prepare_segment_fold(call, &request, &recipe, args[DEVICE], &a.fold));
     gp_tensor *columns = gp_call_describe_columns(call);

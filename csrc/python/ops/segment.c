@@ -1,7 +1,8 @@
 // segmented_reduce and segmented_scan.
 #include "python/ops/segment.h"
 
-#include "python/call/algorithm.h"
+#include "python/call/ordering.h"
+#include "python/ops/promotion.h"
 
 int gp_prepare_segment_fold(gp_call *call, const gp_request *request, const gp_recipe *recipe,
                             PyObject *device, gp_segment_fold *fold) {
@@ -11,16 +12,21 @@ int gp_prepare_segment_fold(gp_call *call, const gp_request *request, const gp_r
     fold->unit = call->descr;
     // The engine reads a wider dtype than the result's, so values that the result's dtype cannot
     // hold are converted to it first.
-    const bool is_lossless =
+    const bool keeps_values =
+        gp_operation_finds_position(request->operation) ||
         PyArray_CanCastTypeTo(PyArray_DESCR(values->view), call->descr, NPY_SAFE_CASTING);
-    fold->via = is_lossless ? values->dtype : fold->result;
-    if (values->dtype != fold->result && !gp_dtype_is_inexact(fold->result))
+    fold->via = keeps_values ? values->dtype : fold->result;
+    if (values->dtype != fold->result && !gp_dtype_is_inexact(fold->result) &&
+        !gp_operation_finds_position(request->operation))
         GP_CHECK(gp_refuse_nulls(values));
     fold->recipe = *recipe;
     gp_recipe_widen_for_segments(request, &fold->recipe);
-    return gp_fold_choose_device(call, device, gp_call_suits_gpu(call, GP_SCANNING),
-                                 request->scans ? "segmented_scan" : "segmented_reduce",
-                                 &fold->recipe);
+    // An array that is looked up is uploaded whole, however little of it is read.
+    const bool repays_upload = fold->gathering == NULL || gp_tensor_size(&fold->gathering->array) <=
+                                                              gp_tensor_size(&fold->values);
+    return gp_fold_choose_device(
+        call, device, repays_upload && gp_call_suits_gpu(call, GP_SCANNING),
+        request->scans ? "segmented_scan" : "segmented_reduce", &fold->recipe);
 }
 
 int gp_describe_offsets(const gp_array *offsets, gp_tensor *tensor) {
@@ -33,13 +39,15 @@ int gp_describe_offsets(const gp_array *offsets, gp_tensor *tensor) {
                     PyArray_DESCR(offsets->view));
 }
 
-// The last argument is a scan's `exclusive`, or a reduction's `initial`.
-enum { VALUES, OFFSETS, OPERATOR, DTYPE, DEVICE, EXCLUSIVE, INITIAL = EXCLUSIVE, ARGUMENTS };
+// Both calls start with the same arguments.
+enum { VALUES, OFFSETS, OPERATOR, DTYPE, DEVICE, SHARED };
+enum { EXCLUSIVE = SHARED, REVERSE, SCAN_ARGUMENTS };
+enum { INITIAL = SHARED, INDICES, WEIGHTS, REDUCE_ARGUMENTS };
 
-static int open_segments(gp_call *call, PyObject *const *args, gp_request *request,
+// The first two operands are the values and the offsets.
+static int open_segments(gp_call *call, PyObject *const *operands, int count,
                          gp_segment_arguments *a) {
-    GP_CHECK(gp_parse_operation(call, args[OPERATOR], &request->operation));
-    GP_CHECK(gp_call_open(call, args, 2, Py_None));
+    GP_CHECK(gp_call_open(call, operands, count, Py_None));
     if (PyArray_NDIM(call->in[VALUES].view) == 0)
         return GP_RAISE(PyExc_ValueError,
                         "segments lie along axis 0, which a scalar does not have");
@@ -47,17 +55,86 @@ static int open_segments(gp_call *call, PyObject *const *args, gp_request *reque
 }
 
 static int run_segmented_scan(gp_call *call, PyObject *const *args) {
-    const int exclusive = PyObject_IsTrue(args[EXCLUSIVE]);
-    GP_CHECK(exclusive);
+    const bool exclusive = args[EXCLUSIVE] == Py_True;
     gp_request request = {.scans = true, .needs_identity = exclusive};
     gp_recipe recipe;
-    gp_segment_arguments a = {0};
-    GP_CHECK(open_segments(call, args, &request, &a));
+    gp_segment_arguments a = {.reverse = args[REVERSE] == Py_True};
+    GP_CHECK(gp_parse_operation(call, args[OPERATOR], &request.operation));
+    GP_CHECK(open_segments(call, args, 2, &a));
     GP_CHECK(gp_fold_prepare(call, 1, &request, args[DTYPE], Py_None, &recipe));
     GP_CHECK(gp_prepare_segment_fold(call, &request, &recipe, args[DEVICE], &a.fold));
     a.fold.recipe.spec.exclusive = exclusive;
     return gp_call_run_algorithm(call, gp_segmented_scan, &a);
 }
+
+// ---- a[indices] * weights ----
+
+static int describe_indices(const gp_array *indices, PyObject *given, gp_gathering *g) {
+    if (indices->dtype == GP_BOOL)
+        return GP_RAISE(PyExc_TypeError,
+                        "indices must be integers, not bool: gp.flatnonzero gives a mask's");
+    GP_CHECK(gp_check_integers(indices, given, PyExc_TypeError, "indices"));
+    if (gp_array_describe(indices, &g->indices)->ndim == 1) return 0;
+    return gp_raise_shape(PyExc_ValueError, "indices must be 1-d, but their shape is %R", indices);
+}
+
+// Fills in the loop of the multiplication.
+static int describe_weights(const gp_array *array, const gp_array *weights, npy_intp rows,
+                            gp_gathering *g, gp_loop *loop) {
+    if (gp_array_describe(weights, &g->weights)->ndim != 1 || g->weights.shape[0] != rows)
+        return gp_raise_shapes(PyExc_ValueError,
+                               "weights have shape %R, but one for each row makes %R",
+                               g->weights.ndim, g->weights.shape, 1, &rows);
+    PyObject *const types[] = {(PyObject *)PyArray_DESCR(array->view),
+                               (PyObject *)PyArray_DESCR(weights->view)};
+    if (array->dtype == GP_TIME || weights->dtype == GP_TIME)
+        return GP_RAISE(PyExc_TypeError, "weights= multiplies numbers, not %S and %S", types[0],
+                        types[1]);
+    return gp_find_loop(GP_UFUNC_multiply, types, NULL, NULL, loop);
+}
+
+// Puts a stand-in for the rows in the place of the call's first input, which moves to the end. It
+// has their shape and dtype, so the fold is prepared as if they had been made.
+static int stand_in_for_rows(gp_call *call, PyArray_Descr *descr, const gp_tensor *rows) {
+    static gp_value never_read;
+    static const npy_intp strides[GP_MAX_DIMS];
+    call->in[call->input_count++] = call->in[VALUES];
+    call->in[VALUES] = (gp_array){0};
+    Py_INCREF((PyObject *)descr);
+    return gp_array_take(PyArray_NewFromDescr(&PyArray_Type, descr, rows->ndim, rows->shape,
+                                              strides, &never_read, 0, NULL),
+                         &call->in[VALUES]);
+}
+
+// The call's inputs are the array, the offsets, and then any indices and any weights.
+static int describe_gathering(gp_call *call, PyObject *const *args, gp_gathering *g) {
+    const gp_array *array = &call->in[VALUES];
+    gp_tensor rows = *gp_array_describe(array, &g->array);
+    if (g->has_indices) {
+        GP_CHECK(describe_indices(&call->in[OFFSETS + 1], args[INDICES], g));
+        rows.shape[0] = g->indices.shape[0];
+    }
+    gp_loop loop = {0};
+    int status = g->has_weights ? describe_weights(array, &call->in[call->input_count - 1],
+                                                   rows.shape[0], g, &loop)
+                                : 0;
+    if (status == 0)
+        status = stand_in_for_rows(call, g->has_weights ? loop.result : PyArray_DESCR(array->view),
+                                   &rows);
+    gp_loop_release(&loop);
+    g->product = call->in[VALUES].dtype;
+    return status;
+}
+
+// Nulls were read as NaN, which integers cannot hold.
+static int refuse_gathered_nulls(const gp_call *call, const gp_request *request) {
+    if (gp_dtype_is_inexact(request->result) || gp_operation_finds_position(request->operation))
+        return 0;
+    for (int k = OFFSETS + 1; k < call->input_count; k++) GP_CHECK(gp_refuse_nulls(&call->in[k]));
+    return 0;
+}
+
+// ---- The reduction ----
 
 // A user's operator need not have an identity, as long as no segment is empty.
 static int lacks_identity(const gp_call *call, PyObject *initial, bool *lacks) {
@@ -68,24 +145,36 @@ static int lacks_identity(const gp_call *call, PyObject *initial, bool *lacks) {
 }
 
 static int run_segmented_reduce(gp_call *call, PyObject *const *args) {
+    gp_gathering gathering = {.has_indices = args[INDICES] != Py_None,
+                              .has_weights = args[WEIGHTS] != Py_None};
+    PyObject *const operands[] = {args[VALUES], args[OFFSETS],
+                                  args[gathering.has_indices ? INDICES : WEIGHTS], args[WEIGHTS]};
+    const int lists = gathering.has_indices + gathering.has_weights;
     gp_request request = {0};
     gp_recipe recipe;
-    gp_segment_arguments a = {0};
-    GP_CHECK(open_segments(call, args, &request, &a));
+    gp_segment_arguments a = {.fold.gathering = lists > 0 ? &gathering : NULL};
+    GP_CHECK(gp_parse_operation(call, args[OPERATOR], &request.operation));
+    GP_CHECK(open_segments(call, operands, 2 + lists, &a));
+    if (lists > 0) GP_CHECK(describe_gathering(call, args, &gathering));
     GP_CHECK(lacks_identity(call, args[INITIAL], &a.lacks_identity));
     request.needs_identity = !a.lacks_identity;
+    a.finds_positions = gp_operation_finds_position(request.operation);
     GP_CHECK(gp_fold_prepare(call, 1, &request, args[DTYPE], args[INITIAL], &recipe));
-    a.identity = gp_recipe_of_nothing(&recipe);
+    GP_CHECK(refuse_gathered_nulls(call, &request));
+    if (!a.finds_positions) a.identity = gp_recipe_of_nothing(&recipe);
     GP_CHECK(gp_prepare_segment_fold(call, &request, &recipe, args[DEVICE], &a.fold));
-    GP_CHECK(gp_call_run_algorithm(call, gp_segmented_reduce, &a));
+    // Under "auto", an array that is too large to look up on the GPU goes to the CPU engine.
+    GP_CHECK(gathering.has_indices && !recipe.is_custom
+                 ? gp_call_run_ordering(call, args[DEVICE], gp_segmented_reduce, &a, NULL)
+                 : gp_call_run_algorithm(call, gp_segmented_reduce, &a));
     if (call->results == NULL) return 0;
     GP_CHECK(gp_array_replace(&call->temporary, PySequence_GetItem(call->results, 1)));
     Py_CLEAR(call->results);
     return 0;
 }
 
-GP_OPERATION(segmented_scan, run_segmented_scan, ARGUMENTS)
-GP_OPERATION(segmented_reduce, run_segmented_reduce, ARGUMENTS)
+GP_OPERATION(segmented_scan, run_segmented_scan, SCAN_ARGUMENTS)
+GP_OPERATION(segmented_reduce, run_segmented_reduce, REDUCE_ARGUMENTS)
 
 PyMethodDef gp_segment_methods[] = {
     GP_FAST_METHOD("segmented_scan", segmented_scan),

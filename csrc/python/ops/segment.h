@@ -7,7 +7,7 @@
 #include "runtime/ops/segment.h"
 
 // Describes the fold of the call's first input, and sets the call's queue. `request` and `recipe`
-// come from gp_fold_prepare.
+// come from gp_fold_prepare. The fold starts as zeros, but for its gathering.
 int gp_prepare_segment_fold(gp_call *call, const gp_request *request, const gp_recipe *recipe,
                             PyObject *device, gp_segment_fold *fold);
 

@@ -159,7 +159,7 @@ typedef struct span {
 } span;
 
 static span span_of(const request *r, int k) {
-    const gp_bounds bounds = gp_array_bounds(&r->pointers[k].array);
+    const gp_addresses bounds = gp_array_bounds(&r->pointers[k].array);
     char *data = PyArray_DATA(r->pointers[k].array.view);
     const int64_t bytes = bounds.high - bounds.low;
     return (span){bytes == 0 ? data : data - ((intptr_t)data - bounds.low), bytes, k};

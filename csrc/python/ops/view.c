@@ -31,8 +31,8 @@ static PyObject *view_in_outline(PyObject *module, PyObject *args) {
         wanted, (PyArray_Descr *)Py_NewRef((PyObject *)PyArray_DESCR(whole)),
         PyArray_ISWRITEABLE(wanted) && PyArray_ISWRITEABLE(whole));
     if (view == NULL) return NULL;
-    const gp_bounds part = gp_array_bounds(&(gp_array){.view = view});
-    const gp_bounds all = gp_array_bounds(&(gp_array){.view = whole});
+    const gp_addresses part = gp_array_bounds(&(gp_array){.view = view});
+    const gp_addresses all = gp_array_bounds(&(gp_array){.view = whole});
     const int status = part.low < part.high && (part.low < all.low || part.high > all.high)
                            ? GP_RAISE(PyExc_ValueError, "the view reaches beyond its array")
                            : PyArray_SetBaseObject(view, Py_NewRef((PyObject *)whole));

@@ -217,12 +217,14 @@ static gp_status write_repeated(gp_run *run, const joining *j, int64_t first, gp
     GP_TRY(gp_pass_prefix_sum(run, &lengths, true, &offsets));
     GP_TRY(gp_run_free(run, &lengths));
     GP_TRY(entries_for(run, &j->starts, &codes, &starts));
-    const gp_enumeration pairs = {.offsets = (const int64_t *)offsets.data,
-                                  .segments = codes.shape[0],
-                                  .first_id = first,
-                                  .starts = (const int64_t *)starts.data,
-                                  .table = (const int64_t *)j->partners.data};
-    return gp_enumerate(run, pairs, &out[0], &out[1]);
+    gp_enumeration pairs = {.offsets = gp_bounds_of(&offsets, 0),
+                            .segments = codes.shape[0],
+                            .first_id = first,
+                            .starts = gp_bounds_of(&starts, 0)};
+    GP_TRY(gp_enumerate(run, &run->queue, pairs, &out[0]));
+    pairs.gives_places = true;
+    pairs.table = j->partners.data;
+    return gp_enumerate(run, &run->queue, pairs, &out[1]);
 }
 
 static gp_status write_batch(gp_run *run, void *context, int64_t first, int64_t count) {

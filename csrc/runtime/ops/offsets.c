@@ -31,12 +31,13 @@ gp_status gp_prepare_offsets(gp_run *run, int slot, int64_t length, gp_tensor *o
     return goes_inline ? gp_run_upload_inline(run, offsets) : GP_OK;
 }
 
-gp_status gp_mark_ends(gp_run *run, const gp_tensor *offsets, int64_t length, gp_marking *marking,
-                       gp_tensor *ends) {
+gp_status gp_mark_ends(gp_run *run, const gp_tensor *offsets, gp_cover cover, bool reverse,
+                       gp_marking *marking, gp_tensor *ends) {
+    const int64_t length = cover.length;
     const int slot = run->on_host ? GP_HOST_SCRATCH : GP_SCRATCH;
     const int64_t segments = offsets->shape[0] - 1;
     gp_tensor dense = *offsets, batches;
-    GP_TRY(gp_prepare_offsets(run, slot, length, &dense));
+    GP_TRY(gp_prepare_offsets(run, slot, cover.base + length, &dense));
     const int64_t pitch = gp_round_up(batch_count(segments), ALIGNMENT);
     GP_TRY(gp_run_new(run, slot, GP_U8, 2, (int64_t[]){2, pitch}, &batches));
     // The findings follow the ends, so that one pass clears both.
@@ -48,7 +49,9 @@ gp_status gp_mark_ends(gp_run *run, const gp_tensor *offsets, int64_t length, gp
         .offsets = dense.data,
         .wide = dense.dtype == GP_I64,
         .segments = segments,
+        .base = cover.base,
         .length = length,
+        .reverse = reverse,
         .ends = (uint32_t *)ends->data,
         .findings = (uint32_t *)ends->data + words,
         .filled = (uint8_t *)batches.data,
@@ -61,14 +64,8 @@ gp_status gp_mark_ends(gp_run *run, const gp_tensor *offsets, int64_t length, gp
 
 // ---- What is wrong with bad offsets ----
 
-typedef struct offset {
-    long long value; // negative for an unsigned one from 2^63 on
-    char text[sizeof "-9223372036854775808"];
-} offset;
-
-static gp_status read_offset(gp_run *run, const gp_tensor *offsets, int64_t index, offset *found) {
-    gp_tensor one = *offsets;
-    gp_tensor_slice(&one, 0, index, 1);
+gp_status gp_print_element(gp_run *run, const gp_tensor *line, int64_t index, gp_printed *found) {
+    const gp_tensor one = gp_rows_of(line, index, 1);
     gp_value value = {{0}};
     GP_TRY(gp_run_read(run, &one, &value));
     value = gp_convert_value(value, one.dtype, GP_I64);
@@ -80,18 +77,19 @@ static gp_status read_offset(gp_run *run, const gp_tensor *offsets, int64_t inde
     return GP_OK;
 }
 
-static gp_status refuse_range(const offset *first, const offset *last, long long length) {
-    const long long from = first->value, to = last->value;
-    if (from < 0 || from > to || (to > length && to - from != length))
-        return gp_fail(GP_BAD_VALUE, "offsets must run from 0 to %lld, not from %s to %s", length,
-                       first->text, last->text);
-    char values[64] = "a", offsets[64] = "offsets";
-    if (to - from != length) snprintf(values, sizeof values, "a[%lld:%lld]", from, to);
-    if (from != 0) snprintf(offsets, sizeof offsets, "np.asarray(offsets) - %lld", from);
-    return gp_fail(GP_BAD_VALUE,
-                   "offsets must run from 0 to %lld, not from %lld to %lld: for a slice of a "
-                   "longer array, such as an Arrow list, pass %s and %s",
-                   length, from, to, values, offsets);
+static gp_status refuse_range(gp_run *run, const gp_tensor *offsets, long long length) {
+    gp_printed first, last;
+    GP_TRY(gp_print_element(run, offsets, 0, &first));
+    GP_TRY(gp_print_element(run, offsets, offsets->shape[0] - 1, &last));
+    const bool is_of_slice =
+        first.value > 0 && last.value >= 0 && last.value - first.value == length;
+    return gp_fail(
+        GP_BAD_VALUE,
+        "offsets must lie within 0 to %lld, but offsets[0] is %s and offsets[%lld] is %s%s", length,
+        first.text, (long long)offsets->shape[0] - 1, last.text,
+        is_of_slice ? ": for a slice of a list array, pass all its values (in Arrow, "
+                      ".values and not .flatten()), or subtract the first offset"
+                    : "");
 }
 
 // The index of the first offset that is greater than the next.
@@ -111,18 +109,29 @@ static gp_status find_fall(gp_run *run, const gp_tensor *offsets, int64_t *index
     return GP_OK;
 }
 
-gp_status gp_refuse_offsets(gp_run *run, const gp_tensor *offsets, int64_t length) {
-    offset first, second;
-    GP_TRY(read_offset(run, offsets, 0, &first));
-    GP_TRY(read_offset(run, offsets, offsets->shape[0] - 1, &second));
-    if (first.value != 0 || second.value != length) return refuse_range(&first, &second, length);
+gp_status gp_refuse_fall(gp_run *run, const gp_tensor *offsets) {
+    gp_printed first, second;
     int64_t index = 0;
     GP_TRY(find_fall(run, offsets, &index));
-    GP_TRY(read_offset(run, offsets, index, &first));
-    GP_TRY(read_offset(run, offsets, index + 1, &second));
+    GP_TRY(gp_print_element(run, offsets, index, &first));
+    GP_TRY(gp_print_element(run, offsets, index + 1, &second));
     return gp_fail(GP_BAD_VALUE,
                    "offsets must not fall, but offsets[%lld] is %s and the next is %s",
                    (long long)index, first.text, second.text);
+}
+
+gp_status gp_find_cover(gp_run *run, const gp_tensor *offsets, int64_t length, gp_cover *cover) {
+    int64_t ends[2];
+    gp_tensor both = *offsets, wide = {.data = (char *)ends, .dtype = GP_I64, .on_host = true};
+    both.strides[0] *= both.shape[0] - 1;
+    both.shape[0] = 2;
+    if (both.dtype == GP_U64) both.dtype = GP_I64;
+    gp_tensor_lay_out(&wide, 1, both.shape);
+    GP_TRY(gp_run_copy(run, &both, &wide));
+    for (int k = 0; k < 2; k++)
+        if (ends[k] < 0 || ends[k] > length) return refuse_range(run, offsets, length);
+    *cover = (gp_cover){ends[0], ends[1] - ends[0]};
+    return cover->length < 0 ? gp_refuse_fall(run, offsets) : GP_OK;
 }
 
 // ---- Putting the empty segments back ----

@@ -81,8 +81,8 @@ static gp_status new_alarms(gp_run *run, const gp_queue *queue, int64_t count, g
 }
 
 // Fails for the index at this position in C order. `place` says what it is too large for.
-static gp_status refuse(gp_run *run, gp_status failure, const gp_tensor *indices, int64_t position,
-                        const char *place, int64_t length) {
+static gp_status refuse(gp_run *run, gp_status failure, const gp_tensor *indices, int64_t first,
+                        int64_t position, const char *place, int64_t length) {
     gp_tensor one = *indices;
     int64_t where[GP_MAX_DIMS] = {0};
     for (int dim = one.ndim - 1; dim >= 0; position /= indices->shape[dim--]) {
@@ -99,20 +99,21 @@ static gp_status refuse(gp_run *run, gp_status failure, const gp_tensor *indices
     if (indices->ndim > 1)
         gp_shape_text(indices->ndim, where, text);
     else
-        (void)snprintf(text, sizeof text, "%lld", (long long)where[0]);
+        (void)snprintf(text, sizeof text, "%lld", (long long)first + where[0]);
     return gp_fail(failure, "index %s%llu is out of bounds for %s with size %lld, at position %s",
                    is_negative ? "-" : "", is_negative ? 0 - index : index, place,
                    (long long)length, text);
 }
 
 static gp_status refuse_for_axis(gp_run *run, gp_status failure, const gp_tensor *indices,
-                                 int64_t position, int axis, int64_t length) {
+                                 int64_t first, int64_t position, int axis, int64_t length) {
     char place[GP_SHAPE_TEXT];
     (void)snprintf(place, sizeof place, "axis %d", axis);
-    return refuse(run, failure, indices, position, place, length);
+    return refuse(run, failure, indices, first, position, place, length);
 }
 
-gp_status gp_name_bad_index(gp_run *run, const gp_tensor *indices, int64_t length, int axis) {
+gp_status gp_name_bad_index(gp_run *run, const gp_tensor *indices, int64_t first, int64_t length,
+                            int axis) {
     const gp_queue *queue = gp_queue_near(run, indices);
     gp_tensor distinct = *indices, alarm;
     gp_tensor_unbroadcast(&distinct);
@@ -124,7 +125,7 @@ gp_status gp_name_bad_index(gp_run *run, const gp_tensor *indices, int64_t lengt
         GP_TRY(gp_run_read(run, &alarm, &found));
     }
     if (found == 0) return GP_OK;
-    return refuse_for_axis(run, GP_BAD_INDEX, &distinct, (int64_t)~found, axis, length);
+    return refuse_for_axis(run, GP_BAD_INDEX, &distinct, first, (int64_t)~found, axis, length);
 }
 
 // ---- Raveling ----
@@ -173,7 +174,7 @@ gp_status gp_ravel_multi_index(gp_run *run, const void *arguments) {
     if (checks) GP_TRY(gp_run_read(run, &alarms, found));
     for (int k = 0; k < c.count; k++)
         if (found[k] != 0)
-            return refuse_for_axis(run, GP_BAD_VALUE, &c.indices[k], (int64_t)~found[k], k,
+            return refuse_for_axis(run, GP_BAD_VALUE, &c.indices[k], 0, (int64_t)~found[k], k,
                                    c.axes[k].size);
     return GP_OK;
 }
@@ -185,7 +186,7 @@ gp_status gp_unravel_index(gp_run *run, const void *arguments) {
     gp_raveling spec = {.length = 1, .refuses_negative = true};
     for (int k = 0; k < c->count; k++) spec.length *= c->axes[k].size;
     const bool is_empty = gp_tensor_size(flat) == 0;
-    if (spec.length == 0 && !is_empty) return refuse(run, GP_BAD_VALUE, flat, 0, "an array", 0);
+    if (spec.length == 0 && !is_empty) return refuse(run, GP_BAD_VALUE, flat, 0, 0, "an array", 0);
     gp_tensor alarm, out;
     GP_TRY(new_alarms(run, &run->queue, 1, &alarm));
     spec.first_bad = (uint64_t *)alarm.data;
@@ -199,5 +200,5 @@ gp_status gp_unravel_index(gp_run *run, const void *arguments) {
     uint64_t found = 0;
     if (!is_empty) GP_TRY(gp_run_read(run, &alarm, &found));
     if (found == 0) return GP_OK;
-    return refuse(run, GP_BAD_VALUE, flat, (int64_t)~found, "an array", spec.length);
+    return refuse(run, GP_BAD_VALUE, flat, 0, (int64_t)~found, "an array", spec.length);
 }

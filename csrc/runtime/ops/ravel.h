@@ -32,7 +32,9 @@ gp_status gp_ravel_to_scratch(gp_run *run, const gp_queue *queue, const gp_coord
 int64_t gp_elements_at_once(const gp_run *run);
 
 // Waits, and fails with the value and the position of the first index outside [-length, length).
-gp_status gp_name_bad_index(gp_run *run, const gp_tensor *indices, int64_t length, int axis);
+// 1-d indices may be a stretch of a longer list, which starts at position `first` of it.
+gp_status gp_name_bad_index(gp_run *run, const gp_tensor *indices, int64_t first, int64_t length,
+                            int axis);
 
 // The algorithms. Each takes a gp_coordinates with its weights, and refuses negative indices unless
 // an axis clips or wraps them. For the second, the one array of indices has the flat ones.

@@ -40,7 +40,7 @@ static gp_status check_indices(gp_run *run, update *u) {
         uint64_t largest = 0;
         GP_TRY(gp_largest_unsigned(run, &c->indices[k], &largest));
         if (largest >= (uint64_t)c->axes[k].size)
-            GP_TRY(gp_name_bad_index(run, &c->indices[k], c->axes[k].size, k));
+            GP_TRY(gp_name_bad_index(run, &c->indices[k], 0, c->axes[k].size, k));
     }
     u->is_checked = true;
     return GP_OK;
@@ -107,7 +107,7 @@ static gp_status renumber(gp_run *run, update *u, gp_tensor *rows) {
     gp_tensor_flatten(rows);
     u->rows = rows;
     u->bins = rows->shape[0];
-    *c = (gp_coordinates){1, c->indices, {{u->bins, 1}}};
+    *c = (gp_coordinates){1, c->indices, .axes = {{.size = u->bins, .weight = 1}}};
     return gp_run_free(run, &claims);
 }
 
@@ -217,7 +217,8 @@ static gp_status find_extremes(gp_run *run, update *u, bool lowest) {
 
 gp_status gp_reduce_at(gp_run *run, const void *arguments) {
     const gp_reduce_at_arguments *a = arguments;
-    update u = {a->target, a->values, {a->count, a->indices}, .is_checked = true};
+    update u = {
+        a->target, a->values, {.count = a->count, .indices = a->indices}, .is_checked = true};
     gp_coordinates *c = &u.coordinates;
     for (int k = 0; k < c->count; k++) {
         c->axes[k].size = u.target.shape[k];

@@ -9,9 +9,10 @@ typedef struct gp_repeat_arguments {
     gp_tensor repeats; // 1-d: one integer, or one for each slice along the axis
     bool flattens;     // the array is read in C order, as one axis
     int axis;
+    int64_t size; // the result's length along it, or GP_NO_SIZE (ranges.h)
 } gp_repeat_arguments;
 
-// It waits for repeats that are on a GPU.
+// It waits for repeats that are on a GPU, unless it has a size.
 gp_status gp_repeat(gp_run *run, const void *arguments);
 
 #endif

@@ -36,7 +36,10 @@ static gp_status take_scratch(gp_run *run, const gp_queue *queue, int64_t bytes,
 static gp_status make(gp_run *run, int slot, int ndim, const int64_t *shape, gp_tensor *made) {
     made->swapped = false;
     const int64_t bytes = gp_tensor_lay_out(made, ndim, shape);
-    if (bytes < 0) return gp_fail(GP_OUT_OF_MEMORY, "the result would take over 2**63 bytes");
+    char text[GP_SHAPE_TEXT];
+    if (bytes < 0)
+        return gp_fail(GP_OUT_OF_MEMORY, "a result of shape %s would take over 2**63 bytes",
+                       gp_shape_text(ndim, shape, text));
     if (slot < 0)
         GP_TRY(take_scratch(run, slot == GP_SCRATCH ? &run->queue : &host, bytes, made));
     else

@@ -1,7 +1,9 @@
 #include "runtime/ops/segment.h"
 
 #include "runtime/chunking.h"
+#include "runtime/ops/gathering.h"
 #include "runtime/ops/offsets.h"
+#include "runtime/ops/passes.h"
 #include "runtime/readback.h"
 
 // Totals leave a chunk in whole rows, so wider rows of a host array are reduced a strip at a time.
@@ -44,6 +46,12 @@ gp_status gp_pass_segmented_scan(gp_run *run, const gp_segment_fold *fold, const
     return gp_run_job(run, &job);
 }
 
+static gp_status reduce_chunk(const gp_queue *queue, const void *spec, const gp_chunk *chunk) {
+    const gp_segment_fold *fold = spec;
+    if (fold->gathering != NULL) return gp_reduce_gathered(queue, fold, chunk);
+    return queue->engine->segment(queue, &fold->recipe.spec, chunk);
+}
+
 // For a recipe that writes a wider dtype than the result's. The host does not know yet how many
 // totals a GPU finds in the chunk, so all the rows that it could fill are converted. The next
 // chunk's totals replace those that it did not fill.
@@ -51,14 +59,15 @@ static gp_status reduce_and_narrow(const gp_queue *queue, const void *spec, cons
     const gp_segment_fold *fold = spec;
     const gp_cast_spec cast = {fold->recipe.writes, fold->result};
     const gp_engine *engine = queue->engine;
-    const int64_t width = chunk->extent[GP_INNER];
+    const int64_t width =
+        fold->gathering != NULL ? gp_row_width(&fold->values) : chunk->extent[GP_INNER];
     int64_t rows = gp_min(chunk->extent[GP_LENGTH], chunk->kept.capacity);
     const size_t bytes = gp_max(rows, 1) * width * gp_dtype_size(cast.from);
     void *totals = NULL;
     GP_TRY(engine->allocate(queue, bytes, &totals));
     gp_chunk wide = *chunk;
     wide.kept.data[GP_VALUES] = totals;
-    gp_status status = engine->segment(queue, &fold->recipe.spec, &wide);
+    gp_status status = reduce_chunk(queue, fold, &wide);
     if (engine->transport == NULL) rows = gp_min(rows, *chunk->kept.count);
     const gp_chunk narrow = {.extent = {1, rows, width},
                              .in = {{.data = totals}},
@@ -70,19 +79,21 @@ static gp_status reduce_and_narrow(const gp_queue *queue, const void *spec, cons
 static gp_status reduce_rows(gp_run *run, const gp_segment_fold *fold, const gp_tensor *values,
                              const gp_tensor *ends, const gp_tensor *totals) {
     gp_job job;
-    start_job(run, fold, values, ends, &job);
-    const int64_t width = gp_operand_extent(&job.in[0], GP_INNER);
-    job.least_chunk *= width;
+    const int64_t width = gp_row_width(values);
+    if (fold->gathering != NULL) {
+        gp_start_gathering_job(run, fold, ends, &job);
+    } else {
+        start_job(run, fold, values, ends, &job);
+        job.least_chunk *= width;
+    }
     gp_sink sink = {.data = {totals->data},
                     .size = {width * gp_dtype_size(fold->result)},
                     .capacity = totals->shape[0],
                     .on_host = totals->on_host,
                     .unwanted = true};
     job.sink = &sink;
-    if (fold->recipe.writes != fold->result) {
-        job.primitive = reduce_and_narrow;
-        job.spec = fold;
-    }
+    job.primitive = fold->recipe.writes != fold->result ? reduce_and_narrow : reduce_chunk;
+    job.spec = fold;
     return gp_run_job(run, &job);
 }
 
@@ -111,60 +122,97 @@ gp_status gp_pass_totals(gp_run *run, const gp_segment_fold *fold, const gp_tens
                          const gp_tensor *totals) {
     const gp_tensor *values = &fold->values;
     if (gp_tensor_size(values) == 0 || gp_tensor_size(totals) == 0) return GP_OK;
-    if (values->on_host && gp_tensor_size(values) / values->shape[0] > MOST_STREAMED_COLUMNS)
+    if (fold->gathering == NULL && values->on_host && gp_row_width(values) > MOST_STREAMED_COLUMNS)
         return reduce_strips(run, fold, ends, totals);
     return reduce_rows(run, fold, values, ends, totals);
 }
 
 // ---- The public calls ----
 
-typedef gp_status (*segment_pass)(gp_run *run, const gp_segment_fold *fold, const gp_tensor *ends,
-                                  const gp_tensor *out);
+// A call's work on the rows of one cover.
+typedef struct attempt {
+    const gp_segment_arguments *arguments;
+    bool scans;
+    gp_cover cover;
+    gp_tensor out;
+    gp_marking marking;
+    uint32_t findings[GP_FINDINGS];
+} attempt;
+
+static gp_tensor reversed(gp_tensor rows) {
+    rows.data += gp_max(rows.shape[0] - 1, 0) * rows.strides[0];
+    rows.strides[0] = -rows.strides[0];
+    return rows;
+}
+
+static gp_status fold_cover(gp_run *run, const attempt *t, const gp_tensor *ends) {
+    const gp_segment_arguments *a = t->arguments;
+    gp_segment_fold fold = a->fold;
+    gp_tensor_slice(&fold.values, 0, t->cover.base, t->cover.length);
+    if (t->scans) {
+        const gp_tensor out = a->reverse ? reversed(t->out) : t->out;
+        if (a->reverse) fold.values = reversed(fold.values);
+        return gp_pass_segmented_scan(run, &fold, ends, &out);
+    }
+    gp_gathering gathering;
+    if (fold.gathering != NULL) GP_TRY(gp_prepare_gathering(run, t->cover.base, &fold, &gathering));
+    return gp_pass_totals(run, &fold, ends, &t->out);
+}
 
 // Marks the ends, and runs the pass over them. Bad offsets cannot cause an out-of-bounds access, so
 // on a GPU the pass is queued before the check's result is read, and runs while the host waits.
-static gp_status check_and_run(gp_run *run, const gp_segment_arguments *a, segment_pass pass,
-                               const gp_tensor *out, gp_marking *marking, bool *has_empty) {
-    const int64_t length = a->fold.values.shape[0];
+static gp_status check_and_run(gp_run *run, attempt *t) {
+    const gp_segment_arguments *a = t->arguments;
     gp_tensor ends;
-    GP_TRY(gp_mark_ends(run, &a->offsets, length, marking, &ends));
-    uint32_t findings[GP_FINDINGS] = {0};
+    GP_TRY(gp_new_folded_rows(run, &a->fold, 0,
+                              t->scans ? t->cover.length : a->offsets.shape[0] - 1, &t->out));
+    GP_TRY(gp_mark_ends(run, &a->offsets, t->cover, a->reverse, &t->marking, &ends));
     if (ends.on_host) {
-        memcpy(findings, marking->findings, sizeof findings);
-        if (!findings[GP_BAD_OFFSETS]) GP_TRY(pass(run, &a->fold, &ends, out));
+        memcpy(t->findings, t->marking.findings, sizeof t->findings);
+        if (!t->findings[GP_BAD_OFFSETS]) GP_TRY(fold_cover(run, t, &ends));
     } else {
         gp_readback readback;
-        GP_TRY(gp_readback_start(&run->queue, marking->findings, sizeof findings, &readback));
-        const gp_status status = pass(run, &a->fold, &ends, out);
-        GP_TRY(gp_first_failure(status, gp_readback_finish(&readback, findings)));
+        GP_TRY(gp_readback_start(&run->queue, t->marking.findings, sizeof t->findings, &readback));
+        const gp_status status = fold_cover(run, t, &ends);
+        GP_TRY(gp_first_failure(status, gp_readback_finish(&readback, t->findings)));
     }
-    GP_TRY(gp_run_free(run, &ends));
-    *has_empty = findings[GP_HAS_EMPTY];
-    return findings[GP_BAD_OFFSETS] ? gp_refuse_offsets(run, &a->offsets, length) : GP_OK;
+    return gp_run_free(run, &ends);
+}
+
+// Offsets on a GPU are first taken to cover all rows, which spares a wait. That is not so
+// with indices, since one that they leave out must raise no error.
+static gp_status fold_segments(gp_run *run, attempt *t) {
+    const gp_segment_arguments *a = t->arguments;
+    const int64_t rows = a->fold.values.shape[0];
+    t->cover.length = rows;
+    if (!a->offsets.on_host && a->fold.gathering == NULL) {
+        GP_TRY(check_and_run(run, t));
+        if (!t->findings[GP_BAD_OFFSETS]) return GP_OK;
+    }
+    GP_TRY(gp_find_cover(run, &a->offsets, rows, &t->cover));
+    GP_TRY(check_and_run(run, t));
+    return t->findings[GP_BAD_OFFSETS] ? gp_refuse_fall(run, &a->offsets) : GP_OK;
 }
 
 gp_status gp_segmented_scan(gp_run *run, const void *arguments) {
-    const gp_segment_arguments *a = arguments;
-    gp_tensor out;
-    gp_marking marking;
-    bool has_empty = false;
-    GP_TRY(gp_new_folded_rows(run, &a->fold, 0, a->fold.values.shape[0], &out));
-    return check_and_run(run, a, gp_pass_segmented_scan, &out, &marking, &has_empty);
+    return fold_segments(run, &(attempt){arguments, .scans = true});
 }
 
 gp_status gp_segmented_reduce(gp_run *run, const void *arguments) {
     const gp_segment_arguments *a = arguments;
-    const int64_t segments = a->offsets.shape[0] - 1;
-    gp_tensor totals;
-    gp_marking marking;
-    bool has_empty = false;
-    GP_TRY(gp_new_folded_rows(run, &a->fold, 0, segments, &totals));
-    GP_TRY(check_and_run(run, a, gp_pass_totals, &totals, &marking, &has_empty));
+    attempt t = {a, .scans = false};
+    GP_TRY(fold_segments(run, &t));
+    const bool has_empty = t.findings[GP_HAS_EMPTY];
     if (has_empty && a->lacks_identity)
         return gp_fail(GP_BAD_VALUE, "an empty segment needs an identity or an initial value, and "
                                      "the Operator has neither");
-    if (!has_empty || gp_tensor_size(&totals) == 0) return GP_OK;
-    gp_tensor out = totals;
-    if (!totals.on_host) GP_TRY(gp_new_folded_rows(run, &a->fold, 1, segments, &out));
-    return gp_spread_totals(run, &marking, a->identity, &totals, &out);
+    // Positions count from the base until the end.
+    const int64_t shift = a->finds_positions ? t.cover.base : 0;
+    const gp_value identity = a->finds_positions ? gp_integer_as(GP_I64, -1 - shift) : a->identity;
+    gp_tensor out = t.out;
+    if (has_empty && gp_tensor_size(&out) > 0) {
+        if (!out.on_host) GP_TRY(gp_new_folded_rows(run, &a->fold, 1, out.shape[0], &out));
+        GP_TRY(gp_spread_totals(run, &t.marking, identity, &t.out, &out));
+    }
+    return shift == 0 ? GP_OK : gp_pass_compute_with(run, GP_DO_ADD, &out, shift, &out);
 }

@@ -8,11 +8,20 @@
 
 #include "runtime/ops/run.h"
 
+// Rows that are made as they are read: a[indices] * weights. Either list may be missing.
+typedef struct gp_gathering {
+    gp_tensor array, indices, weights;
+    bool has_indices, has_weights;
+    gp_dtype product; // the dtype of the rows
+    int64_t first;    // the number of the first index, for errors
+} gp_gathering;
+
 // What is folded, and how.
 typedef struct gp_segment_fold {
     gp_tensor values;
-    gp_recipe recipe; // from gp_recipe_widen_for_segments
-    gp_dtype via;     // the values are converted to this before the dtype that the recipe reads
+    const gp_gathering *gathering; // for a reduction: NULL, or what the values only describe
+    gp_recipe recipe;              // from gp_recipe_widen_for_segments
+    gp_dtype via; // the values are converted to this before the dtype that the recipe reads
     gp_dtype result;
     void *unit; // of the result, as in gp_tensor
 } gp_segment_fold;
@@ -30,12 +39,15 @@ gp_status gp_pass_totals(gp_run *run, const gp_segment_fold *fold, const gp_tens
 gp_status gp_pass_segmented_scan(gp_run *run, const gp_segment_fold *fold, const gp_tensor *ends,
                                  const gp_tensor *out);
 
-// segmented_scan and segmented_reduce. Both wait until the offsets have been checked.
+// segmented_scan and segmented_reduce. Both wait until the offsets have been checked, and work on
+// only the rows that those cover (offsets.h).
 typedef struct gp_segment_arguments {
     gp_segment_fold fold;
-    gp_tensor offsets;   // 1-d integers, at least one
-    bool lacks_identity; // so an empty segment is an error
-    gp_value identity;   // or the initial value: the total of an empty segment
+    gp_tensor offsets;    // 1-d integers, at least one
+    bool lacks_identity;  // so an empty segment is an error
+    bool reverse;         // of a scan
+    bool finds_positions; // the totals are numbers of rows, and an empty segment has -1
+    gp_value identity;    // or the initial value: the total of an empty segment
 } gp_segment_arguments;
 
 gp_status gp_segmented_scan(gp_run *run, const void *arguments);

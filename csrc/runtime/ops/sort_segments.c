@@ -35,7 +35,7 @@ static gp_status survey(gp_run *run, const gp_segment_sort_arguments *a, const g
     GP_TRY(gp_run_bring(run, gp_queue_near(run, &(gp_tensor){.on_host = true}), &block));
     s->surveyed = &((findings *)block.data)->survey;
     s->long_segments = ((findings *)block.data)->long_segments;
-    return s->surveyed->is_bad ? gp_refuse_offsets(run, &a->offsets, a->line.shape[0]) : GP_OK;
+    return s->surveyed->is_bad ? gp_refuse_fall(run, &a->offsets) : GP_OK;
 }
 
 static gp_status sort_long_segment(gp_run *run, const gp_segment_sorting *s, gp_segment segment,
@@ -78,6 +78,15 @@ gp_status gp_sort_short_segments(gp_run *run, const gp_tensor *line, const gp_te
     s.values = out->data;
     *left = (gp_long_segments){s.long_segments, s.surveyed->long_count};
     return run->queue.engine->sort_segments(&run->queue, &s);
+}
+
+gp_status gp_order_segments(gp_run *run, const gp_tensor *line, const gp_tensor *offsets,
+                            int64_t first, gp_ordering ordering, const gp_tensor *out) {
+    const gp_segment_sort_arguments a = {*line, *offsets, .list = GP_POSITIONS};
+    gp_segment_sorting s;
+    GP_TRY(survey(run, &a, offsets, first, line->shape[0], &s));
+    s.ordering = ordering;
+    return sort_surveyed(run, GP_POSITIONS, &s, line, out);
 }
 
 // ---- Host arrays ----
@@ -126,7 +135,7 @@ static gp_status sort_alone(gp_run *run, const streaming *t, const gp_batch *bat
     gp_tensor_slice(&to, 0, batch->first, batch->count);
     GP_TRY(gp_order_in_batches(run, &o, INT64_MAX, &to));
     if (o.list == GP_VALUES) return GP_OK;
-    return gp_pass_compute_with(run, GP_DO_ADD, &to, batch->first, &to);
+    return gp_pass_compute_with(run, GP_DO_ADD, &to, t->all->first + batch->first, &to);
 }
 
 static gp_status sort_batch(gp_run *run, void *context, gp_batch *batch) {
@@ -136,7 +145,7 @@ static gp_status sort_batch(gp_run *run, void *context, gp_batch *batch) {
     GP_TRY(gp_run_new_like(run, GP_SCRATCH, &t->result, 1, &batch->count, batch->out));
     const struct gp_block_of_scratch *mark = run->scratch;
     gp_segment_sorting s;
-    GP_TRY(survey(run, t->a, &batch->in[1], batch->first, batch->count, &s));
+    GP_TRY(survey(run, t->a, &batch->in[1], t->all->first + batch->first, batch->count, &s));
     GP_TRY(sort_surveyed(run, t->a->list, &s, &batch->in[0], batch->out));
     GP_TRY(gp_run_free_since(run, mark));
     GP_TRY(gp_run_free(run, &batch->in[0]));
@@ -152,14 +161,18 @@ static gp_status sort_in_batches(gp_run *run, void *context, int64_t *most) {
 }
 
 gp_status gp_sort_segments(gp_run *run, const void *arguments) {
-    const gp_segment_sort_arguments *a = arguments;
-    const int64_t length = a->line.shape[0];
+    gp_segment_sort_arguments covered = *(const gp_segment_sort_arguments *)arguments;
+    const gp_segment_sort_arguments *a = &covered;
+    gp_cover cover;
+    GP_TRY(gp_find_cover(run, &a->offsets, a->line.shape[0], &cover));
+    gp_tensor_slice(&covered.line, 0, cover.base, cover.length);
+    const int64_t length = cover.length;
     gp_segment_sorting all;
     streaming t = {.a = a, .all = &all, .offsets = a->offsets, .result = a->line};
     if (a->list == GP_POSITIONS) t.result.dtype = GP_I64;
     GP_TRY(gp_new_batched_result(run, 0, &t.result));
-    GP_TRY(gp_prepare_offsets(run, gp_scratch_near(&t.result), length, &t.offsets));
-    GP_TRY(survey(run, a, &t.offsets, 0, length, &all));
+    GP_TRY(gp_prepare_offsets(run, gp_scratch_near(&t.result), cover.base + length, &t.offsets));
+    GP_TRY(survey(run, a, &t.offsets, cover.base, length, &all));
     if (length == 0) return GP_OK;
     gp_tensor line = a->line;
     if (run->on_host && (!gp_engine_holds_results(run) || !gp_tensor_is_dense(&line) ||

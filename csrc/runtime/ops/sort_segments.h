@@ -11,8 +11,13 @@ typedef struct gp_segment_sort_arguments {
     int list; // the result: GP_VALUES, or GP_POSITIONS in the whole line
 } gp_segment_sort_arguments;
 
-// It waits until the offsets have been checked.
+// It waits until the offsets have been checked, and sorts the elements that they cover (offsets.h).
 gp_status gp_sort_segments(gp_run *run, const void *arguments);
+
+// Fills `out` with the positions that sort each segment, from `first` on, which is the first
+// offset. The tensors are as below, and the line has only the elements that the offsets cover.
+gp_status gp_order_segments(gp_run *run, const gp_tensor *line, const gp_tensor *offsets,
+                            int64_t first, gp_ordering ordering, const gp_tensor *out);
 
 // A list in scratch on the host, in any order.
 typedef struct gp_long_segments {
