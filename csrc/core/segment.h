@@ -104,12 +104,13 @@ GP_INLINE int gp_mark_batch(const gp_marking *m, int64_t batch,
 
 // ---- Rows that are looked up ----
 
-// A GPU can reduce table[indices] * weights as it reads them. The chunk's first input then has an
-// index for each position, and its third a weight or no data. An index may count from the end, and
-// one that is out of range is an error (errors.h).
+// An engine can reduce table[indices] * weights as it reads them, the CPU's only for one column.
+// The chunk's first input then has an index for each position, and its third a weight or no data.
+// An index may count from the end, and one that is out of range is an error.
 typedef struct gp_lookup {
     const char *table; // of the fold's elements, or NULL for no lookup
     int64_t rows;      // at least 1
+    int64_t from_end;  // is added to a negative index: the rows, or 0 for uint64
     int64_t row_stride, column_stride;
     int index_size; // 4 or 8
     int64_t first;  // the number of the line's first position, for that error

@@ -7,11 +7,11 @@ enum { BATCH = 256 };
 #define DEFINE_FIND_ROWS(type)                                                                     \
     GP_VECTORISED static bool find_rows_##type(const gp_lookup *of, const type *indices,           \
                                                int64_t count, int64_t *restrict rows) {            \
-        const int64_t length = of->rows;                                                           \
+        const int64_t length = of->rows, from_end = of->from_end;                                  \
         uint64_t outside = 0; /* in its sign */                                                    \
         for (int64_t k = 0; k < count; k++) {                                                      \
             const int64_t index = indices[k];                                                      \
-            rows[k] = index + (index < 0 ? length : 0);                                            \
+            rows[k] = index + (index < 0 ? from_end : 0);                                          \
             outside |= rows[k] | ((uint64_t)length - 1 - rows[k]);                                 \
         }                                                                                          \
         return outside <= INT64_MAX;                                                               \

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from gpuprim import _core
 from gpuprim._array._formulas import check_out
-from gpuprim._array._operands import Operands, writable
+from gpuprim._array._operands import Operands, kind_of, writable
 from gpuprim._ops._ranges import expand_ranges
 from gpuprim._ops._segment import segmented_reduce
 
@@ -34,10 +34,13 @@ def reduceat(a: Any, indices: Any, op: Operator, axis: int, out: Out, dtype: DTy
             raise ValueError(f"indices must be 1-d, but their shape is {starts.shape}")
         if starts.size and starts.dtype.kind not in "biu":
             raise TypeError(f"indices must be integers, not {starts.dtype}")
-        starts, length = starts.astype(np.int64), array.shape[axis]
+        length = array.shape[axis]
         if len(outside := np.flatnonzero((starts < 0) | (starts >= length))):
             at = int(outside[0])
             raise IndexError(f"indices[{at}] is {int(starts[at])}, which is outside [0, {length})")
+        starts = starts.astype(np.int64)
+        if dtype is None and out is not None and kind_of(out.dtype) in "fc":
+            dtype = _core.common_dtype(array.dtype, out.dtype)
         totals = np.moveaxis(_reduce_rows(np.moveaxis(array, axis, 0), starts, op, dtype), 0, axis)
         if out is None:
             return totals

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
+from gpuprim._array._formulas import evaluate, step
 from gpuprim._array._operands import Operands, empty_result, kind_of
 from gpuprim._ops._operators import operator_name, reduction_name
 
@@ -14,24 +15,30 @@ if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, DType, Operator
 
 
+def _unwrapped(wrapped: Any, rounded: Any) -> Any:
+    """A sum of 64-bit integers, from its low bits and an estimate of the rest."""
+    turns = step("rint", step("multiply", step("subtract", rounded, wrapped), 2.0**-64))
+    return step("add", step("multiply", turns, 2.0**64), wrapped)
+
+
 def _mean(
     a: Any, offsets: Any, indices: Any, weights: Any, dtype: DType, device: str | None
 ) -> Any:
     with Operands(a, offsets, *(() if weights is None else (weights,))) as (rows, bounds, *factors):
+
+        def sums(wide: DType) -> Any:
+            return _core.segmented_reduce(
+                rows, offsets, "add", wide, device, None, indices, weights
+            )
+
         product = _core.common_dtype(rows.dtype, *(factor.dtype for factor in factors))
         is_whole = product.kind in "biu"
         result = np.dtype(dtype if dtype is not None else np.float64 if is_whole else product)
         if kind_of(result) not in "fc":
             raise TypeError(f"a mean of segments must be a float or complex, not {result}")
-        # Integers whose sum cannot wrap are added exactly, and half floats as float32.
-        wide = (
-            None
-            if is_whole and product.itemsize < 8
-            else np.float32
-            if result.itemsize < 4
-            else result
-        )
-        totals = _core.segmented_reduce(rows, offsets, "add", wide, device, None, indices, weights)
+        totals = sums(None if is_whole else np.float32 if result.itemsize < 4 else result)
+        if is_whole and product.itemsize == 8:
+            totals = evaluate(_unwrapped, totals, sums(np.float64), device=device)
         lengths = _core.ufunc("subtract", None, device, bounds[1:], bounds[:-1])
         out = totals if totals.dtype == result else empty_result(totals.shape, result, totals)
         counts = lengths.reshape(-1, *(1,) * (rows.ndim - 1))

@@ -23,7 +23,7 @@ __device__ __forceinline__ void look_up_units(const Tile<Shape> &tile, const Loo
     using Held = std::conditional_t<Scan::kWidens, typename Scan::Acc, Element>;
     using Row = Pack<Element, kCount>;
     constexpr int kUnits = Shape::kRun / kCount;
-    constexpr int kBatch = kCount > 1 ? 8 : 64 / int(sizeof(Element));
+    constexpr int kBatch = 8;
     const int column_bits = tile.tiling.bits[GP_INNER];
     const int64_t first = tile.start(GP_LENGTH);
     const int index_stride = int(l.indices.stride[GP_LENGTH]),
@@ -51,7 +51,7 @@ __device__ __forceinline__ void look_up_units(const Tile<Shape> &tile, const Loo
         int bad = -1;
 #pragma unroll
         for (int k = kBatch - 1; k >= 0; k--) {
-            uint64_t row = rows[k] + (rows[k] < 0 ? l.of.rows : 0);
+            uint64_t row = rows[k] + (rows[k] < 0 ? l.of.from_end : 0);
             if (row >= uint64_t(l.of.rows)) row = 0, bad = position_of(k);
             const int column =
                 min(int(index_of(k) & ((1 << column_bits) - 1)), tile.filled[GP_INNER] - kCount);

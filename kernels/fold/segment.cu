@@ -16,11 +16,11 @@ template <class Scan> struct LookupArgs {
 };
 
 // What shared memory leaves is the L1 cache, which holds the lookups in flight. So fewer blocks are
-// resident than in other scans.
-constexpr int kLookupBlocks = 4;
+// resident than in other scans: with six, a product of float64 takes twice as long.
+template <class Scan> constexpr int kLookupBlocks = sizeof(typename Scan::Result) == 4 ? 5 : 4;
 
 template <class Scan>
-__global__ void __launch_bounds__(kThreads, kLookupBlocks)
+__global__ void __launch_bounds__(kThreads, kLookupBlocks<Scan>)
     reduce_looked_up(const __grid_constant__ LookupArgs<Scan> args) {
     fold_tile<Scan, true>(args.segments, [&](const auto &tile, unsigned char *shared) {
         look_up_tile<Scan>(tile, args.lookup, shared, args.segments.params);
@@ -40,8 +40,9 @@ cudaError_t launch_lookup(const gp_lookup &of, const gp_chunk &chunk, SegmentArg
                              (uintptr_t(of.table) | of.row_stride) % kUnit == 0;
     args.prefetch = Prefetch();
     const auto kernel = reduce_looked_up<Scan>;
-    if (cudaError_t error = cudaFuncSetAttribute(
-            kernel, cudaFuncAttributePreferredSharedMemoryCarveout, kLookupBlocks * 100 * 36 / 228))
+    if (cudaError_t error =
+            cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
+                                 kLookupBlocks<Scan> * 100 * 36 / 228))
         return error;
     return launch(
         kernel, args.tiling.tiles(), kThreads, shared_bytes, stream,

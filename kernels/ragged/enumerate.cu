@@ -14,6 +14,9 @@ constexpr int kThreads = 256, kRounds = 16, kItems = 4, kTile = kThreads * kRoun
 // Beyond this many segments, nearly all of them empty, each element searches for its own.
 constexpr int kMostMarking = 8 * kTile;
 
+// Up to this many segments keep their *shifts*, from an element to its place, in shared memory.
+constexpr int kMostShifts = kTile / 4;
+
 // A whole warp finds one element's segment. Each round leaves a 32nd of the candidates.
 __device__ __forceinline__ int64_t segment_by_warp(const gp_enumeration &e, int64_t element) {
     int64_t low = 0;
@@ -33,15 +36,18 @@ template <class T, bool kPlaces> struct Stretch {
     int64_t done, first; // the index of its first element in the results, and that element
     int count;
 
+    // The number of an element. One past the last repeats that.
+    __device__ __forceinline__ uint64_t number_of(int index, int64_t segment) const {
+        return kPlaces ? gp_place_of(&e, segment, element(index)) : e.first_id + segment;
+    }
+
+    __device__ __forceinline__ uint64_t element(int index) const {
+        return uint64_t(first) + min(index, count - 1);
+    }
+
     // Writes the results of N elements that are a warp apart.
     template <int N>
-    __device__ __forceinline__ void write(int index, const int64_t (&segments)[N]) const {
-        uint64_t numbers[N];
-#pragma unroll
-        for (int k = 0; k < N; k++)
-            numbers[k] = kPlaces ? gp_place_of(&e, segments[k],
-                                               uint64_t(first) + min(index + k * kWarp, count - 1))
-                                 : e.first_id + segments[k];
+    __device__ __forceinline__ void write(int index, uint64_t (&numbers)[N]) const {
         if (e.table != nullptr)
 #pragma unroll
             for (uint64_t &number : numbers)
@@ -54,7 +60,7 @@ template <class T, bool kPlaces> struct Stretch {
 };
 
 template <class T, bool kPlaces>
-__global__ void __launch_bounds__(kThreads, blocks_that_fit(kPlaces ? 5 : 8, kThreads))
+__global__ void __launch_bounds__(kThreads, blocks_that_fit(kPlaces ? 6 : 8, kThreads))
     enumerate_tiles(const __grid_constant__ gp_enumeration e) {
     __shared__ int64_t ends[2];
     __shared__ int marks[kTile], lasts[kThreads / kWarp]; // as segments after the tile's first
@@ -75,12 +81,18 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(kPlaces ? 5 : 8, kTh
     const int64_t low = ends[0], later = ends[1] - low;
     if (later > kMostMarking) {
 #pragma unroll 1
-        for (int index = int(threadIdx.x); index < tile.count; index += kThreads)
-            tile.write(index, {gp_segment_among(e.offsets, low, later + 1,
-                                                gp_element_of(&e, done + index))});
+        for (int index = int(threadIdx.x); index < tile.count; index += kThreads) {
+            uint64_t number[] = {tile.number_of(
+                index, gp_segment_among(e.offsets, low, later + 1, tile.element(index)))};
+            tile.write(index, number);
+        }
         return;
     }
-    // Of segments that start together, only the last has an element.
+    __shared__ uint64_t shifts[kPlaces ? kMostShifts : 1];
+    const bool has_shifts = kPlaces && later < kMostShifts;
+    for (int k = int(threadIdx.x); has_shifts && k <= later; k += kThreads)
+        shifts[k] = gp_place_of(&e, low + k, 0);
+        // Of segments that start together, only the last has an element.
 #pragma unroll 2
     for (int k = int(threadIdx.x) + 1; k <= later; k += kThreads) {
         const int64_t start = gp_bound_at(e.offsets, low + k);
@@ -101,7 +113,7 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(kPlaces ? 5 : 8, kTh
     carried = warp_all(lane < warp ? lasts[lane] : 0, 1, kWarp, larger);
 #pragma unroll 1
     for (int index = own; index < own + kRounds * kWarp; index += kItems * kWarp) {
-        int64_t segments[kItems];
+        int segments[kItems];
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
             const int mark = marks[index + k * kWarp];
@@ -109,9 +121,19 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(kPlaces ? 5 : 8, kTh
             const int nearest = __shfl_sync(~0U, mark, lane - __clz(int(marked)));
             const int segment = marked != 0 ? nearest : carried;
             carried = __shfl_sync(~0U, segment, kWarp - 1);
-            segments[k] = low + segment;
+            segments[k] = segment;
         }
-        tile.write(index, segments);
+        uint64_t numbers[kItems];
+        if (has_shifts) {
+#pragma unroll
+            for (int k = 0; k < kItems; k++)
+                numbers[k] = shifts[segments[k]] + tile.element(index + k * kWarp);
+        } else {
+#pragma unroll
+            for (int k = 0; k < kItems; k++)
+                numbers[k] = tile.number_of(index + k * kWarp, low + segments[k]);
+        }
+        tile.write(index, numbers);
     }
 }
 

@@ -151,6 +151,15 @@ def test_errors_with_a_size(move, function, arrays, size, message):
         function(*map(move, arrays), size=size)
 
 
+@pytest.mark.simulated
+def test_a_refused_size_leaves_no_error_behind():
+    pair = gp.asarray([0, 2])
+    for function, arrays in [(gp.segment_ids, 1), (gp.expand_ranges, 2), (gp.repeat, 2)]:
+        with pytest.raises((gp.OutOfMemoryError, ValueError), match=str(2**50)):
+            function(*[pair] * arrays, size=2**50)
+        gp.synchronize()
+
+
 @each_place
 def test_numbers_that_the_dtype_cannot_hold(move):
     assert int(gp.segment_ids(move(np.arange(129)), dtype="i1")[-1]) == 127

@@ -40,6 +40,7 @@ def test_dtype_and_out():
     [
         ([0, 3], IndexError, r"indices\[1\] is 3"),
         ([-1], IndexError, r"indices\[0\] is -1"),
+        (np.uint64([2**64 - 1]), IndexError, str(2**64 - 1)),
         ([[0]], ValueError, "1-d"),
         (np.ones(1), TypeError, "float64"),
     ],
@@ -47,3 +48,8 @@ def test_dtype_and_out():
 def test_errors(indices, error, message):
     with pytest.raises(error, match=message):
         np.add.reduceat(gp.ones(3), indices)
+
+
+def test_a_wider_out_widens_the_sum():
+    out = np.add.reduceat(gp.asarray([1e8, 1, 1], "f4"), [0], out=gp.empty(1))
+    assert out.tolist() == [100_000_002]

@@ -307,7 +307,9 @@ def test_means(dtype):
         assert_close(got[k], expect("mean", [a[offsets[k] : offsets[k + 1]]], {"axis": 0}))
 
 
-def test_a_mean_does_not_overflow_with_its_sum():
+def test_a_mean_neither_overflows_nor_cancels():
+    assert gp.segmented_reduce([2**60, 1, -(2**60)], [0, 3], "mean") == 1 / 3
+    assert gp.segmented_reduce(np.full(3, 2**64 - 2**11), [0, 2], "mean") == 2**64 - 2**11
     assert gp.segmented_reduce(np.full(9, 2**62), [0, 9], "mean") == 2**62
     assert gp.segmented_reduce(np.full(9, 60_000, "f2"), [0, 9], "mean") == 60_000
     assert gp.segmented_reduce([1, 2], [0, 2], "mean", dtype="f4").dtype == "f4"

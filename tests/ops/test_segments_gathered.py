@@ -132,10 +132,10 @@ def test_indices_outside_the_offsets_are_never_read(op):
 @pytest.mark.simulated
 @pytest.mark.parametrize("move", [np.asarray, gp.to_device])
 @pytest.mark.parametrize("op", ["sum", "prod"])
-@pytest.mark.parametrize("bad", [5, -6, 2**40, -(2**63)])
+@pytest.mark.parametrize("bad", [5, -6, 2**40, -(2**63), 2**64 - 1])
 def test_a_bad_index_is_named_by_its_position(move, op, bad):
     gp.configure(chunk_bytes=2**14)
-    indices = np.zeros(9000, int)
+    indices = np.zeros(9000, np.array(bad).dtype)
     indices[8191] = bad
     with raises_by_the_next_wait(IndexError, "out of bounds .* position 8191"):
         gathered(move(np.ones(5)), move([3, 9000]), move(indices), op=op)

@@ -40,10 +40,10 @@ static int run_expand_ranges(gp_call *call, PyObject *const *args) {
     const int64_t count = gp_tensor_size(gp_tensor_size(&a.starts) == 1 ? &a.stops : &a.starts);
     if (!gp_tensor_broadcasts_to(&a.starts, 1, &count) ||
         !gp_tensor_broadcasts_to(&a.stops, 1, &count))
-        return gp_raise_shapes(
-            PyExc_ValueError,
-            "starts and stops must broadcast to one line, but their shapes are %R and %R",
-            a.starts.ndim, a.starts.shape, a.stops.ndim, a.stops.shape);
+        return gp_raise_shapes(PyExc_ValueError,
+                               "starts and stops must be 1-d and of one length, or one number, but "
+                               "their shapes are %R and %R",
+                               a.starts.ndim, a.starts.shape, a.stops.ndim, a.stops.shape);
     gp_tensor_broadcast(&a.starts, 1, &count);
     gp_tensor_broadcast(&a.stops, 1, &count);
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], false));

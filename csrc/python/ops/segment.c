@@ -100,7 +100,7 @@ static int stand_in_for_rows(gp_call *call, PyArray_Descr *descr, const gp_tenso
     static const npy_intp strides[GP_MAX_DIMS];
     call->in[call->input_count++] = call->in[VALUES];
     call->in[VALUES] = (gp_array){0};
-    Py_INCREF((PyObject *)descr);
+    Py_XINCREF((PyObject *)descr);
     return gp_array_take(PyArray_NewFromDescr(&PyArray_Type, descr, rows->ndim, rows->shape,
                                               strides, &never_read, 0, NULL),
                          &call->in[VALUES]);

@@ -12,6 +12,7 @@ enum { INDICES, ENDS, WEIGHTS };
 enum { LEAST_USES_OF_A_COPY = 4 };
 
 static gp_dtype index_dtype(const gp_tensor *indices) {
+    if (indices->dtype == GP_U64) return GP_U64;
     return indices->dtype == GP_I32 || gp_dtype_size(indices->dtype) <= 2 ? GP_I32 : GP_I64;
 }
 
@@ -49,6 +50,7 @@ gp_status gp_prepare_gathering(gp_run *run, int64_t base, gp_segment_fold *fold,
     if (looks_up && gp_tensor_reshape(&table, 2, shape))
         fold->recipe.spec.lookup = (gp_lookup){table.data,
                                                shape[0],
+                                               g->indices.dtype == GP_U64 ? 0 : shape[0],
                                                table.strides[0],
                                                shape[1] > 1 ? table.strides[1] : 0,
                                                gp_dtype_size(index_dtype(&g->indices)),
@@ -61,13 +63,13 @@ void gp_start_gathering_job(const gp_run *run, const gp_segment_fold *fold, cons
     const gp_gathering *g = fold->gathering;
     const int64_t width = gp_row_width(&fold->values);
     const gp_tensor *inputs[] = {g->has_indices ? &g->indices : &g->weights, ends, &g->weights};
-    gp_job_start(job, &run->queue, g->has_indices && g->has_weights ? 3 : 2);
-    for (int k = 0; k < job->input_count; k++) {
-        gp_tensor input = *inputs[k];
-        if (inputs[k] == &g->indices && input.dtype == GP_U64) input.dtype = GP_I64;
-        gp_group_operand(&input, input.shape, 0, 1, &job->in[k]);
+    const int count = g->has_indices && g->has_weights ? 3 : 2;
+    gp_job_start(job, &run->queue, count);
+    for (int k = 0; k < count; k++) {
+        gp_group_operand(inputs[k], inputs[k]->shape, 0, 1, &job->in[k]);
         if (k != ENDS)
-            job->in[k].engine_dtype = inputs[k] == &g->weights ? g->product : index_dtype(&input);
+            job->in[k].engine_dtype =
+                inputs[k] == &g->weights ? g->product : index_dtype(inputs[k]);
     }
     job->in[ENDS].packing = GP_END_BITS;
     job->carry_size = 2 * fold->recipe.accumulator_size * width;

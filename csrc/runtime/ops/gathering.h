@@ -5,7 +5,7 @@
 #ifndef GP_RUNTIME_OPS_GATHERING_H
 #define GP_RUNTIME_OPS_GATHERING_H
 
-#include "runtime/ops/segment.h"
+#include "runtime/ops/segment_fold.h"
 
 // For a fold whose values have been sliced from `base` on. Makes `gathering` its own, with the
 // array where the engine can look it up, and sets any lookup in its spec.

@@ -54,6 +54,12 @@ gp_status gp_check_size(int64_t size, int64_t length) {
                    (long long)size, (long long)length);
 }
 
+gp_status gp_new_sized_result(gp_run *run, int64_t size, int axis, gp_tensor *result) {
+    if (size == GP_NO_SIZE) return GP_OK;
+    result->shape[axis] = size;
+    return gp_run_new_like(run, 0, result, result->ndim, result->shape, result);
+}
+
 // ---- Offsets ----
 
 static gp_status refuse_offset(gp_run *run, const gp_tensor *offsets, int64_t index) {
@@ -81,10 +87,11 @@ gp_status gp_measure_offsets(gp_run *run, gp_measured_offsets *m) {
     GP_TRY(check(&c, spec));
     GP_TRY(finish_checks(run, &c));
     const uint64_t *found = c.found[0];
-    if (found[GP_FIRST_BAD] != 0) return refuse_offset(run, &given, (int64_t)~found[GP_FIRST_BAD]);
+    if (found[GP_FIRST_BAD] != 0)
+        return refuse_offset(run, &given, gp_position_in(found[GP_FIRST_BAD]));
     if (found[GP_FIRST_LONG] != 0)
         return gp_fail(GP_OVERFLOW, "segment %lld has over %llu elements, too many for the dtype",
-                       (long long)~found[GP_FIRST_LONG], (unsigned long long)m->longest);
+                       gp_position_in(found[GP_FIRST_LONG]), (unsigned long long)m->longest);
     m->length = c.waits ? (int64_t)found[GP_SPANNED] : m->size;
     return gp_check_size(m->size, m->length);
 }
@@ -99,9 +106,10 @@ gp_status gp_number_elements(gp_run *run, const void *arguments) {
                        (long long)segments, (unsigned long long)numbers);
     gp_measured_offsets m = {a->offsets, a->size,
                              .longest = a->gives_places ? numbers : UINT64_MAX};
-    gp_tensor out;
+    gp_tensor out = {.dtype = a->dtype, .ndim = 1};
+    GP_TRY(gp_new_sized_result(run, a->size, 0, &out));
     GP_TRY(gp_measure_offsets(run, &m));
-    GP_TRY(gp_run_new(run, 0, a->dtype, 1, &m.length, &out));
+    if (a->size == GP_NO_SIZE) GP_TRY(gp_new_sized_result(run, m.length, 0, &out));
     const gp_enumeration e = {.offsets = gp_bounds_of(&m.offsets, 0),
                               .segments = segments,
                               .gives_places = a->gives_places};
@@ -154,7 +162,7 @@ gp_status gp_join_ranges(gp_run *run, gp_tensor *starts, const gp_tensor *stops,
     GP_TRY(finish_checks(run, &c));
     if (c.found[0][GP_FIRST_BAD] != 0)
         return refuse_range(run, starts == NULL ? NULL : &given, stops,
-                            (long long)~c.found[0][GP_FIRST_BAD]);
+                            gp_position_in(c.found[0][GP_FIRST_BAD]));
     if (c.found[1][GP_FIRST_BAD] != 0)
         return gp_fail(GP_OUT_OF_MEMORY, "the result would have a length of 2**63 or more");
     *length = c.waits ? (int64_t)c.found[1][GP_SPANNED] : size;
@@ -164,10 +172,11 @@ gp_status gp_join_ranges(gp_run *run, gp_tensor *starts, const gp_tensor *stops,
 
 gp_status gp_expand_ranges(gp_run *run, const void *arguments) {
     const gp_range_arguments *a = arguments;
-    gp_tensor starts = a->starts, offsets, values;
+    gp_tensor starts = a->starts, offsets, values = {.dtype = GP_I64, .ndim = 1};
     int64_t length = 0;
+    GP_TRY(gp_new_sized_result(run, a->size, 0, &values));
     GP_TRY(gp_join_ranges(run, &starts, &a->stops, a->size, 1, &offsets, &length));
-    GP_TRY(gp_run_new(run, 0, GP_I64, 1, &length, &values));
+    if (a->size == GP_NO_SIZE) GP_TRY(gp_new_sized_result(run, length, 0, &values));
     const gp_enumeration e = {.offsets = gp_bounds_of(&offsets, 0),
                               .segments = starts.shape[0],
                               .gives_places = true,

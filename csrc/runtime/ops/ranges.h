@@ -9,8 +9,17 @@
 
 enum { GP_NO_SIZE = -1 };
 
+// Of a check's finding, which keeps the highest ~position and so the first.
+static inline long long gp_position_in(uint64_t finding) {
+    return (long long)(UINT64_MAX - finding);
+}
+
 // Fails unless there is no size, or it is the length.
 gp_status gp_check_size(int64_t size, int64_t length);
+
+// If there is a size, makes result 0 like `result`, with that size along an axis. It comes before
+// any check is queued, so that a call which fails for lack of memory leaves no error behind.
+gp_status gp_new_sized_result(gp_run *run, int64_t size, int axis, gp_tensor *result);
 
 // Checks 1-d integer offsets that may start anywhere from 0, and makes them dense int32 or int64.
 // `length` is the elements that they span. Unless it is NULL, `lengths` gets each segment's.

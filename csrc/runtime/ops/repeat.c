@@ -119,9 +119,9 @@ static gp_status repeat_without_wait(gp_run *run, gp_repeat_arguments a, gp_tens
     const int64_t count = out->shape[a.axis];
     gp_tensor offsets;
     gp_tensor_broadcast(&a.repeats, 1, &count);
+    GP_TRY(gp_new_sized_result(run, a.size, a.axis, out));
     GP_TRY(
         gp_join_ranges(run, NULL, &a.repeats, a.size, GP_SCRATCH, &offsets, &out->shape[a.axis]));
-    GP_TRY(gp_run_new_like(run, 0, out, out->ndim, out->shape, out));
     if (gp_tensor_size(out) == 0) return GP_OK;
     GP_TRY(bring_array(run, &a, out));
     return gather_runs(run, &a, &offsets, 0, count, out);

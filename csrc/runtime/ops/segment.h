@@ -6,25 +6,7 @@
 #ifndef GP_RUNTIME_OPS_SEGMENT_H
 #define GP_RUNTIME_OPS_SEGMENT_H
 
-#include "runtime/ops/run.h"
-
-// Rows that are made as they are read: a[indices] * weights. Either list may be missing.
-typedef struct gp_gathering {
-    gp_tensor array, indices, weights;
-    bool has_indices, has_weights;
-    gp_dtype product; // the dtype of the rows
-    int64_t first;    // the number of the first index, for errors
-} gp_gathering;
-
-// What is folded, and how.
-typedef struct gp_segment_fold {
-    gp_tensor values;
-    const gp_gathering *gathering; // for a reduction: NULL, or what the values only describe
-    gp_recipe recipe;              // from gp_recipe_widen_for_segments
-    gp_dtype via; // the values are converted to this before the dtype that the recipe reads
-    gp_dtype result;
-    void *unit; // of the result, as in gp_tensor
-} gp_segment_fold;
+#include "runtime/ops/segment_fold.h"
 
 // Makes a result with `count` rows, each of the shape of the values' rows.
 gp_status gp_new_folded_rows(gp_run *run, const gp_segment_fold *fold, int slot, int64_t count,
