@@ -263,6 +263,7 @@ from gpuprim._ops._views import (
     swapaxes,
     transpose,
 )
+from gpuprim._ops._window import bfill, ewm_mean, ffill, rolling
 from gpuprim._settings import configure, stats
 from gpuprim._streams import Event, Stream
 
@@ -358,6 +359,7 @@ __all__ = [
     "atleast_2d",
     "average",
     "benchmark",
+    "bfill",
     "bincount",
     "bitwise_and",
     "bitwise_count",
@@ -411,6 +413,7 @@ __all__ = [
     "empty",
     "empty_like",
     "equal",
+    "ewm_mean",
     "exp",
     "exp2",
     "expand_dims",
@@ -418,6 +421,7 @@ __all__ = [
     "expm1",
     "eye",
     "fabs",
+    "ffill",
     "finfo",
     "flatnonzero",
     "flip",
@@ -556,6 +560,7 @@ __all__ = [
     "right_shift",
     "rint",
     "roll",
+    "rolling",
     "round",
     "run_length_encode",
     "scan",

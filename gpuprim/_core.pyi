@@ -436,6 +436,33 @@ def segmented_argsort(
 def segmented_topk(
     a: ArrayLike, offsets: ArrayLike, largest: bool, device: str | None, k: int, /
 ) -> tuple[Any, Any, Any]: ...
+def rolling(
+    a: Any,
+    axis: int,
+    dtype: DType,
+    out: Out,
+    reverse: bool,
+    device: str | None,
+    times: Any,
+    offsets: Any,
+    origin: int,
+    window: tuple[Any, ...],
+    /,
+) -> Any: ...
+def fill_gaps(
+    a: Any, axis: int, dtype: DType, out: Out, reverse: bool, device: str | None, /
+) -> Any: ...
+def ewm_mean(
+    a: Any,
+    axis: int,
+    dtype: DType,
+    out: Out,
+    reverse: bool,
+    device: str | None,
+    alpha: float,
+    adjust: bool,
+    /,
+) -> Any: ...
 def merge(
     a: ArrayLike, b: ArrayLike, dtype: DType, return_index: bool, device: str | None, /
 ) -> Any: ...

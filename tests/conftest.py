@@ -10,7 +10,9 @@ import gpuprim as gp
 # SciPy reads this as it is imported, and tests/clients needs it.
 os.environ["SCIPY_ARRAY_API"] = "1"
 
-pytest.register_assert_rewrite("clients", "paging", "products", "reference", "support", "twins")
+pytest.register_assert_rewrite(
+    "clients", "paging", "products", "reference", "support", "twins", "windows"
+)
 
 
 def pytest_addoption(parser):

@@ -31,10 +31,12 @@ struct gp_line_counting;
 struct gp_merging;
 struct gp_partitioning;
 struct gp_points;
+struct gp_range_check;
 struct gp_raveling;
+struct gp_reaching;
+struct gp_rolling;
 struct gp_segment_sorting;
 struct gp_selecting;
-struct gp_range_check;
 struct gp_sifting;
 
 #define GP_ENTRIES(X)                                                                              \
@@ -55,6 +57,9 @@ struct gp_sifting;
     X(search, gp_search_spec, CHUNK)                                                               \
     X(interp, struct gp_interp_table, CHUNK)                                                       \
     X(ravel, struct gp_raveling, CHUNK)                                                            \
+    X(roll, struct gp_rolling, CHUNK_WITH_SCRATCH)                                                 \
+    X(roll_median, struct gp_rolling, CHUNK_WITH_SCRATCH)                                          \
+    X(reach, struct gp_reaching, TASK)                                                             \
     X(cast_exactly, struct gp_exact_cast, TASK)                                                    \
     X(check_ranges, struct gp_range_check, TASK)                                                   \
     X(enumerate, struct gp_enumeration, TASK)                                                      \

@@ -21,8 +21,13 @@ typedef enum gp_error_kind {
     GP_LONG_SEGMENT,
     GP_BAD_LOOKUP,
     GP_WRONG_SIZE, // its value is the right one
+    GP_ROUNDED,
     GP_DOES_NOT_FIT,
 } gp_error_kind;
+
+#define GP_ROUNDED_MESSAGE                                                                         \
+    "a rolling sum, minimum or maximum of integers would be rounded as float64: pass "             \
+    "min_count=1 or fill_value= for exact integers, or convert them to floats first"
 
 enum { GP_ERROR_KINDS = 256 };
 

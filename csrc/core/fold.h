@@ -226,8 +226,15 @@ GP_COMPLEX_TERM(c128)
     X(sparse64, uint64_t, 2, sparse, gp_moments_if(gp_make_integer_moments(x, p->sign), y))        \
     X(sparse_c128, gp_c128, 2, complex_sparse, gp_mask_moments_c128(x, y.re != 0, p))
 
-// Only scans use wrap32, a sum that stays 32 bits wide. It pays only where every prefix is stored.
-#define GP_FOLDS(X) GP_REDUCE_FOLDS(X) X(wrap32, uint32_t, 1, add_u32, x)
+// Only scans use the last few. wrap32 is a sum that stays 32 bits wide, which pays only where every
+// prefix is stored. A fill keeps the latest value that is not NaN.
+#define GP_FOLDS(X)                                                                                \
+    GP_REDUCE_FOLDS(X)                                                                             \
+    X(wrap32, uint32_t, 1, add_u32, x)                                                             \
+    X(fill_f32, float, 1, latest_f32, x)                                                           \
+    X(fill64, uint64_t, 1, latest_u64, gp_key64(x, &p->key) < p->mask ? 0 : gp_key64(x, &p->key))  \
+    X(ewm, double, 1, weighed, gp_make_weighed(x, 1 - p->alpha))                                   \
+    X(plain_ewm, double, 1, smoothed, gp_make_smoothed(x, p->alpha))
 
 // Linear recurrences (affine.h): X(name, type, operands). A `decay` is one whose factor is
 // constant.
@@ -276,7 +283,11 @@ GP_COMPLEX_TERM(c128)
     X(xor8, xor_u32, uint8_t, (uint8_t)a)                                                          \
     X(xor16, xor_u32, uint16_t, (uint16_t)a)                                                       \
     X(xor32, xor_u32, uint32_t, a)                                                                 \
-    X(xor64, xor_u64, uint64_t, a)
+    X(xor64, xor_u64, uint64_t, a)                                                                 \
+    X(fill_f32, latest_f32, float, gp_f32_from_f32(a))                                             \
+    X(fill64, latest_u64, uint64_t, gp_unkey64(a, &p->key))                                        \
+    X(ewm, weighed, double, gp_f64_from_f64(a.mean))                                               \
+    X(plain_ewm, smoothed, double, gp_f64_from_f64(gp_mean_of_smoothed(a)))
 
 // These have the form of a scan, but only reduce segments.
 #define GP_POSITION_FOLDS(X) X(best32, best32, int64_t, a.index) X(best64, best64, int64_t, a.index)
@@ -286,7 +297,7 @@ GP_COMPLEX_TERM(c128)
     X(add_i32) X(add_u64) X(add_f32) X(add_f64) X(add_c64) X(add_c128) X(mul64) X(mul_f32)         \
     X(mul_f64) X(mul_c64) X(mul_c128) X(max32) X(max64) X(or64) X(xor64) X(best32) X(best64)
 
-// Those that a GPU can feed through a gp_lookup. The sums take weights too.
+// Those that an engine can feed through a gp_lookup. The sums take weights too.
 #define GP_LOOKUP_FOLDS(X) X(add_i32) X(add_u64) X(add_f32) X(add_f64) X(max32) X(max64)
 // clang-format on
 

@@ -109,4 +109,9 @@ GP_INLINE gp_key gp_ordering_key(gp_dtype dtype, bool smallest, bool nan_wins) {
     return key;
 }
 
+// Where NaN and NaT lose, they have the keys below this one.
+GP_INLINE uint64_t gp_least_key_of_number(gp_dtype dtype, const gp_key *key) {
+    return gp_dtype_kind(dtype) == 'f' ? 2 * key->bias : dtype == GP_TIME;
+}
+
 #endif

@@ -8,6 +8,7 @@
 #include "core/affine.h"
 #include "core/exp_sum.h"
 #include "core/key.h"
+#include "core/smoothing.h"
 
 // What happens to a total before it is stored.
 typedef enum gp_ending {
@@ -31,7 +32,8 @@ typedef struct __attribute__((aligned(16))) gp_value {
 // dtypes.
 typedef struct gp_fold_params {
     gp_key key;
-    uint64_t mask;  // for counts: an element is non-zero if it has one of these bits
+    uint64_t mask;  // for counts, an element is non-zero if it has one of these bits; for a fill,
+                    // lower keys are NaN's
     uint64_t sign;  // for integers: the sign bit, or 0 if they are unsigned
     bool conjugate; // for complex dots: conjugate the first operand
     bool has_initial;
@@ -44,6 +46,7 @@ typedef struct gp_fold_params {
     // A recurrence keeps an element here, for lines that have no initial value of their own.
     gp_value initial[sizeof(gp_scaled_c128) / sizeof(gp_value)];
     gp_value factor; // of a recurrence in which it is constant
+    double alpha;    // of an exponentially weighted mean
 } gp_fold_params;
 
 // For argmin and argmax: the largest key (key.h) so far, and its position.
@@ -380,6 +383,10 @@ enum { GP_ORDERED, GP_EXACT, GP_RECURRENCE };
       gp_end_log_f32(out, gp_log_weighted_f32(a), a.lead + a.rest, p))                             \
     X(weighted_f64, gp_weighted_f64, GP_ORDERED, gp_merge_weighted_f64(a, b),                      \
       gp_end_log_f64(out, gp_log_weighted_f64(a), a.lead + a.rest, p))                             \
+    X(latest_f32, float, GP_EXACT, b != b ? a : b, (void)out)                                      \
+    X(latest_u64, uint64_t, GP_EXACT, b == 0 ? a : b, (void)out)                                   \
+    X(weighed, gp_weighed, GP_ORDERED, gp_merge_weighed(a, b), (void)out)                          \
+    X(smoothed, gp_smoothed, GP_ORDERED, gp_merge_smoothed(a, b), (void)out)                       \
     X(affine_f32, gp_affine_f32, GP_RECURRENCE, gp_chain_f32(a, b), (void)out)                     \
     X(affine_f64, gp_affine_f64, GP_RECURRENCE, gp_chain_f64(a, b), (void)out)                     \
     X(affine_c64, gp_affine_c64, GP_RECURRENCE, gp_chain_c64(a, b), (void)out)                     \

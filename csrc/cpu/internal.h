@@ -46,6 +46,15 @@ GP_INLINE void gp_read_ahead(const void *reading, int64_t bytes) {
         __builtin_prefetch((const char *)reading + at + 8 * GP_KIB, 0, 2);
 }
 
+// An atomic maximum.
+// NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes it
+GP_INLINE void gp_raise_word(uint64_t *word, uint64_t to) {
+    uint64_t seen = __atomic_load_n(word, __ATOMIC_RELAXED);
+    while (seen < to && !__atomic_compare_exchange_n(word, &seen, to, true, __ATOMIC_RELAXED,
+                                                     __ATOMIC_RELAXED)) {
+    }
+}
+
 // Copies `count` elements of `size` bytes between two strides.
 void gp_cpu_move(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count,
                  int size);

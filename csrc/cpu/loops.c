@@ -238,8 +238,8 @@ enum { READ_STEP = 128 };
     gp_acc_##monoid nodes[GP_BLOCK_BYTES / sizeof(gp_acc_##monoid)];                               \
     int64_t done = 0, made = 0;                                                                    \
     if (gp_exact_##monoid) {                                                                       \
-        gp_acc_##monoid sum = LIFTED(name, count - 1); /* these monoids commute */                 \
-        for (count--; done + READ_STEP <= count; done += READ_STEP) {                              \
+        gp_acc_##monoid sum = LIFTED(name, 0);                                                     \
+        for (done = 1; done + READ_STEP <= count; done += READ_STEP) {                             \
             READ_AHEAD(name, done, READ_STEP);                                                     \
             for (int64_t k = 0; k < READ_STEP; k++)                                                \
                 sum = gp_combine_##monoid(sum, LIFTED(name, done + k));                            \

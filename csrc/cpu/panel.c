@@ -15,7 +15,7 @@ gp_panels gp_panels_of(const gp_fold_spec *spec, const gp_chunk *chunk) {
     const int64_t *extent = chunk->extent;
     gp_panels p = {.spec = spec, .chunk = chunk, .fold = &gp_cpu_folds[spec->fold]};
     p.monoid = p.fold->monoid;
-    const int64_t block = GP_BLOCK_BYTES / gp_max(p.monoid->size, p.fold->size);
+    const int64_t block = gp_floor_pow2(GP_BLOCK_BYTES / gp_max(p.monoid->size, p.fold->size));
     const bool narrow = extent[GP_INNER] < LEAST_ACROSS;
     p.along = narrow && (extent[GP_LENGTH] >= LEAST_ALONG || extent[GP_OUTER] == 1);
     p.axis = narrow && !p.along ? GP_OUTER : GP_INNER;

@@ -3,13 +3,6 @@
 
 #include "cpu/strips.h"
 
-static void raise_word(uint64_t *word, uint64_t to) {
-    uint64_t seen = __atomic_load_n(word, __ATOMIC_RELAXED);
-    while (seen < to && !__atomic_compare_exchange_n(word, &seen, to, true, __ATOMIC_RELAXED,
-                                                     __ATOMIC_RELAXED)) {
-    }
-}
-
 static void ravel_strip(const void *spec, const gp_chunk *chunk, const gp_strip *strip) {
     // These are copies, which no store can change.
     const gp_raveling s = *(const gp_raveling *)spec;
@@ -17,7 +10,8 @@ static void ravel_strip(const void *spec, const gp_chunk *chunk, const gp_strip 
     const int64_t first = strip->start[GP_LENGTH], end = first + strip->count;
     for (int64_t k = first; k < end; k++) {
         const int64_t index = gp_read_index(&s, &indices, k);
-        if (gp_is_bad_index(&s, index)) raise_word(s.first_bad, ~(uint64_t)(chunk->position + k));
+        if (gp_is_bad_index(&s, index))
+            gp_raise_word(s.first_bad, ~(uint64_t)(chunk->position + k));
         if (out.data != NULL)
             *(int64_t *)(out.data + k * out.stride[GP_LENGTH]) =
                 gp_ravel_step(&s, index, gp_sum_so_far(&s, &sums, k));

@@ -61,6 +61,7 @@
     X(topk) \
     X(unique) \
     X(view) \
+    X(window) \
     X(write_cache)
 // clang-format on
 #define DECLARE_TABLE(name) extern PyMethodDef gp_##name##_methods[];

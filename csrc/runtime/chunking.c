@@ -3,14 +3,18 @@
 
 #include "core/bits.h"
 
-gp_chunking gp_chunking_of(const int64_t extent[GP_RANK], int64_t most_elements) {
+gp_chunking gp_chunking_with_rows(const int64_t extent[GP_RANK], int64_t most_elements,
+                                  int64_t least_rows) {
+    least_rows = (int64_t)1 << gp_ceil_log2(gp_min(least_rows, extent[GP_LENGTH]));
+    most_elements = gp_max(most_elements, least_rows);
     const int64_t length = extent[GP_LENGTH];
     const int64_t inner = extent[GP_INNER];
     gp_chunking c = {.side = {1, length, inner}};
     if (length * inner <= most_elements) {
         c.side[GP_OUTER] = gp_min(extent[GP_OUTER], most_elements / (length * inner));
     } else {
-        int64_t rows = gp_max(most_elements / inner, gp_min(GP_LEAST_ROWS, most_elements));
+        int64_t rows =
+            gp_max(most_elements / inner, gp_min(gp_max(GP_LEAST_ROWS, least_rows), most_elements));
         c.side[GP_LENGTH] = gp_min(length, gp_floor_pow2(rows));
         c.side[GP_INNER] = gp_min(inner, gp_floor_pow2(most_elements / c.side[GP_LENGTH]));
         if (c.side[GP_LENGTH] * inner <= most_elements) c.side[GP_INNER] = inner;
@@ -20,6 +24,10 @@ gp_chunking gp_chunking_of(const int64_t extent[GP_RANK], int64_t most_elements)
         c.count[axis] = gp_ceil_div(extent[axis], c.side[axis]);
     }
     return c;
+}
+
+gp_chunking gp_chunking_of(const int64_t extent[GP_RANK], int64_t most_elements) {
+    return gp_chunking_with_rows(extent, most_elements, 1);
 }
 
 gp_chunking gp_chunking_of_lines(const int64_t extent[GP_RANK], int64_t most_elements) {

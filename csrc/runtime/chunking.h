@@ -18,6 +18,10 @@ typedef struct gp_chunking {
 // No chunk has more than `most_elements`. No extent may be zero.
 gp_chunking gp_chunking_of(const int64_t extent[GP_RANK], int64_t most_elements);
 
+// The same with at least this many rows, or all there are, even if that makes a chunk larger.
+gp_chunking gp_chunking_with_rows(const int64_t extent[GP_RANK], int64_t most_elements,
+                                  int64_t least_rows);
+
 // Each chunk has whole lines: at least one, and else no more than `most_elements`.
 gp_chunking gp_chunking_of_lines(const int64_t extent[GP_RANK], int64_t most_elements);
 

@@ -17,7 +17,7 @@ typedef struct gp_operand {
     // The *halo* of an input: each chunk also has this many positions before and after it along the
     // line, as far as the line goes. Its span still starts at its own first position. No output may
     // overlap an input that has a halo.
-    int halo_before, halo_after;
+    int64_t halo_before, halo_after;
     int end[GP_RANK]; // of each group in `dims`
     struct {
         int64_t size, stride;

@@ -415,3 +415,28 @@ gp_recipe gp_recipe_for_recurrence(gp_dtype dtype, bool constant) {
                        .accumulator_size = gp_accumulator_size(fold),
                        .least_chunk = GP_GROUP_BYTES / gp_dtype_size(wide)};
 }
+
+static gp_recipe scan_recipe(gp_fold fold, gp_dtype dtype) {
+    return (gp_recipe){.spec.fold = fold,
+                       .reads = dtype,
+                       .writes = dtype,
+                       .accumulator_size = gp_accumulator_size(fold)};
+}
+
+gp_recipe gp_recipe_for_filling(gp_dtype dtype) {
+    const bool is_wide = gp_dtype_size(dtype) == 8;
+    gp_recipe recipe =
+        scan_recipe(is_wide ? GP_FOLD_fill64 : GP_FOLD_fill_f32, is_wide ? dtype : GP_F32);
+    gp_fold_params *p = &recipe.spec.params;
+    // An exact scan starts from the identity, which is NaN or else the key 0.
+    if (!is_wide) memcpy(p->initial, &(float){NAN}, sizeof(float));
+    p->key = gp_ordering_key(dtype, false, false);
+    p->mask = gp_least_key_of_number(dtype, &p->key);
+    return recipe;
+}
+
+gp_recipe gp_recipe_for_smoothing(double alpha, bool adjusts) {
+    gp_recipe recipe = scan_recipe(adjusts ? GP_FOLD_ewm : GP_FOLD_plain_ewm, GP_F64);
+    recipe.spec.params.alpha = alpha;
+    return recipe;
+}

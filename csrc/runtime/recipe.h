@@ -122,6 +122,10 @@ void gp_recipe_widen_for_segments(const gp_request *request, gp_recipe *recipe);
 // `dtype` is inexact or an integer. The factors are a second input, unless they are `constant`.
 gp_recipe gp_recipe_for_recurrence(gp_dtype dtype, bool constant);
 
+// Scans that keep the latest value that is not NaN or NaT, and an exponentially weighted mean.
+gp_recipe gp_recipe_for_filling(gp_dtype dtype);
+gp_recipe gp_recipe_for_smoothing(double alpha, bool adjusts);
+
 // The result for a line with no elements, in the dtype that the recipe writes.
 gp_value gp_recipe_of_nothing(const gp_recipe *recipe);
 

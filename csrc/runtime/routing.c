@@ -41,6 +41,12 @@ static int64_t automatic_chunk_bytes(const gp_pipeline *p, int64_t total) {
                   MOST_STREAMED_BYTES);
 }
 
+// Each chunk reads its halo anew, so it is several times as long if that fits, and never shorter.
+static int64_t least_rows(const gp_job *job, int64_t most_elements) {
+    const int64_t halo = job->input_count == 0 ? 0 : job->in[0].halo_before + job->in[0].halo_after;
+    return halo <= 1 ? 1 : gp_max(halo, 4 * gp_min(halo, most_elements / 8));
+}
+
 static void plan_chunks(gp_pipeline *p) {
     int64_t extent[GP_RANK];
     const gp_sink *sink = p->job->sink;
@@ -76,7 +82,8 @@ static void plan_chunks(gp_pipeline *p) {
         bytes = gp_min(bytes, gp_max(p->transport->room(&p->queue) / 32, GP_KIB));
     const int64_t elements = gp_min(gp_max(bytes / widest, 1 << packing), MOST_COMPACTED);
     p->chunking = p->job->needs_whole_lines ? gp_chunking_of_lines(extent, elements)
-                                            : gp_chunking_of(extent, gp_max(elements, least));
+                                            : gp_chunking_with_rows(extent, gp_max(elements, least),
+                                                                    least_rows(p->job, elements));
     for (gp_port *route = p->ports; route < p->ports + p->port_count; route++)
         route->mapped =
             route->crosses && (route == p->output ? gp_operand_bytes(route->operand) <= MAPPED_BYTES
@@ -112,7 +119,8 @@ gp_box gp_port_box(const gp_pipeline *p, const gp_port *route, const gp_box *chu
 static int64_t chunk_elements(const gp_pipeline *p, const gp_port *route) {
     const gp_box first = gp_chunking_box(&p->chunking, 0);
     gp_box box = gp_port_box(p, route, &first);
-    box.extent[GP_LENGTH] += route->operand->halo_before; // which the first chunk lacks
+    // The first chunk lacks the halo before it.
+    if (p->chunking.count[GP_LENGTH] > 1) box.extent[GP_LENGTH] += route->operand->halo_before;
     return gp_volume(box.extent);
 }
 

@@ -17,6 +17,7 @@ from gpuprim.dask._quantile import median, quantile  # noqa: E402
 from gpuprim.dask._scan import cumsum  # noqa: E402
 from gpuprim.dask._select import astype, select_if, topk  # noqa: E402
 from gpuprim.dask._unique import unique  # noqa: E402
+from gpuprim.dask._window import rolling  # noqa: E402
 
 __all__ = [
     "argmax",
@@ -32,6 +33,7 @@ __all__ = [
     "median",
     "min",
     "quantile",
+    "rolling",
     "select_if",
     "std",
     "sum",

@@ -36,8 +36,16 @@ cudaError_t scan(const gp_fold_spec &spec, const gp_chunk &chunk, char *scratch,
         spec.exclusive,
         spec.params};
     if (cudaError_t error = args.board.clear(tiling, stream)) return error;
-    return launch(or_custom(scan_tiles<Scan>, spec, 0), tiling.tiles(), kThreads,
-                  kOperands * Shape::kBytes + args.board.node_bytes(), stream, args);
+    const size_t shared_bytes = kOperands * Shape::kBytes + args.board.node_bytes();
+    // The widest accumulators pass 48 KB in very long columns. No GPU has less than 64.
+    constexpr int kStaticBytes = (kThreads + 1) * sizeof(typename Scan::Acc);
+    if (shared_bytes + kStaticBytes > 48 * 1024)
+        if (cudaError_t error =
+                cudaFuncSetAttribute(scan_tiles<Scan>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                     64 * 1024 - kStaticBytes))
+            return error;
+    return launch(or_custom(scan_tiles<Scan>, spec, 0), tiling.tiles(), kThreads, shared_bytes,
+                  stream, args);
 }
 
 ScanLauncher launcher_of(gp_fold fold) {

@@ -144,6 +144,12 @@ def portable_values(dtype):
     return gp.astype(values.reshape(601, 499), dtype)
 
 
+def windows(values):
+    calls = itertools.product(["mean", "std"], [7, 40, 300], [None, [0, 99, 601]])
+    results = [gp.rolling(values, size, op, 0, offsets=offsets) for op, size, offsets in calls]
+    return np.stack(results + [gp.ewm_mean(values, 0.1, 0, adjust=a) for a in (False, True)])
+
+
 def elementary_functions(values):
     spread = gp.multiply(values, gp.astype(np.arange(len(values)) / 256, values.dtype))
     names = [
@@ -175,6 +181,7 @@ def test_committed_digests(dtype):
         ("add_at", totals),
         ("group_reduce", np.stack(gp.group_reduce(np.arange(601) % 7, values, moments)[1])),
         ("group_scan", gp.group_scan(np.arange(601) ** 2 % 7, values)),
+        *([] if dtype.kind == "c" else [("windows", windows(values[:, :2]))]),
         ("elementary", elementary_functions(values[:2].ravel())),
     ]:
         found[name] = hashlib.sha256(result.tobytes()).hexdigest()[:16]

@@ -144,6 +144,7 @@ int gp_raise_gpu_error(void) {
                         "a segmented_reduce on the GPU had an index that is out of bounds for axis "
                         "0, at position %lld, so its segment's result means nothing",
                         value);
+    case GP_ROUNDED: return GP_RAISE(PyExc_ValueError, "on the GPU, " GP_ROUNDED_MESSAGE);
     case GP_WRONG_SIZE:
         return GP_RAISE(PyExc_ValueError,
                         "an earlier call on the GPU had a wrong size=: its result should have had "

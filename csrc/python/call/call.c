@@ -141,11 +141,13 @@ void gp_call_start_filling(const gp_call *call, gp_job *job, const gp_map_spec *
     job->input_count = 0;
 }
 
-// An input may be overwritten only element for element, since it is read first.
+// An input may be overwritten only element for element, since it is read first, and not if it has a
+// halo.
 static bool would_spoil_input(const gp_call *call, const gp_job *job) {
     for (int k = 0; k < call->input_count; k++)
         if (gp_arrays_overlap(&call->in[k], &call->out) &&
-            (job->reduces || !gp_operands_coincide(&job->in[k], &job->out)))
+            (job->reduces || job->in[k].halo_before > 0 || job->in[k].halo_after > 0 ||
+             !gp_operands_coincide(&job->in[k], &job->out)))
             return true;
     return false;
 }
