@@ -147,9 +147,8 @@ static bool is_missing(const gp_indexed_copy *copy, int64_t value) {
 
 // Overwrites what a block has taken for such values. The cursors are copies, from before it.
 static void fill_block(const gp_indexed_copy *copy, cursor index, cursor listed, int64_t skipped,
-                       int64_t count) {
+                       int64_t count, int64_t offsets[BLOCK], int64_t values[BLOCK]) {
     const int64_t size = gp_min(copy->size - skipped, GP_TASK_BYTES);
-    int64_t offsets[BLOCK], values[BLOCK];
     load_indices(&index, copy->indices->dtype, count, values);
     list_offsets(&listed, count, offsets);
     for (int64_t k = 0; k < count; k++)
@@ -168,7 +167,7 @@ static void copy_block(const sharing *s, cursors *c, int64_t skipped, int64_t co
         add_index(copy, &copy->indices[k], count, values, offsets);
     }
     if (copy->size > 0) move_block(s, &c->listed, skipped, offsets, count);
-    if (copy->mode == GP_FILL) fill_block(copy, index, listed, skipped, count);
+    if (copy->mode == GP_FILL) fill_block(copy, index, listed, skipped, count, offsets, values);
 }
 
 // How many of the next positions are evenly spaced on both sides, with the same indices.

@@ -33,8 +33,10 @@ static bool suits_lookup(const gp_run *run, const gp_segment_fold *fold) {
             g->array.shape[0] <= g->indices.shape[0] / LEAST_USES_OF_A_COPY);
 }
 
-gp_status gp_prepare_gathering(gp_run *run, int64_t base, gp_segment_fold *fold, gp_gathering *g) {
+gp_status gp_prepare_gathering(gp_run *run, int64_t base, gp_segment_fold *fold) {
     const int64_t rows = fold->values.shape[0];
+    gp_gathering *g = NULL;
+    GP_TRY(gp_run_new_list(run, 1, sizeof *g, (void **)&g));
     *g = *fold->gathering;
     fold->gathering = g;
     g->first = base;
@@ -96,17 +98,22 @@ static gp_status make_rows(gp_run *run, const gp_segment_fold *fold, const gp_ch
     gp_tensor_lay_out(&spare, rows.ndim, rows.shape);
     if (g->has_indices) {
         const gp_tensor indices = input_of(run, chunk, INDICES, index_dtype(&g->indices));
-        GP_TRY(gp_check_indices(run, &indices, g->array.shape[0], 0));
+        GP_TRY(gp_name_bad_index(run, &indices, g->first + chunk->position, g->array.shape[0], 0));
         GP_TRY(gp_gather(run, &run->queue, &g->array, &indices, 0, GP_FROM_END, &spare));
     } else {
         GP_TRY(gp_run_copy(run, &rows, &spare));
     }
     rows = spare;
+    // Half floats multiply as float32, and are then rounded. A map of them would do the same, but
+    // with more than a small thread's stack has left here.
+    const bool is_half = g->product == GP_F16 || g->product == GP_BF16;
     GP_TRY(gp_run_bring_as(run, &run->queue, g->product, &rows));
+    if (g->has_weights && is_half) GP_TRY(gp_run_bring_as(run, &run->queue, GP_F32, &rows));
     if (g->has_weights) {
         gp_tensor weights = input_of(run, chunk, g->has_indices ? WEIGHTS : INDICES, g->product);
         while (weights.ndim < rows.ndim) gp_tensor_insert(&weights, 1, 1);
         GP_TRY(gp_pass_compute(run, GP_DO_MULTIPLY, &rows, &weights, &rows));
+        GP_TRY(gp_run_bring_as(run, &run->queue, g->product, &rows));
     }
     GP_TRY(gp_run_bring_as(run, &run->queue, fold->via, &rows));
     GP_TRY(gp_run_bring_as(run, &run->queue, fold->recipe.reads, &rows));
@@ -123,8 +130,8 @@ gp_status gp_reduce_gathered(const gp_queue *queue, const gp_segment_fold *fold,
     gp_status status = GP_OK;
     if (fold->recipe.spec.lookup.table == NULL) status = make_rows(&steps, fold, chunk, &wide);
     if (status == GP_OK) status = queue->engine->segment(queue, &fold->recipe.spec, &wide);
-    // Those quick checks do not tell where the index is.
-    if (status == GP_BAD_INDEX) {
+    // The CPU's lookup does not tell where the index is.
+    if (status == GP_BAD_INDEX && fold->recipe.spec.lookup.table != NULL) {
         const gp_gathering *g = fold->gathering;
         const gp_tensor indices = input_of(&steps, chunk, INDICES, index_dtype(&g->indices));
         status = gp_first_failure(

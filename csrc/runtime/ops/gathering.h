@@ -7,10 +7,9 @@
 
 #include "runtime/ops/segment_fold.h"
 
-// For a fold whose values have been sliced from `base` on. Makes `gathering` its own, with the
-// array where the engine can look it up, and sets any lookup in its spec.
-gp_status gp_prepare_gathering(gp_run *run, int64_t base, gp_segment_fold *fold,
-                               gp_gathering *gathering);
+// For a fold whose values have been sliced from `base` on. Gives it a gathering of its own, with
+// the array where the engine can look it up, and sets any lookup in its spec.
+gp_status gp_prepare_gathering(gp_run *run, int64_t base, gp_segment_fold *fold);
 
 // Fills in all of the job but its primitive, its spec and its sink. Its chunks are one column wide.
 void gp_start_gathering_job(const gp_run *run, const gp_segment_fold *fold, const gp_tensor *ends,

@@ -132,6 +132,7 @@ gp_status gp_pass_totals(gp_run *run, const gp_segment_fold *fold, const gp_tens
 // A call's work on the rows of one cover.
 typedef struct attempt {
     const gp_segment_arguments *arguments;
+    gp_status (*pass)(gp_run *run, const struct attempt *t, const gp_tensor *ends);
     bool scans;
     gp_cover cover;
     gp_tensor out;
@@ -139,23 +140,26 @@ typedef struct attempt {
     uint32_t findings[GP_FINDINGS];
 } attempt;
 
-static gp_tensor reversed(gp_tensor rows) {
-    rows.data += gp_max(rows.shape[0] - 1, 0) * rows.strides[0];
-    rows.strides[0] = -rows.strides[0];
-    return rows;
+static void reverse_rows(gp_tensor *rows) {
+    rows->data += gp_max(rows->shape[0] - 1, 0) * rows->strides[0];
+    rows->strides[0] = -rows->strides[0];
 }
 
-static gp_status fold_cover(gp_run *run, const attempt *t, const gp_tensor *ends) {
-    const gp_segment_arguments *a = t->arguments;
-    gp_segment_fold fold = a->fold;
+static gp_status scan_cover(gp_run *run, const attempt *t, const gp_tensor *ends) {
+    gp_segment_fold fold = t->arguments->fold;
+    gp_tensor out = t->out;
     gp_tensor_slice(&fold.values, 0, t->cover.base, t->cover.length);
-    if (t->scans) {
-        const gp_tensor out = a->reverse ? reversed(t->out) : t->out;
-        if (a->reverse) fold.values = reversed(fold.values);
-        return gp_pass_segmented_scan(run, &fold, ends, &out);
+    if (t->arguments->reverse) {
+        reverse_rows(&fold.values);
+        reverse_rows(&out);
     }
-    gp_gathering gathering;
-    if (fold.gathering != NULL) GP_TRY(gp_prepare_gathering(run, t->cover.base, &fold, &gathering));
+    return gp_pass_segmented_scan(run, &fold, ends, &out);
+}
+
+static gp_status reduce_cover(gp_run *run, const attempt *t, const gp_tensor *ends) {
+    gp_segment_fold fold = t->arguments->fold;
+    gp_tensor_slice(&fold.values, 0, t->cover.base, t->cover.length);
+    if (fold.gathering != NULL) GP_TRY(gp_prepare_gathering(run, t->cover.base, &fold));
     return gp_pass_totals(run, &fold, ends, &t->out);
 }
 
@@ -169,11 +173,11 @@ static gp_status check_and_run(gp_run *run, attempt *t) {
     GP_TRY(gp_mark_ends(run, &a->offsets, t->cover, a->reverse, &t->marking, &ends));
     if (ends.on_host) {
         memcpy(t->findings, t->marking.findings, sizeof t->findings);
-        if (!t->findings[GP_BAD_OFFSETS]) GP_TRY(fold_cover(run, t, &ends));
+        if (!t->findings[GP_BAD_OFFSETS]) GP_TRY(t->pass(run, t, &ends));
     } else {
         gp_readback readback;
         GP_TRY(gp_readback_start(&run->queue, t->marking.findings, sizeof t->findings, &readback));
-        const gp_status status = fold_cover(run, t, &ends);
+        const gp_status status = t->pass(run, t, &ends);
         GP_TRY(gp_first_failure(status, gp_readback_finish(&readback, t->findings)));
     }
     return gp_run_free(run, &ends);
@@ -195,12 +199,12 @@ static gp_status fold_segments(gp_run *run, attempt *t) {
 }
 
 gp_status gp_segmented_scan(gp_run *run, const void *arguments) {
-    return fold_segments(run, &(attempt){arguments, .scans = true});
+    return fold_segments(run, &(attempt){arguments, scan_cover, .scans = true});
 }
 
 gp_status gp_segmented_reduce(gp_run *run, const void *arguments) {
     const gp_segment_arguments *a = arguments;
-    attempt t = {a, .scans = false};
+    attempt t = {a, reduce_cover, .scans = false};
     GP_TRY(fold_segments(run, &t));
     const bool has_empty = t.findings[GP_HAS_EMPTY];
     if (has_empty && a->lacks_identity)
