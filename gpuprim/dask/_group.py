@@ -111,7 +111,7 @@ def group_reduce(
             "compute the columns, and call gp.group_reduce"
         )
     is_lazy_tuple = isinstance(keys, tuple) and holds_lazy(keys[:1])
-    several = keys if is_lazy_tuple and np.ndim(keys[0]) > 0 else key_columns(keys)
+    several = keys if is_lazy_tuple and as_dask(keys[0]).ndim > 0 else key_columns(keys)
     values, columns = as_dask(values), [as_dask(column) for column in several or (keys,)]
     request = _Request(
         tuple(dict.fromkeys(names)),
