@@ -92,6 +92,16 @@ def test_a_mapped_file_of_ten_times_the_limit(name, mapped, tmp_path):
     assert_same_bits(STREAMED[name](mapped, out), wanted)
 
 
+@pytest.mark.gpu
+@pytest.mark.simulated
+def test_a_dictionary_fits_beside_its_batches():
+    values = sample(200_000, "f4")
+    wanted = gp.group_reduce(values > 2, values, "max", device="cpu")[1]
+    gc.collect()
+    gp.configure(device_memory_limit=gp.stats()["device_bytes"] + LIMIT)
+    assert_same_bits(gp.group_reduce(values > 2, values, "max", device="cuda:0")[1], wanted)
+
+
 def test_a_function_gets_the_progress():
     reports, values = [], np.ones(2500)
     gp.configure(chunk_bytes=8192, progress=lambda *p: reports.append((*p, gp.sum(values))))

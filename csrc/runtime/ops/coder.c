@@ -16,6 +16,9 @@ enum { HALF_SAMPLE = 1 << 15, LARGE_HALF_SAMPLE = 1 << 20, SAMPLED_SHARE = 64 };
 // A small table has up to this many buckets for each key, so that most searches end at the first.
 enum { SPARSE = 8, MOST_SPARSE_BUCKETS = 2048 };
 
+// What a dictionary takes for each key, once its blocks have been rounded up.
+enum { KEY_BYTES = 48 };
+
 // A full dictionary grows fourfold up to this capacity, and twofold from there.
 enum { LARGE = 1 << 20 };
 
@@ -216,8 +219,13 @@ int64_t gp_coder_batch(const gp_run *run, const gp_tensor *columns, int64_t colu
     for (int64_t k = 0; k < column_count; k++)
         bytes += gp_dtype_size(columns[k].dtype) + gp_dtype_size(GP_I32);
     const int row_bytes = (int)gp_min(bytes, INT32_MAX);
-    return streams ? gp_streamed_batch(run, row_bytes, columns->shape[0])
-                   : gp_min(gp_largest_batch(run, row_bytes), MOST_RESIDENT_ROWS);
+    const int64_t usual = streams ? gp_streamed_batch(run, row_bytes, columns->shape[0])
+                                  : gp_min(gp_largest_batch(run, row_bytes), MOST_RESIDENT_ROWS);
+    // A new dictionary has a place for each row, up to a sample's. That counts only if room is
+    // short.
+    const int64_t frugal =
+        gp_largest_batch(run, (int)gp_min(bytes + KEY_BYTES * column_count, INT32_MAX));
+    return frugal < 8 * (int64_t)HALF_SAMPLE ? gp_min(usual, frugal) : usual;
 }
 
 static gp_status bring_parts(gp_run *run, gp_coder *coder, const gp_tensor *columns, int64_t first,
