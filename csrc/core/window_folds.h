@@ -246,7 +246,16 @@ GP_INLINE gp_moments gp_no_moments64(void) {
     return none;
 }
 
-GP_INLINE gp_moments gp_both_moments64(gp_moments a, gp_moments b) { return gp_merge_sparse(a, b); }
+// A kernel has dozens of these, so it calls one. With all of them inlined, CUDA 13.0's machine code
+// for sm_90 also gave wrong results at a line's ends, from PTX that the simulator runs correctly.
+#ifdef __CUDACC__
+#define GP_CALLED_ON_GPU GP_OUTLINE
+#else
+#define GP_CALLED_ON_GPU GP_INLINE
+#endif
+GP_CALLED_ON_GPU gp_moments gp_both_moments64(gp_moments a, gp_moments b) {
+    return gp_merge_sparse(a, b);
+}
 
 GP_INLINE gp_moments gp_with_moments64(gp_moments a, uint64_t x, bool is_earlier,
                                        const gp_window_params *p) {

@@ -39,7 +39,7 @@ def test_random_gaps(dtype, shape_and_axis, share, limit, chunk_bytes):
 
 @pytest.mark.simulated
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("limit", [None, 90])
+@pytest.mark.parametrize("limit", [None, 90, 4100])
 def test_infinities_and_zeros_are_values(dtype, limit):
     a = np.full(9001, np.nan, dtype)
     a[[5, 200, 300, 8000]] = -np.inf, -0.0, np.inf, 0.0

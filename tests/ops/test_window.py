@@ -93,6 +93,17 @@ def test_every_kernel(op, dtype, window):
 
 
 @each_operation
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i8"])
+def test_the_engines_agree_on_every_path(op, dtype):
+    a = gappy((9001, 2), dtype)
+    for window, options in itertools.product([5, 40, 500, 4103], [{}, {"offsets": [0, 77]}]):
+        for lines in (a, a[:, 0].copy()):
+            run_everywhere(
+                gp.rolling, lines, window=window, op=op, axis=0, min_count=1, center=True, **options
+            )
+
+
+@each_operation
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("window", [16, 1000, 3840, 3841, 70_001])
 def test_long_lines(op, dtype, window):
