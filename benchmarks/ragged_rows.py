@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -206,7 +207,7 @@ def on_cpu() -> Iterator[Result]:
         optional("scipy.sparse") if optional("scipy") else None,
     )
     rng, size = np.random.default_rng(0), 2**24
-    for spread, columns in [("rows of 16", 2**22), ("a power law", 2**22), ("rows of 16", 10**4)]:
+    for columns, spread in itertools.product([2**22, 10**4], ["rows of 16", "a power law"]):
         offsets = offsets_of(spread, size, np.int32).to_numpy()
         x, data = rng.random(columns, np.float32), rng.random(size, np.float32)
         indices, theirs = rng.integers(0, columns, size, np.int32), None

@@ -19,15 +19,16 @@ enum { BATCH = 256 };
 DEFINE_FIND_ROWS(int32_t)
 DEFINE_FIND_ROWS(int64_t)
 
+#define UNROLLED _Pragma("GCC unroll 4")
 #define DEFINE_GATHER(type)                                                                        \
-    static void gather_##type(const gp_lookup *of, const int64_t *rows, const type *weights,       \
-                              int64_t count, type out[restrict]) {                                 \
+    GP_VECTORISED static void gather_##type(const gp_lookup *of, const int64_t *rows,              \
+                                            const type *weights, int64_t count,                    \
+                                            type out[restrict]) {                                  \
         const char *table = of->table;                                                             \
         const int64_t stride = of->row_stride;                                                     \
-        for (int64_t k = 0; weights == NULL && k < count; k++)                                     \
-            out[k] = *(const type *)(table + rows[k] * stride);                                    \
-        for (int64_t k = 0; weights != NULL && k < count; k++)                                     \
-            out[k] = *(const type *)(table + rows[k] * stride) * weights[k];                       \
+        UNROLLED for (int64_t k = 0; k < count; k++) out[k] =                                      \
+            *(const type *)(table + rows[k] * stride);                                             \
+        for (int64_t k = 0; weights != NULL && k < count; k++) out[k] *= weights[k];               \
     }
 DEFINE_GATHER(float)
 DEFINE_GATHER(double)
@@ -41,6 +42,8 @@ static bool look_up_batch(const gp_fold_spec *spec, const gp_chunk *chunk, int64
     const void *indices = chunk->in[0].data + first * of->index_size;
     const void *weights =
         factors->data == NULL ? NULL : factors->data + first * factors->stride[GP_LENGTH];
+    gp_read_ahead(indices, count * of->index_size);
+    if (weights != NULL) gp_read_ahead(weights, count * factors->stride[GP_LENGTH]);
     int64_t rows[BATCH];
     if (!(of->index_size == 4 ? find_rows_int32_t(of, indices, count, rows)
                               : find_rows_int64_t(of, indices, count, rows)))

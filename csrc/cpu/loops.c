@@ -155,35 +155,75 @@ GP_INLINE bool scans(int monoid) { return false GP_SCAN_FOLDS(OR_SCANS) GP_POSIT
     }
 
 // Node k of the tree has the children 2k and 2k + 1. A segment is cut at the `middle` row that has
-// the most trailing zeros, and each side is one node for each bit of its length, joined from the
-// smallest up.
+// the most trailing zeros, and each *side* is one node for each bit of its length, joined from the
+// smallest up. A loop over one side's nodes would end at random, which a CPU cannot predict. So
+// each round takes one node of many sides, and keeps those that have more.
+enum { SIDES = 64 };
+
+typedef struct side {
+    uint32_t segment, edge, length; // the edge is the leaf at its far end from the middle
+} side;
+
+typedef struct sides {
+    side left[SIDES], right[SIDES];
+    int lefts, rights;
+    uint8_t cut[SIDES]; // the segments that have a right side
+} sides;
+
+GP_INLINE void cut_segments(sides *all, const uint16_t *ends, int from, int count,
+                            uint32_t leaves) {
+    int rights = 0;
+    uint32_t first = from == 0 ? 0 : ends[from - 1] + 1;
+    for (int k = 0; k < count; k++) {
+        const uint32_t end = ends[from + k] + 1;
+        const uint32_t middle = end & ~(UINT32_MAX >> 1 >> __builtin_clz(first ^ end));
+        all->left[k] = (side){k, leaves + first, middle - first};
+        all->right[rights] = (side){k, leaves + end, end - middle};
+        all->cut[rights] = (uint8_t)k;
+        rights += middle < end;
+        first = end;
+    }
+    all->lefts = count;
+    all->rights = rights;
+}
+
+GP_INLINE uint32_t take_node(side *s, bool is_left) {
+    const int level = __builtin_ctz(s->length);
+    const uint32_t node = (s->edge >> level) - !is_left;
+    s->edge = (node + is_left) << level;
+    s->length &= s->length - 1;
+    return node;
+}
+
 #define DEFINE_TOTALS(name)                                                                        \
-    GP_INLINE gp_acc_##name side_##name(const gp_acc_##name *v, int64_t edge, int64_t length,      \
-                                        bool is_left) {                                            \
-        int level = gp_lowest_bit(length);                                                         \
-        int64_t node = (edge >> level) - !is_left;                                                 \
-        gp_acc_##name total = v[node];                                                             \
-        for (length &= length - 1; length != 0; length &= length - 1) {                            \
-            edge = (node + is_left) << level;                                                      \
-            level = gp_lowest_bit(length);                                                         \
-            node = (edge >> level) - !is_left;                                                     \
-            total = is_left ? gp_combine_##name(total, v[node]) : gp_combine_##name(v[node], total);\
-        }                                                                                          \
-        return total;                                                                              \
+    GP_INLINE void join_sides_##name(gp_acc_##name *totals, const gp_acc_##name *v, side *open,    \
+                                     int count, bool is_left) {                                    \
+        for (int round = 0, kept = 0; count > 0; round++, count = kept, kept = 0)                  \
+            for (int k = 0; k < count; k++) {                                                      \
+                side s = open[k];                                                                  \
+                gp_acc_##name *total = &totals[s.segment], node = v[take_node(&s, is_left)];       \
+                if (round > 0)                                                                     \
+                    node = is_left ? gp_combine_##name(*total, node)                               \
+                                   : gp_combine_##name(node, *total);                              \
+                *total = node;                                                                     \
+                open[kept] = s;                                                                    \
+                kept += s.length != 0;                                                             \
+            }                                                                                      \
     }                                                                                              \
     GP_VECTORISED static void totals_##name(void *out, void *tree, int64_t leaves,                 \
                                             const uint16_t *ends, int count) {                     \
-        gp_acc_##name *v = tree;                                                                   \
+        gp_acc_##name *v = tree, *totals = out, later[SIDES];                                      \
         if (!SCANS(name)) return;                                                                  \
         for (int64_t k = leaves / 2, n = (ends[count - 1] + 1) / 2; n > 0; k /= 2, n /= 2)         \
             GP_INDEPENDENT for (int64_t at = k; at < k + n; at++)                                  \
                 v[at] = gp_combine_##name(v[2 * at], v[2 * at + 1]);                               \
-        for (int64_t k = 0, first = 0; k < count; first = ends[k++] + 1) {                         \
-            const int64_t end = ends[k] + 1, middle = end & -gp_floor_pow2(first ^ end);           \
-            gp_acc_##name total = side_##name(v, leaves + first, middle - first, true);            \
-            if (middle < end)                                                                      \
-                total = gp_combine_##name(total, side_##name(v, leaves + end, end - middle, false));\
-            ((gp_acc_##name *)out)[k] = total;                                                     \
+        for (int done = 0; done < count; done += SIDES, totals += SIDES) {                         \
+            sides all;                                                                             \
+            cut_segments(&all, ends, done, (int)gp_min(count - done, SIDES), (uint32_t)leaves);    \
+            join_sides_##name(totals, v, all.left, all.lefts, true);                               \
+            join_sides_##name(later, v, all.right, all.rights, false);                             \
+            for (int k = 0; k < all.rights; k++)                                                   \
+                totals[all.cut[k]] = gp_combine_##name(totals[all.cut[k]], later[all.cut[k]]);     \
         }                                                                                          \
     }
 

@@ -13,7 +13,7 @@
 
 // Two tiles lie on the stack, which may be a small thread's.
 enum { ROW_BYTES = 256, TILE_BYTES = ROW_BYTES * GP_ENDS_IN_WORD, MOST_NODES = 64 };
-enum { MOST_ROWS = GP_BLOCK_BYTES / sizeof(float) };
+enum { MOST_ROWS = GP_BLOCK_BYTES / sizeof(float), ENDS_AT_ONCE = 4 };
 
 typedef struct segment_work {
     const gp_fold_spec *spec;
@@ -39,7 +39,7 @@ typedef struct node {
 typedef struct tile {
     int64_t strip, piece, column, row, width, rows;
     int end_count;
-    uint16_t ends[MOST_ROWS];
+    uint16_t ends[MOST_ROWS + ENDS_AT_ONCE];
 } tile;
 
 // Accumulators, with room for a row before them.
@@ -54,14 +54,38 @@ static void open_tile(const segment_work *w, int64_t index, tile *t) {
     t->row = t->piece * w->rows;
     t->width = gp_min(w->width, w->chunk->extent[GP_INNER] - t->column);
     t->rows = gp_min(w->rows, w->chunk->extent[GP_LENGTH] - t->row);
-    t->end_count = 0;
+}
+
+static uint32_t ends_from(const segment_work *w, const tile *t, int64_t row) {
     const gp_span *ends = &w->chunk->in[1];
+    return *(const uint32_t *)(ends->data +
+                               ((t->row + row) >> GP_END_BITS) * ends->stride[GP_LENGTH]);
+}
+
+// Gives the row after the last end, or 0.
+GP_VECTORISED static int64_t count_ends(const segment_work *w, tile *t) {
+    int64_t after = 0;
+    int count = 0;
     for (int64_t row = 0; row < t->rows; row += GP_ENDS_IN_WORD) {
-        uint32_t bits = *(const uint32_t *)(ends->data + ((t->row + row) >> GP_END_BITS) *
-                                                             ends->stride[GP_LENGTH]);
-        for (; bits != 0; bits &= bits - 1)
-            t->ends[t->end_count++] = (uint16_t)(row + __builtin_ctz(bits));
+        const uint32_t bits = ends_from(w, t, row);
+        count += gp_count_bits(bits);
+        after = bits == 0 ? after : row + gp_bit_length(bits);
     }
+    t->end_count = count;
+    return after;
+}
+
+// Writing a few too many is faster than a loop that ends at random. The next word's replace them.
+GP_VECTORISED static void list_ends(const segment_work *w, tile *t) {
+    uint16_t *next = t->ends;
+    for (int64_t row = 0; row < t->rows; row += GP_ENDS_IN_WORD) {
+        uint32_t bits = ends_from(w, t, row);
+        uint16_t *at = next;
+        for (next += gp_count_bits(bits); bits != 0;)
+            for (int k = 0; k < ENDS_AT_ONCE; k++, bits &= bits - 1)
+                *at++ = (uint16_t)(row + __builtin_ctz(bits | 1U << 31));
+    }
+    t->end_count = (int)(next - t->ends);
 }
 
 static node tile_node(const segment_work *w, int64_t strip, int64_t piece) {
@@ -136,7 +160,7 @@ static void make_node(const segment_work *w, int64_t index) {
     tile_values room;
     open_tile(w, index, &t);
     const node own = tile_node(w, t.strip, t.piece);
-    const int64_t first = t.end_count == 0 ? 0 : t.ends[t.end_count - 1] + 1;
+    const int64_t first = count_ends(w, &t);
     *own.marks = gp_marks_of(t.end_count, first == t.rows);
     if (first == t.rows) return;
     if (first == 0 && w->width == 1) {
@@ -209,6 +233,7 @@ static void total_segments(const segment_work *w, const tile *t, tile_values *va
 static void reduce_tile(const segment_work *w, int64_t index) {
     tile t;
     open_tile(w, index, &t);
+    list_ends(w, &t);
     if (t.end_count == 0) return;
     lead l;
     const int64_t rank = find_lead(w, &t, &l);
@@ -245,6 +270,7 @@ static void scan_tile(const segment_work *w, int64_t index) {
     tile_values room;
     char *values = scanned.bytes + ROW_BYTES;
     open_tile(w, index, &t);
+    list_ends(w, &t);
     find_lead(w, &t, &l);
     lift_rows(w, &t, 0, t.rows, values, &room);
     for (int64_t k = 0, first = 0; first < t.rows; k++) {
