@@ -1,5 +1,6 @@
 // Rolling windows (core/window.h). A first pass makes the leaves of the trees, later ones climb
-// them, and the last gives the results. Each deals out *tiles*, which are a stretch of a few lines.
+// them, and the last gives the results. Each works on *tiles*, which are a stretch of a few lines.
+// Threads take whole parts of a chunk if it has enough, and otherwise the tiles of each pass.
 #include "core/window.h"
 
 #include "cpu/internal.h"
@@ -27,6 +28,7 @@ typedef struct passes {
 struct rolling {
     gp_rolling spec;
     const gp_chunk *chunk;
+    bool is_shared; // among the threads
     const passes *passes;
     char *forest;
     int64_t node_size; // from which a climb starts
@@ -86,10 +88,9 @@ static void visit_lanes(const rolling *w, lines at, gp_positions groups,
                   .out = gp_output_line(r, w->chunk, at.outer, at.inner),
                   .tree = gp_tree_of(r, w->chunk, w->forest, w->passes->size, at.outer, at.inner),
                   .in_step = w->chunk->in[0].stride[GP_INNER],
-                  .out_step = w->chunk->out.stride[GP_INNER],
-                  .tree_step = w->passes->size};
+                  .out_step = w->chunk->out.stride[GP_INNER]};
     if (at.count == 1) {
-        l.group_step = 1, l.tree_step = 0;
+        l.group_step = 1;
         l.in_step = GP_GROUP * l.in.stride, l.out_step = GP_GROUP * l.out.stride;
     }
     for (l.group = groups.first; l.group < groups.end; l.group += at.count == 1 ? l.count : 1) {
@@ -148,15 +149,14 @@ static void run_pass(rolling *w, visitor visit, gp_positions steps, int64_t tile
     w->side[GP_OUTER] = tile_steps / (w->side[GP_INNER] * w->side[GP_LENGTH]);
     for (int axis = 0; axis < GP_RANK; axis++)
         w->count[axis] = gp_ceil_div(extent[axis], w->side[axis]);
-    gp_parallel_for(gp_volume(w->count), visit_tile, w);
+    if (w->is_shared) gp_parallel_for(gp_volume(w->count), visit_tile, w);
+    for (int64_t k = 0; !w->is_shared && k < gp_volume(w->count); k++) visit_tile(w, k);
 }
 
-gp_status gp_cpu_roll(const gp_rolling *spec, const gp_chunk *chunk) {
+static gp_status run_passes(const gp_rolling *spec, const gp_chunk *chunk, bool is_shared) {
     const gp_positions read = gp_read_by(spec, chunk), groups = gp_groups_of(read);
     const int64_t largest = gp_largest_node(spec, read);
-    int64_t error = 0;
-    rolling w = {*spec, chunk, .passes = &all_passes[spec->fold]};
-    w.spec.params.errors = &error;
+    rolling w = {*spec, chunk, is_shared, .passes = &all_passes[spec->fold]};
     if (largest > 0) {
         GP_TRY(gp_host_allocate(gp_forest_nodes(spec, chunk) * w.passes->size, (void **)&w.forest));
         run_pass(&w, make_leaves, groups, TILE_STEPS);
@@ -169,5 +169,67 @@ gp_status gp_cpu_roll(const gp_rolling *spec, const gp_chunk *chunk) {
         run_pass(&w, w.passes->roll_varying, (gp_positions){0, chunk->extent[GP_LENGTH]},
                  TILE_STEPS);
     if (largest > 0) gp_host_release(w.forest);
+    return GP_OK;
+}
+
+// ---- Parts ----
+
+// A *part* is a smaller chunk, for which one thread makes every pass while its elements and trees
+// are in the cache. Each reads its own halo, so it must be many windows long.
+enum { PART_ELEMENTS = 1 << 15, PART_WINDOWS = 16, LEAST_PARTS = 4 };
+
+typedef struct parts {
+    gp_rolling spec;
+    const gp_chunk *chunk;
+    int64_t side[GP_RANK], count[GP_RANK];
+    int64_t skew; // by which the first along a line is shorter, so that no group is cut
+    _Atomic bool has_failed;
+} parts;
+
+static void roll_part(void *context, int64_t index) {
+    parts *all = context;
+    gp_rolling spec = all->spec;
+    gp_chunk part = *all->chunk;
+    for (int axis = GP_RANK - 1; axis >= 0; index /= all->count[axis--]) {
+        const int64_t start =
+            index % all->count[axis] * all->side[axis] - (axis == GP_LENGTH ? all->skew : 0);
+        const int64_t first = gp_max(start, 0);
+        part.extent[axis] = gp_min(start + all->side[axis], part.extent[axis]) - first;
+        part.in[0].data += first * part.in[0].stride[axis];
+        part.out.data += first * part.out.stride[axis];
+        if (axis != GP_LENGTH) continue;
+        part.position += first;
+        if (spec.behind != NULL) spec.behind += first;
+        if (spec.ahead != NULL) spec.ahead += first;
+    }
+    if (run_passes(&spec, &part, false) != GP_OK) all->has_failed = true;
+}
+
+static void cut_into_parts(parts *all) {
+    const gp_rolling *r = &all->spec;
+    const int64_t *extent = all->chunk->extent, step = (int64_t)GP_GROUP * GP_WINDOW_LANES;
+    const int64_t columns = gp_min(extent[GP_INNER], GP_WINDOW_LANES);
+    const int64_t window = gp_min(gp_window_length(r), extent[GP_LENGTH]);
+    const int64_t length = gp_max(PART_ELEMENTS / columns, PART_WINDOWS * window);
+    all->side[GP_INNER] = columns;
+    all->side[GP_LENGTH] = gp_ceil_div(length, step) * step;
+    all->side[GP_OUTER] = gp_ceil_div(PART_ELEMENTS, columns * extent[GP_LENGTH]);
+    if (extent[GP_LENGTH] > all->side[GP_LENGTH])
+        all->skew = (gp_written_by(r, all->chunk).first + r->after) % GP_GROUP;
+    for (int axis = 0; axis < GP_RANK; axis++)
+        all->count[axis] =
+            gp_ceil_div(extent[axis] + (axis == GP_LENGTH ? all->skew : 0), all->side[axis]);
+}
+
+gp_status gp_cpu_roll(const gp_rolling *spec, const gp_chunk *chunk) {
+    int64_t error = 0;
+    parts all = {.spec = *spec, .chunk = chunk};
+    all.spec.params.errors = &error;
+    cut_into_parts(&all);
+    if (gp_volume(all.count) < (int64_t)LEAST_PARTS * gp_thread_count())
+        GP_TRY(run_passes(&all.spec, chunk, true));
+    else
+        gp_parallel_for(gp_volume(all.count), roll_part, &all);
+    if (all.has_failed) return gp_fail(GP_OUT_OF_MEMORY, "host memory ran out for rolling windows");
     return error == 0 ? GP_OK : gp_fail(GP_BAD_VALUE, GP_ROUNDED_MESSAGE);
 }

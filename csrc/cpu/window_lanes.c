@@ -65,17 +65,45 @@ DEFINE_MOVES(64)
 #define DECLARE(type, field) type field[GP_WINDOW_LANES];
 #define GET(type, field) one.field = all->field[lane];
 #define PUT(type, field) all->field[lane] = one.field;
-#define EACH_LANE GP_INDEPENDENT for (int lane = 0; lane < GP_WINDOW_LANES; lane++)
+#define LANES(first, end) GP_INDEPENDENT for (int64_t lane = (first); lane < (end); lane++)
+#define EACH_LANE LANES(0, GP_WINDOW_LANES)
+#define JOIN(name, all, later) put_##name(all, lane, gp_both_##name(get_##name(all, lane), later))
+
+// ---- Cores ----
+
+// A core is made of the nodes that lie in it while their parents do not: right children in rising
+// sizes, and then left ones in falling sizes. Along a row each lane's core is one group further on,
+// so a node serves a *run* of neighbouring lanes. These are the runs of one size and side.
+typedef struct runs {
+    const char *node; // of the first run, which may end before lane 0
+    int64_t first, width, end;
+    int64_t step, node_step; // to the next run
+} runs;
+
+// Columns all have the same groups, so they count as one lane.
+GP_INLINE runs runs_of(const gp_lanes *l, int64_t groups, int level, bool is_rising) {
+    const int64_t size = (int64_t)1 << level, low = l->group - groups;
+    const int64_t at = is_rising ? ((low + size - 1) & -size) | size : l->group & -(2 * size);
+    const int64_t width = gp_min(size, groups - size + 1);
+    return (runs){.node = gp_node_in(l->tree, at, size),
+                  .first = is_rising ? at - low + 1 - width : at + size - l->group,
+                  .width = width,
+                  .end = l->group_step == 0 ? 1 : l->count,
+                  .step = 2 * size,
+                  .node_step = 4 * size * l->tree.stride};
+}
+
+// ---- For each fold ----
 
 // clang-format off
 #define DEFINE_LANES(name, bits, result_bits)                                                      \
     typedef struct totals_##name { FIELDS_##name(DECLARE) } totals_##name;                         \
-    GP_INLINE gp_window_##name get_##name(const totals_##name *all, int lane) {                    \
+    GP_INLINE gp_window_##name get_##name(const totals_##name *all, int64_t lane) {                \
         gp_window_##name one;                                                                      \
         FIELDS_##name(GET)                                                                         \
         return one;                                                                                \
     }                                                                                              \
-    GP_INLINE void put_##name(totals_##name *all, int lane, gp_window_##name one) {                \
+    GP_INLINE void put_##name(totals_##name *all, int64_t lane, gp_window_##name one) {            \
         FIELDS_##name(PUT)                                                                         \
     }                                                                                              \
     /* Adds an element to each lane. `to` may be `from`. */                                        \
@@ -100,20 +128,51 @@ DEFINE_MOVES(64)
     GP_VECTORISED static void make_leaves_##name(const gp_rolling *r, const gp_lanes *l) {         \
         const gp_window_params p = r->params;                                                      \
         totals_##name all;                                                                         \
+        if (l->in_step == GP_GROUP * (bits) / 8)                                                   \
+            gp_read_ahead(gp_address_in(l->in, l->group * GP_GROUP), l->count * l->in_step);       \
         add_up_##name(&all, l, l->group * GP_GROUP, GP_GROUP, &p);                                 \
-        for (int lane = 0; lane < l->count; lane++)                                                \
-            *(gp_window_##name *)gp_node_in(tree_of(l, lane), group_of(l, lane), 1) =              \
-                get_##name(&all, lane);                                                            \
+        gp_window_##name *leaves = (void *)gp_node_in(l->tree, l->group, 1);                       \
+        const int64_t count = l->count;                                                            \
+        const int64_t step = l->group_step == 0 ? 1 : 2 * l->tree.stride / (int64_t)sizeof *leaves;\
+        for (int64_t lane = 0; lane < count; lane++) leaves[lane * step] = get_##name(&all, lane); \
+    }                                                                                              \
+    /* Adds the node of a run to its lanes, or in columns each lane's own. */                      \
+    GP_VECTORISED static void spread_##name(totals_##name *cores, const gp_lanes *l,               \
+                                            const gp_window_##name *node, gp_positions run) {      \
+        const gp_window_##name one = *node;                                                        \
+        const int64_t end = l->group_step == 0 ? l->count : gp_min(run.end, GP_WINDOW_LANES);      \
+        if (l->group_step == 0) LANES(0, end) JOIN(name, cores, node[lane]);                       \
+        else LANES(gp_max(run.first, 0), end) JOIN(name, cores, one);                              \
+    }                                                                                              \
+    /* A run of a `known` width needs no loop, unless it juts out. */                              \
+    GP_INLINE void add_runs_##name(totals_##name *cores, const gp_lanes *l, runs all, int known) { \
+        for (; all.first < all.end; all.first += all.step, all.node += all.node_step) {            \
+            const gp_window_##name *node = (const void *)all.node;                                 \
+            const gp_positions run = {all.first, all.first + all.width};                           \
+            if (known > 0 && run.first >= 0 && run.end <= GP_WINDOW_LANES) {                       \
+                const gp_window_##name one = *node;                                                \
+                LANES(run.first, run.first + known) JOIN(name, cores, one);                        \
+            } else if (run.end > 0) {                                                              \
+                spread_##name(cores, l, node, run);                                                \
+            }                                                                                      \
+        }                                                                                          \
     }                                                                                              \
     /* The cores, as gp_range_<name> adds them up. They end at a group's start. */                 \
     GP_INLINE void find_cores_##name(totals_##name *cores, const gp_lanes *l, int64_t length,      \
                                      const gp_window_params *p) {                                  \
         const int64_t groups = length < GP_LEAST_TREE_RANGE ? 0 : length / GP_GROUP;               \
         add_up_##name(cores, l, l->group * GP_GROUP - length, length - groups * GP_GROUP, p);      \
-        for (int lane = 0; groups > 0 && lane < l->count; lane++)                                  \
-            put_##name(cores, lane, gp_nodes_##name(get_##name(cores, lane), tree_of(l, lane),     \
-                                                    group_of(l, lane) - groups,                    \
-                                                    group_of(l, lane), GP_ALL_NEAR));              \
+        for (int step = 0, levels = gp_bit_length(groups); step < 2 * levels; step++) {            \
+            const bool is_rising = step < levels;                                                  \
+            const int level = is_rising ? step : 2 * levels - 1 - step;                            \
+            const runs all = runs_of(l, groups, level, is_rising);                                 \
+            switch (l->group_step * all.width) {                                                   \
+            case 1: add_runs_##name(cores, l, all, 1); break;                                      \
+            case 2: add_runs_##name(cores, l, all, 2); break;                                      \
+            case 4: add_runs_##name(cores, l, all, 4); break;                                      \
+            default: add_runs_##name(cores, l, all, 0);                                            \
+            }                                                                                      \
+        }                                                                                          \
     }                                                                                              \
     GP_VECTORISED static void roll_##name(const gp_rolling *r, const gp_lanes *l) {                \
         const gp_window_params p = r->params;                                                      \
@@ -134,22 +193,16 @@ DEFINE_MOVES(64)
             if (length < GP_GROUP) {                                                               \
                 clear_##name(own);                                                                 \
                 for (int at = k; at < k + length; at++) add_##name(own, own, x[at], false, &p);    \
-            } else {                                                                               \
-                add_##name(&ends, &ends, x[gp_min(length - 1, GP_GROUP) + k], false, &p);          \
-                EACH_LANE put_##name(own, lane, gp_both_##name(get_##name(own, lane),              \
-                                                               get_##name(&ends, lane)));          \
+                EACH_LANE results[k][lane] = gp_result_##name##_of(get_##name(own, lane), &p);     \
+                continue;                                                                          \
             }                                                                                      \
-            EACH_LANE results[k][lane] = gp_result_##name##_of(get_##name(own, lane), &p);         \
+            add_##name(&ends, &ends, x[gp_min(length - 1, GP_GROUP) + k], false, &p);              \
+            EACH_LANE results[k][lane] = gp_result_##name##_of(                                    \
+                gp_both_##name(get_##name(own, lane), get_##name(&ends, lane)), &p);               \
         }                                                                                          \
         store##result_bits(results, l, end - r->after);                                            \
     }
 // clang-format on
-
-GP_INLINE int64_t group_of(const gp_lanes *l, int lane) { return l->group + lane * l->group_step; }
-
-GP_INLINE gp_tree tree_of(const gp_lanes *l, int lane) {
-    return (gp_tree){l->tree.nodes + lane * l->tree_step, l->tree.stride, l->tree.groups};
-}
 
 GP_WINDOW_FOLDS(DEFINE_LANES)
 

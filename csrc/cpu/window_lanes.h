@@ -8,14 +8,14 @@
 
 enum { GP_WINDOW_LANES = 32 };
 
-// The first lane, and the steps from each to the next. Those of the lines and the tree are in
-// bytes.
+// The first lane, and the steps from each to the next: in groups, which is 0 for columns, and in
+// bytes of the lines. The nodes of neighbouring columns are neighbours.
 typedef struct gp_lanes {
     int count;
     int64_t group, group_step;
     gp_line in, out;
     gp_tree tree;
-    int64_t in_step, out_step, tree_step;
+    int64_t in_step, out_step;
 } gp_lanes;
 
 typedef struct gp_lane_loops {

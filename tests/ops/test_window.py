@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -130,6 +131,36 @@ def test_any_chunks_give_the_same_bits(op, window, chunk_bytes):
             wanted = gp.rolling(a, window, op, axis, min_count=1, **options)
             gp.configure(chunk_bytes=chunk_bytes)
             assert_same_bits(gp.rolling(a, window, op, axis, min_count=1, **options), wanted)
+
+
+@pytest.mark.parametrize("op", ["sum", "std"])
+def test_every_shape_of_a_core(op):
+    """The CPU adds a tree's nodes in one way along a row, and in another down columns."""
+    a = gappy((3001, 9))
+    for window in range(75, 1100, 14):
+        wanted = gp.rolling(a, window, op, 0, min_count=1, device="cpu")[:, 0]
+        got = run_everywhere(gp.rolling, a[:, 0].copy(), window=window, op=op, min_count=1)
+        assert_same_bits(got, wanted)
+
+
+@pytest.mark.parametrize("op", ["sum", "std", "max"])
+@pytest.mark.parametrize("shape", [(1, 200_003, 1), (40, 5003, 1), (2, 4001, 45)], ids=str)
+def test_parts_of_a_chunk_give_the_same_bits(op, shape):
+    """One thread cuts these arrays into parts, and eight share each pass over the whole."""
+    a, length = gappy(shape), shape[1]
+    for window, options in itertools.product(
+        [7, 100],
+        [
+            {"center": True},
+            {"times": uneven_times(length)},
+            {"center": True, "offsets": offsets_of("thousands", length)},
+        ],
+    ):
+        call = partial(gp.rolling, a, window, op, 1, min_count=1, device="cpu", **options)
+        gp.configure(threads=8)
+        wanted = call()
+        gp.configure(threads=1)
+        assert_same_bits(call(), wanted)
 
 
 @each_operation
