@@ -18,6 +18,8 @@
 
 // These specs have headers of their own, so that a change to one rebuilds only its users.
 struct gp_aggregation;
+struct gp_attention;
+struct gp_cache_write;
 struct gp_coding;
 struct gp_enumeration;
 struct gp_exact_cast;
@@ -75,7 +77,7 @@ struct gp_sifting;
     X(encode, struct gp_coding, TASK)                                                              \
     X(aggregate, struct gp_aggregation, TASK)                                                      \
     X(finish_groups, struct gp_finishing, TASK)                                                    \
-    X(write_cache, gp_cache_write, TASK_WITH_SCRATCH)                                              \
+    X(write_cache, struct gp_cache_write, TASK_WITH_SCRATCH)                                       \
     X(scatter, gp_scatter, TASK)                                                                   \
     X(flush, gp_flush, TASK)                                                                       \
     X(flush_extremes, struct gp_extremes, TASK)                                                    \
@@ -84,7 +86,7 @@ struct gp_sifting;
     X(expand, gp_expansion, TASK)                                                                  \
     X(draw, gp_draw, TASK)                                                                         \
     X(integers, gp_draw, TASK_WITH_SCRATCH)                                                        \
-    X(attention, gp_attention, TASK)                                                               \
+    X(attention, struct gp_attention, TASK)                                                        \
     X(take, struct gp_indexed_copy, TASK)                                                          \
     X(put, struct gp_indexed_copy, TASK)                                                           \
     X(copy, gp_copy, TASK)                                                                         \

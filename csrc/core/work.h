@@ -3,7 +3,6 @@
 #ifndef GP_CORE_WORK_H
 #define GP_CORE_WORK_H
 
-#include "core/attention.h"
 #include "core/bits.h"
 #include "core/codec.h"
 #include "core/compact.h"

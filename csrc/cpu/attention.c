@@ -1,5 +1,6 @@
 // Paged attention by split-KV (see core/attention.h). One parallel loop makes the partials, with a
 // task for each split and KV head, and a second merges them.
+#include "core/attention.h"
 #include "cpu/internal.h"
 #include "cpu/lanes.h"
 

@@ -1,4 +1,5 @@
 // Writing tokens into a paged cache.
+#include "core/cache.h"
 #include "cpu/internal.h"
 
 // Each task writes one head, and takes the tokens in order, so the last token of a slot wins.

@@ -2,6 +2,7 @@
 #ifndef GP_RUNTIME_ATTENTION_H
 #define GP_RUNTIME_ATTENTION_H
 
+#include "core/attention.h"
 #include "runtime/engine.h"
 #include "runtime/progress.h"
 

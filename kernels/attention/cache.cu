@@ -1,6 +1,7 @@
 // Writing tokens into a paged KV cache. A block writes one token, unless a later token has the same
 // slot, so that the last one wins on every run.
 #include "../common/launch.cuh"
+#include "core/cache.h"
 
 namespace gp {
 namespace {

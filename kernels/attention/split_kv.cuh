@@ -9,6 +9,7 @@
 
 #include "../common/block.cuh"
 #include "../common/launch.cuh"
+#include "core/attention.h"
 
 namespace gp {
 

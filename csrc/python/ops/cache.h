@@ -4,6 +4,8 @@
 
 #include "python/call/resident.h"
 
+#include "core/cache.h"
+
 typedef enum gp_cache_layout { GP_NHD, GP_HND, GP_VLLM } gp_cache_layout;
 
 typedef struct gp_cache_options {
