@@ -4,7 +4,7 @@
 
 #include "python/call/resident.h"
 
-#include "core/cache.h"
+#include "core/attention.h"
 
 typedef enum gp_cache_layout { GP_NHD, GP_HND, GP_VLLM } gp_cache_layout;
 
