@@ -58,6 +58,7 @@ from gpuprim._devices import (
 from gpuprim._dtypes import can_cast, finfo, iinfo, isdtype, result_type
 from gpuprim._inspection import __array_api_version__ as __array_api_version__
 from gpuprim._inspection import __array_namespace_info__ as __array_namespace_info__
+from gpuprim._lazy import LazyArray, lazy
 from gpuprim._memory import pinned_empty, release_memory
 from gpuprim._ops._asarray import asarray
 from gpuprim._ops._attention import paged_attention, write_kv_cache
@@ -318,6 +319,7 @@ __all__ = [
     "Event",
     "Kernel",
     "KernelError",
+    "LazyArray",
     "Operator",
     "OutOfMemoryError",
     "Stream",
@@ -468,6 +470,7 @@ __all__ = [
     "isposinf",
     "ix_",
     "join",
+    "lazy",
     "left_shift",
     "less",
     "less_equal",

@@ -11,6 +11,7 @@ import numpy as np
 
 import gpuprim
 from gpuprim._array import _turns
+from gpuprim._array._expression import Lazy
 from gpuprim._core import DeviceArray
 
 if TYPE_CHECKING:
@@ -35,13 +36,17 @@ def _array(obj: Any, dtype: Any = None, *, copy: bool | None = True, device: str
 
 def _on_layouts(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     def layout(a: Any) -> Any:
-        return np.broadcast_to(np.empty((), a.dtype), a.shape) if type(a) is DeviceArray else a
+        return (
+            np.broadcast_to(np.empty((), a.dtype), a.shape)
+            if isinstance(a, DeviceArray | Lazy)
+            else a
+        )
 
     return function(*map(layout, args), **{name: layout(a) for name, a in kwargs.items()})
 
 
 @functools.lru_cache(maxsize=1024)
-def _twin_of(function: Callable[..., Any]) -> Callable[..., Any]:
+def _twin_of(function: Callable[..., Any]) -> Callable[..., Any] | None:
     """Ours, from the same place in our package as NumPy's is in its own."""
     module, name = function.__module__, function.__name__
     library, *path = module.split(".")
@@ -56,7 +61,7 @@ def _twin_of(function: Callable[..., Any]) -> Callable[..., Any]:
             twin = getattr(twin, part) if is_public else None
         if callable(twin):
             return twin  # type: ignore[no-any-return]
-    raise refuse(f"{module}.{name}")
+    return None
 
 
 def _without_absent(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any]:
@@ -67,14 +72,23 @@ def _without_absent(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any]:
     return args[:first], {name: value for name, value in named.items() if value is not _NO_VALUE}
 
 
-def array_function(self: DeviceArray, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-    if any(_turns.overrides(kind, "__array_function__") for kind in types):
-        return NotImplemented
-    twin = _twin_of(function)
+def has_twin(function: Any) -> bool:
+    return _twin_of(function) is not None
+
+
+def call_twin(function: Any, args: Any, kwargs: Any) -> Any:
+    if (twin := _twin_of(function)) is None:
+        raise refuse(f"{function.__module__}.{function.__name__}")
     for value in (*args, *kwargs.values()):
         if value is _NO_VALUE:
             args, kwargs = _without_absent(function, args, kwargs)
             break
+    return twin(*args, **kwargs)
+
+
+def array_function(self: DeviceArray, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    if any(_turns.overrides(kind, "__array_function__") for kind in types):
+        return NotImplemented
     if function.__name__ in _CREATING and kwargs.get("device") is None:
         kwargs = {**kwargs, "device": self.device}
-    return twin(*args, **kwargs)
+    return call_twin(function, args, kwargs)

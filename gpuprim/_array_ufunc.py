@@ -69,6 +69,21 @@ def _as_truth(dtype: DType) -> type[bool]:
     return bool
 
 
+def twin_of(ufunc: np.ufunc, method: str, kwargs: Any) -> Callable[..., Any] | None:
+    """Our function of the inputs, if we have one, for a ufunc's method with these keywords."""
+    name, options = ufunc.__name__, dict(kwargs)
+    outs = options.pop("out", (None,) * ufunc.nout)
+    if getattr(np, name, None) is not ufunc:
+        return None
+    if method == "__call__" and name in _PRODUCTS:
+        return functools.partial(_PRODUCTS[name], out=outs[0], **options)
+    if method in _FOLDS and (fold := _fold_for(ufunc, method)):
+        return functools.partial(fold, out=outs[0], **{"axis": 0, **options})
+    if method == "__call__" and name in _NAMES and options.keys() <= {"where", "dtype"}:
+        return lambda *inputs: _call(name, inputs, outs, options)
+    return None
+
+
 def array_ufunc(
     self: DeviceArray, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any
 ) -> Any:
@@ -95,18 +110,14 @@ def array_ufunc(
         raise refuse(f"numpy.{name} into a NumPy array")
     if getattr(np, name, None) is not ufunc:
         raise refuse(f"the ufunc {name}")
-    if method == "__call__" and name in _PRODUCTS:
-        return _PRODUCTS[name](*inputs, out=outs[0], **kwargs)
+    if (ours := twin_of(ufunc, method, {**kwargs, "out": outs})) is not None:
+        return ours(*inputs)
     if method == "at" and ufunc in (np.add, np.minimum, np.maximum):
         target, indices, values = inputs
         return _count.reduce_at(target, indices, values, ufunc)
-    if method in _FOLDS and (fold := _fold_for(ufunc, method)):
-        return fold(*inputs, out=outs[0], **{"axis": 0, **kwargs})
     if method not in ("__call__", "outer") or name not in _NAMES:
         raise refuse(f"numpy.{name}" + ("" if method == "__call__" else f".{method}"))
     if unknown := kwargs.keys() - {"where", "dtype"}:
         raise TypeError(f"numpy.{name} of a DeviceArray does not take {min(unknown)}=")
-    if method == "outer":
-        with Operands(*inputs) as (a, b):
-            return _call(name, (a.reshape(a.shape + (1,) * b.ndim), b), outs, kwargs)
-    return _call(name, inputs, outs, kwargs)
+    with Operands(*inputs) as (a, b):
+        return _call(name, (a.reshape(a.shape + (1,) * b.ndim), b), outs, kwargs)

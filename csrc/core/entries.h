@@ -33,6 +33,7 @@ struct gp_line_counting;
 struct gp_merging;
 struct gp_partitioning;
 struct gp_points;
+struct gp_program;
 struct gp_range_check;
 struct gp_raveling;
 struct gp_reaching;
@@ -50,6 +51,8 @@ struct gp_sifting;
     X(cast, gp_cast_spec, CHUNK)                                                                   \
     X(map, gp_map_spec, CHUNK)                                                                     \
     X(times, gp_times_spec, CHUNK)                                                                 \
+    X(evaluate, struct gp_program, CHUNK)                                                          \
+    X(reduce_program, struct gp_program, CHUNK_WITH_SCRATCH)                                       \
     X(pack, gp_pack_spec, CHUNK)                                                                   \
     X(bitmap, gp_bitmap_spec, CHUNK)                                                               \
     X(count, gp_count_spec, CHUNK)                                                                 \

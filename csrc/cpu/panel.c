@@ -21,6 +21,7 @@ gp_panels gp_panels_of(const gp_fold_spec *spec, const gp_chunk *chunk) {
     p.axis = narrow && !p.along ? GP_OUTER : GP_INNER;
     p.step = p.monoid->recurs ? GP_GROUP_BYTES / p.fold->size : p.along ? block : 1;
     p.total_step = total_step;
+    p.total_tile = gp_tile_total;
     // Short rows are read with a stride, so a panel of them has to stay in the cache.
     int64_t widest = p.axis == GP_OUTER ? gp_min(block, 128) : block;
     p.width = gp_min(extent[p.axis], widest);
@@ -181,7 +182,7 @@ static char *node_row(const gp_panels *p, int64_t panel, int64_t number) {
 }
 
 static void store_total(const gp_panels *panels, const gp_tile *tile) {
-    gp_tile_total(panels, tile, node_row(panels, tile->panel, tile->number));
+    panels->total_tile(panels, tile, node_row(panels, tile->panel, tile->number));
 }
 
 static void build_nodes(const gp_panels *p, const gp_tile *last) {

@@ -39,6 +39,9 @@ typedef struct gp_panels {
     // Writes the total of one step of a tile to `row`.
     void (*total_step)(const struct gp_panels *panels, const gp_tile *tile, int64_t step,
                        char *row);
+    // The same for a whole tile. It is gp_tile_total, unless the elements must first be made.
+    void (*total_tile)(const struct gp_panels *panels, const gp_tile *tile, void *row);
+    void *context;
 } gp_panels;
 
 // Nodes, nearest first, each of them a row.
@@ -99,6 +102,9 @@ void gp_tile_leave_carry(const gp_panels *panels, const gp_tile *tile, void *row
 
 // The total of the chunk, from the nodes that gp_panels_total left for a panel's last tile.
 void gp_panel_total(const gp_panels *panels, const gp_tile *last, void *row);
+
+// Reduces the chunk.
+gp_status gp_panels_reduce(gp_panels *panels);
 
 // The scan of a recurrence, whose steps are its groups (see order.h).
 gp_status gp_cpu_recurrence(gp_panels panels);

@@ -7,7 +7,7 @@
 static void reduce_panel(const gp_panels *panels, const gp_tile *last) {
     gp_block total;
     if (panels->tiles == 1)
-        gp_tile_total(panels, last, &total);
+        panels->total_tile(panels, last, &total);
     else
         gp_panel_total(panels, last, &total);
     if (!panels->chunk->last) {
@@ -24,13 +24,17 @@ static void reduce_panel(const gp_panels *panels, const gp_tile *last) {
                            out->stride[panels->axis], &total, last->width, &panels->spec->params);
 }
 
+gp_status gp_panels_reduce(gp_panels *panels) {
+    if (panels->tiles > 1) GP_TRY(gp_panels_total(panels));
+    gp_panels_visit(panels, true, reduce_panel);
+    gp_host_release(panels->nodes);
+    return GP_OK;
+}
+
 gp_status gp_cpu_reduce(const gp_fold_spec *spec, const gp_chunk *chunk) {
     if (spec->custom[0] != NULL) return gp_cpu_fold_operator(spec, chunk, GP_REDUCES);
     gp_panels panels = gp_panels_of(spec, chunk);
-    if (panels.tiles > 1) GP_TRY(gp_panels_total(&panels));
-    gp_panels_visit(&panels, true, reduce_panel);
-    gp_host_release(panels.nodes);
-    return GP_OK;
+    return gp_panels_reduce(&panels);
 }
 
 size_t gp_accumulator_size(gp_fold fold) { return gp_cpu_folds[fold].monoid->size; }

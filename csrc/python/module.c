@@ -17,10 +17,12 @@
     X(codec) \
     X(compact) \
     X(compose) \
+    X(compute) \
     X(concat) \
     X(count) \
     X(device) \
     X(dot) \
+    X(expression) \
     X(group) \
     X(histogram) \
     X(import) \

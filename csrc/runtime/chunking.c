@@ -3,6 +3,14 @@
 
 #include "core/bits.h"
 
+static gp_chunking counted(gp_chunking c, const int64_t extent[GP_RANK]) {
+    for (int axis = 0; axis < GP_RANK; axis++) {
+        c.extent[axis] = extent[axis];
+        c.count[axis] = gp_ceil_div(extent[axis], c.side[axis]);
+    }
+    return c;
+}
+
 gp_chunking gp_chunking_with_rows(const int64_t extent[GP_RANK], int64_t most_elements,
                                   int64_t least_rows) {
     least_rows = (int64_t)1 << gp_ceil_log2(gp_min(least_rows, extent[GP_LENGTH]));
@@ -19,11 +27,13 @@ gp_chunking gp_chunking_with_rows(const int64_t extent[GP_RANK], int64_t most_el
         c.side[GP_INNER] = gp_min(inner, gp_floor_pow2(most_elements / c.side[GP_LENGTH]));
         if (c.side[GP_LENGTH] * inner <= most_elements) c.side[GP_INNER] = inner;
     }
-    for (int axis = 0; axis < GP_RANK; axis++) {
-        c.extent[axis] = extent[axis];
-        c.count[axis] = gp_ceil_div(extent[axis], c.side[axis]);
-    }
-    return c;
+    return counted(c, extent);
+}
+
+gp_chunking gp_chunking_of_strips(const int64_t extent[GP_RANK], int64_t columns,
+                                  int64_t most_rows) {
+    const int64_t rows = gp_min(extent[GP_LENGTH], gp_floor_pow2(most_rows));
+    return counted((gp_chunking){.side = {1, rows, columns}}, extent);
 }
 
 gp_chunking gp_chunking_of(const int64_t extent[GP_RANK], int64_t most_elements) {

@@ -22,6 +22,10 @@ gp_chunking gp_chunking_of(const int64_t extent[GP_RANK], int64_t most_elements)
 gp_chunking gp_chunking_with_rows(const int64_t extent[GP_RANK], int64_t most_elements,
                                   int64_t least_rows);
 
+// Each chunk has this many columns, and no more rows than `most_rows`.
+gp_chunking gp_chunking_of_strips(const int64_t extent[GP_RANK], int64_t columns,
+                                  int64_t most_rows);
+
 // Each chunk has whole lines: at least one, and else no more than `most_elements`.
 gp_chunking gp_chunking_of_lines(const int64_t extent[GP_RANK], int64_t most_elements);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/bits.h"
+#include "runtime/source.h"
 
 static int begin(const gp_operand *operand, int axis) {
     return axis == 0 ? 0 : operand->end[axis - 1];
@@ -39,7 +40,9 @@ int64_t gp_operand_bytes(const gp_operand *operand) {
 }
 
 bool gp_operands_coincide(const gp_operand *a, const gp_operand *b) {
-    return a->data == b->data && gp_dtype_size(a->dtype) == gp_dtype_size(b->dtype) &&
+    return a->data == b->data && a->source == b->source &&
+           (a->source == NULL || a->leaf == b->leaf) &&
+           gp_dtype_size(a->dtype) == gp_dtype_size(b->dtype) &&
            memcmp(a->end, b->end, sizeof a->end) == 0 &&
            memcmp(a->dims, b->dims, a->end[GP_INNER] * sizeof a->dims[0]) == 0;
 }
@@ -49,7 +52,8 @@ bool gp_operand_is_span(const gp_operand *operand) {
     for (int axis = 0; axis < GP_RANK; axis++)
         if (operand->end[axis] - begin(operand, axis) > 1) return false;
     for (int dim = 0; dim < operand->end[GP_INNER]; dim++) addresses |= operand->dims[dim].stride;
-    return !operand->swapped && (addresses & (gp_dtype_size(operand->dtype) - 1)) == 0;
+    return !operand->swapped && operand->source == NULL &&
+           (addresses & (gp_dtype_size(operand->dtype) - 1)) == 0;
 }
 
 gp_span gp_operand_span(const gp_operand *operand, const gp_box *box) {
@@ -112,6 +116,8 @@ static gp_status emit(const splitter *s, cursor at) {
         copy.dims[copy.ndim++] = dim;
     }
     if (copy.ndim == 0) copy.dims[copy.ndim++] = (gp_copy_dim){1, copy.size, copy.size};
+    if (s->operand->source != NULL)
+        return gp_source_copy(s->queue, s->operand->source, s->operand->leaf, &copy);
     return s->queue->engine->copy(s->queue, &copy);
 }
 

@@ -18,11 +18,17 @@ typedef struct gp_operand {
     // line, as far as the line goes. Its span still starts at its own first position. No output may
     // overlap an input that has a halo.
     int64_t halo_before, halo_after;
+    // If `data` is virtual: what makes its elements. `leaf` is GP_WHOLE_SOURCE, or else a leaf of
+    // that expression, whose elements at the same places it stands for.
+    const struct gp_source *source;
+    int leaf;
     int end[GP_RANK]; // of each group in `dims`
     struct {
         int64_t size, stride;
     } dims[GP_MAX_DIMS];
 } gp_operand;
+
+enum { GP_WHOLE_SOURCE = -1 };
 
 typedef struct gp_box {
     int64_t start[GP_RANK], extent[GP_RANK];
@@ -53,7 +59,8 @@ gp_span gp_dense_span(char *data, const int64_t extent[GP_RANK], int element_siz
 
 enum { GP_GATHER = 0, GP_SCATTER = 1, GP_STREAMING = 2 };
 
-// Copies a box of the operand to dense, native elements, or back with GP_SCATTER.
+// Copies a box of the operand to dense, native elements, or back with GP_SCATTER. It may be a file
+// or a leaf, but no whole expression.
 gp_status gp_operand_copy(const gp_queue *queue, const gp_operand *operand, const gp_box *box,
                           char *dense, int flags);
 

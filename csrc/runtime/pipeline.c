@@ -1,6 +1,8 @@
 // Moves each chunk through the buffers that routing.c planned, and calls the primitive on it.
 #include "runtime/pipeline.h"
 
+#include <stdlib.h>
+
 #include "core/bits.h"
 #include "runtime/routing.h"
 #include "runtime/streams.h"
@@ -117,6 +119,26 @@ static gp_lists lists_for(const gp_pipeline *p, int slot, int64_t *count) {
     return lists;
 }
 
+// Brings a chunk's inputs in, and calls the primitive.
+static gp_status work_on(const gp_pipeline *p, const gp_box *box, int slot, gp_chunk *chunk) {
+    gp_span *spans = p->fusion == NULL ? chunk->in : p->fusion->spans;
+    const int leaves = p->fusion == NULL ? 0 : p->fusion->program.leaf_count;
+    for (int input = 0; input < p->input_count; input++) {
+        const part in = part_of(p, &p->ports[input], box, slot);
+        GP_TRY(bring_in(p, &p->ports[input], &in));
+        spans[input] = in.worked;
+        if (input >= leaves && p->ports[input].operand->halo_before > 0)
+            spans[input].data +=
+                (box->start[GP_LENGTH] - in.box.start[GP_LENGTH]) * in.worked.stride[GP_LENGTH];
+    }
+    if (p->fusion == NULL) return p->job->primitive(&p->queue, p->job->spec, chunk);
+    const gp_box read = gp_port_box(p, p->ports, box);
+    const int64_t lead =
+        p->ports->operand->halo_before > 0 ? box->start[GP_LENGTH] - read.start[GP_LENGTH] : 0;
+    return gp_fusion_run(p->fusion, &p->queue, read.extent, lead,
+                         p->memory == NULL ? NULL : p->memory + p->values, chunk);
+}
+
 static gp_status submit(gp_pipeline *p, int64_t index) {
     const int slot = (int)(index % p->slots);
     const gp_box box = gp_chunking_box(&p->chunking, index);
@@ -136,15 +158,7 @@ static gp_status submit(gp_pipeline *p, int64_t index) {
     };
     int64_t kept = 0;
     if (p->job->sink != NULL) chunk.kept = lists_for(p, slot, &kept);
-    for (int input = 0; input < p->job->input_count; input++) {
-        const part in = part_of(p, &p->ports[input], &box, slot);
-        GP_TRY(bring_in(p, &p->ports[input], &in));
-        chunk.in[input] = in.worked;
-        if (p->job->in[input].halo_before > 0)
-            chunk.in[input].data +=
-                (box.start[GP_LENGTH] - in.box.start[GP_LENGTH]) * in.worked.stride[GP_LENGTH];
-    }
-    GP_TRY(p->job->primitive(&p->queue, p->job->spec, &chunk));
+    GP_TRY(work_on(p, &box, slot, &chunk));
     if (p->job->sink != NULL) p->job->sink->count += kept;
     if (writes) GP_TRY(send_out(p, p->output, &out));
     if (p->link == NULL) return GP_OK;
@@ -243,7 +257,7 @@ static gp_status open_link(gp_pipeline *p) {
 static bool only_rearranges(const gp_job *job) {
     const gp_operand *in = &job->in[0], *out = &job->out;
     return job->queue.engine->transport != NULL && job->primitive == job->queue.engine->cast &&
-           !in->on_host && !out->on_host && in->dtype == out->dtype &&
+           !in->on_host && !out->on_host && in->source == NULL && in->dtype == out->dtype &&
            in->dtype == in->engine_dtype && out->dtype == out->engine_dtype &&
            gp_operand_is_dense(in) != gp_operand_is_dense(out);
 }
@@ -276,11 +290,10 @@ static gp_status run_routed(gp_pipeline *p) {
 
 // The first chunk is the largest, so a GPU that is too full shows before anything has been written.
 // The job then starts again with smaller chunks, which changes none of its bits.
-gp_status gp_pipeline_run(const gp_queue *queue, const void *job) {
-    if (only_rearranges(job)) return rearrange(job);
+static gp_status run_job(const gp_job *job, gp_fusion *fusion, gp_port *ports) {
     for (int64_t most_chunk_bytes = INT64_MAX;;) {
         gp_pipeline p;
-        gp_route(&p, job, most_chunk_bytes);
+        gp_route(&p, job, fusion, ports, most_chunk_bytes);
         const gp_status status = run_routed(&p);
         if (status != GP_OUT_OF_MEMORY || p.transport == NULL || p.has_begun) return status;
         int64_t free_bytes = 0;
@@ -291,18 +304,38 @@ gp_status gp_pipeline_run(const gp_queue *queue, const void *job) {
     }
 }
 
-gp_status gp_perform(const gp_queue *queue, gp_task task, const void *spec) {
-    gp_scope scope;
-    GP_TRY(queue->engine->enter(queue->device, &scope));
-    gp_status status = task(queue, spec);
-    return gp_first_failure(status, queue->engine->leave(&scope));
-}
-
-bool gp_may_keep_on_gpu(int64_t elements) {
+static int64_t most_kept_on_gpu(void) {
     // MOST_KEPT elements of 8 bytes, held twice for each of two inputs, take half of the device
     // memory that a streamed call may use.
     enum { MOST_KEPT = 1 << 23, LIMIT_BYTES_FOR_EACH = 256 };
     const int64_t limit = gp_setting_or(GP_DEVICE_MEMORY_LIMIT, INT64_MAX);
     const int64_t room = gp_max(limit - gp_counters[GP_DEVICE_BYTES], GP_KIB);
-    return elements <= gp_min(MOST_KEPT, room / LIMIT_BYTES_FOR_EACH);
+    return gp_min(MOST_KEPT, room / LIMIT_BYTES_FOR_EACH);
+}
+
+bool gp_may_keep_on_gpu(int64_t elements) { return elements <= most_kept_on_gpu(); }
+
+// It is not inlined, so that other jobs take no more of a small stack.
+static __attribute__((noinline)) gp_status run_fused(const gp_job *job) {
+    gp_fusion fusion;
+    gp_status status = gp_fusion_open(&fusion, job, gp_pipeline_run, most_kept_on_gpu());
+    gp_port *ports = malloc((fusion.operand_count + 1) * sizeof *ports);
+    if (status == GP_OK)
+        status = ports == NULL ? gp_fail(GP_OUT_OF_MEMORY, "could not allocate host memory")
+                               : run_job(job, &fusion, ports);
+    free(ports);
+    return gp_first_failure(status, gp_fusion_close(&fusion));
+}
+
+gp_status gp_pipeline_run(const gp_queue *queue, const void *job) {
+    if (only_rearranges(job)) return rearrange(job);
+    gp_port ports[GP_MAX_INPUTS + 1];
+    return gp_job_has_expression(job) ? run_fused(job) : run_job(job, NULL, ports);
+}
+
+gp_status gp_perform(const gp_queue *queue, gp_task task, const void *spec) {
+    gp_scope scope;
+    GP_TRY(queue->engine->enter(queue->device, &scope));
+    gp_status status = task(queue, spec);
+    return gp_first_failure(status, queue->engine->leave(&scope));
 }

@@ -3,7 +3,9 @@
 // An input passes through those of these stages that it needs, and the output through the same in
 // reverse:
 //
-//   gather strides and swap bytes -> upload -> convert -> the primitive
+//   read a file -> gather strides and swap bytes -> upload -> convert -> the primitive
+//
+// For a lazy expression, its leaves are the inputs, and a program converts them (fusion.h).
 //
 // With a GPU this is a software pipeline: the thread pool fills and empties pinned staging buffers
 // while other chunks are being copied or computed.

@@ -28,6 +28,8 @@ void gp_start_operand(const gp_tensor *array, gp_operand *operand) {
     operand->packing = 0;
     operand->halo_before = operand->halo_after = 0;
     operand->on_host = array->on_host;
+    operand->source = gp_is_virtual(array->data) ? array->source : NULL;
+    operand->leaf = GP_WHOLE_SOURCE;
     for (int axis = 0; axis < GP_RANK; axis++) operand->end[axis] = 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/bits.h"
 #include "runtime/settings.h"
+#include "runtime/source.h"
 #include "runtime/threads.h"
 
 // Up to this size, zero-copy access to the pinned slot beats queueing a copy. A kernel that both
@@ -14,6 +15,8 @@
 #define LEAST_STREAMED_BYTES GP_MIB
 #define MOST_STREAMED_BYTES (16 * GP_MIB)
 #define MOST_RESIDENT_BYTES (64 * GP_MIB) // for device arrays that need a conversion or a gather
+// Reading a file takes far longer than queueing a chunk, and its slabs need memory too.
+#define MOST_READ_BYTES (8 * GP_MIB)
 // Kernels count what they keep in 30 bits.
 #define MOST_COMPACTED ((int64_t)1 << 30)
 
@@ -28,12 +31,31 @@ static bool chunks_are_dense(const gp_pipeline *p, const gp_operand *operand) {
     return gp_operand_is_dense(operand) && p->chunking.count[GP_INNER] == 1;
 }
 
-static bool works_in_place(const gp_pipeline *p, const gp_operand *operand) {
-    return p->job->needs_dense || converts(operand) ? chunks_are_dense(p, operand)
-                                                    : gp_operand_is_span(operand);
+// A program takes strides, whatever the job's primitive does.
+static bool belongs_to_program(const gp_pipeline *p, const gp_port *route) {
+    return p->fusion != NULL &&
+           (route - p->ports < p->fusion->program.leaf_count || p->fusion->only_copies);
+}
+
+static bool works_in_place(const gp_pipeline *p, const gp_port *route) {
+    const bool needs_dense = p->job->needs_dense && !belongs_to_program(p, route);
+    return needs_dense || converts(route->operand) ? chunks_are_dense(p, route->operand)
+                                                   : gp_operand_is_span(route->operand);
+}
+
+// The least width of a strip that keeps whole the chunks of any file that is read, or else 0.
+static int64_t strip_of_files(const gp_pipeline *p, int64_t columns) {
+    int64_t strip = 0;
+    for (const gp_port *route = p->ports; route < p->ports + p->input_count; route++) {
+        const gp_source *source = route->operand->source;
+        if (source != NULL && source->file != NULL)
+            strip = gp_max(strip, gp_file_strip(source->file, &source->whole, columns));
+    }
+    return strip;
 }
 
 static int64_t automatic_chunk_bytes(const gp_pipeline *p, int64_t total) {
+    if (strip_of_files(p, 1) > 0) return MOST_READ_BYTES;
     if (p->transport == NULL) return gp_min(gp_thread_count() * GP_MIB, MOST_STREAMED_BYTES);
     if (!p->crosses) return MOST_RESIDENT_BYTES;
     if (total <= MAPPED_BYTES && p->job->reduces) return MAPPED_BYTES;
@@ -41,10 +63,35 @@ static int64_t automatic_chunk_bytes(const gp_pipeline *p, int64_t total) {
                   MOST_STREAMED_BYTES);
 }
 
+// However many leaves and values a program has, its buffers take no more than those of two inputs.
+static int64_t program_size(const gp_pipeline *p) {
+    int64_t size = p->fusion == NULL ? 0 : p->fusion->scratch_size / GP_SLOTS;
+    for (const gp_port *route = p->ports; route < p->ports + p->input_count; route++)
+        if (belongs_to_program(p, route) && (route->crosses || !works_in_place(p, route)))
+            size += gp_dtype_size(route->operand->dtype);
+    return size / 2;
+}
+
 // Each chunk reads its halo anew, so it is several times as long if that fits, and never shorter.
 static int64_t least_rows(const gp_job *job, int64_t most_elements) {
     const int64_t halo = job->input_count == 0 ? 0 : job->in[0].halo_before + job->in[0].halo_after;
     return halo <= 1 ? 1 : gp_max(halo, 4 * gp_min(halo, most_elements / 8));
+}
+
+// A file chunk that several strips share would be decoded for each. So strips grow to hold whole
+// ones, and have fewer rows, for as long as their carry stays small.
+static void follow_files(gp_pipeline *p, int64_t elements, int64_t bytes) {
+    enum { CARRY_IN_CHUNKS = 8 };
+    const gp_job *job = p->job;
+    gp_chunking *c = &p->chunking;
+    const int64_t strip = c->count[GP_INNER] == 1 ? 0 : strip_of_files(p, c->extent[GP_INNER]);
+    if (strip <= 1 || job->sink != NULL) return;
+    const int64_t rows = gp_max(least_rows(job, elements), gp_min(job->least_chunk, GP_LEAST_ROWS));
+    const int64_t carry = gp_ceil_log2(c->extent[GP_LENGTH]) * (int64_t)job->carry_size;
+    const int64_t most = gp_min(CARRY_IN_CHUNKS * bytes / gp_max(carry, 1), elements / rows);
+    const int64_t columns = gp_min(gp_max(c->side[GP_INNER] / strip, 1) * strip, most);
+    if (columns % strip == 0 ? columns > 0 : columns > c->side[GP_INNER])
+        *c = gp_chunking_of_strips(c->extent, columns, gp_max(elements / columns, 2 * rows - 1));
 }
 
 static void plan_chunks(gp_pipeline *p) {
@@ -58,14 +105,16 @@ static void plan_chunks(gp_pipeline *p) {
     const int64_t least = p->job->least_chunk;
     p->chunking = gp_chunking_of(extent, sink == NULL ? INT64_MAX : gp_max(MOST_COMPACTED, least));
 
-    bool direct = p->transport != NULL && !p->crosses && p->job->spare_size == 0;
-    int64_t widest = gp_max(p->job->spare_size, 1);
+    bool direct = p->transport != NULL && !p->crosses && p->job->spare_size == 0 &&
+                  (p->fusion == NULL || p->fusion->scratch_size == 0);
+    int64_t widest = gp_max(gp_max(p->job->spare_size, program_size(p)), 1);
+    if (p->fusion != NULL) widest = gp_max(widest, p->fusion->program.widest);
     int packing = 0;
     for (int list = 0; sink != NULL && p->crosses && list < GP_LISTS; list++)
         widest = gp_max(widest, sink->size[list] / extent[GP_INNER]);
     for (const gp_port *route = p->ports; route < p->ports + p->port_count; route++) {
         const gp_operand *operand = route->operand;
-        direct = direct && !converts(operand) && works_in_place(p, operand);
+        direct = direct && !converts(operand) && works_in_place(p, route);
         int64_t size = gp_max(gp_dtype_size(operand->dtype), gp_dtype_size(operand->engine_dtype));
         if (operand->converts_twice) size = gp_max(size, gp_dtype_size(operand->via));
         if (route == p->output && p->job->reduces) size /= gp_min(extent[GP_LENGTH], size);
@@ -84,6 +133,7 @@ static void plan_chunks(gp_pipeline *p) {
     p->chunking = p->job->needs_whole_lines ? gp_chunking_of_lines(extent, elements)
                                             : gp_chunking_with_rows(extent, gp_max(elements, least),
                                                                     least_rows(p->job, elements));
+    if (!p->job->needs_whole_lines && packing == 0) follow_files(p, elements, bytes);
     for (gp_port *route = p->ports; route < p->ports + p->port_count; route++)
         route->mapped =
             route->crosses && (route == p->output ? gp_operand_bytes(route->operand) <= MAPPED_BYTES
@@ -141,7 +191,7 @@ static void plan_buffers(gp_pipeline *p) {
         const gp_operand *operand = route->operand;
         int64_t bytes = chunk_elements(p, route) * gp_dtype_size(operand->dtype);
         bool staged = route->mapped || (route->crosses && !is_pinned(p, operand));
-        bool packed = route->crosses ? !route->mapped : !works_in_place(p, operand);
+        bool packed = route->crosses ? !route->mapped : !works_in_place(p, route);
         route->staged = staged ? reserve(&p->staging_pitch, bytes) : GP_NO_BUFFER;
         route->packed = packed ? reserve(&p->packed_pitch, bytes) : GP_NO_BUFFER;
     }
@@ -158,23 +208,32 @@ static void plan_buffers(gp_pipeline *p) {
                 reserve(&p->engine_bytes, elements * gp_dtype_size(operand->engine_dtype));
     }
     p->spare = reserve(&p->engine_bytes, gp_volume(p->chunking.side) * p->job->spare_size);
+    if (p->fusion != NULL)
+        p->values = reserve(&p->engine_bytes,
+                            gp_round_up(chunk_elements(p, p->ports), GP_FUSION_ALIGNMENT) *
+                                p->fusion->scratch_size);
     p->levels = gp_ceil_log2(p->chunking.count[GP_LENGTH]);
     const int levels = p->levels + p->job->earlier_count;
     p->carry = reserve(&p->engine_bytes,
                        levels * p->chunking.side[GP_INNER] * (int64_t)p->job->carry_size);
 }
 
-void gp_route(gp_pipeline *p, const gp_job *job, int64_t most_chunk_bytes) {
+void gp_route(gp_pipeline *p, const gp_job *job, gp_fusion *fusion, gp_port *ports,
+              int64_t most_chunk_bytes) {
     *p = (gp_pipeline){.job = job,
                        .queue = job->queue,
                        .transport = job->queue.engine->transport,
+                       .fusion = fusion,
+                       .ports = ports,
+                       .input_count = fusion == NULL ? job->input_count : fusion->operand_count,
                        .most_chunk_bytes = most_chunk_bytes};
+    const gp_operand *inputs = fusion == NULL ? job->in : fusion->operands;
     const bool has_out = job->sink == NULL && !job->accumulates;
-    p->port_count = (int)gp_max(gp_min(job->input_count, GP_MAX_INPUTS) + has_out, 1);
+    p->port_count = (int)gp_max(p->input_count + has_out, 1);
     for (int k = 0; k < p->port_count; k++) {
         gp_port *route = &p->ports[k];
-        route->operand = k < job->input_count ? &job->in[k] : &job->out;
-        if (k == job->input_count) p->output = route;
+        *route = (gp_port){.operand = k < p->input_count ? &inputs[k] : &job->out};
+        if (k == p->input_count) p->output = route;
         route->crosses = p->transport != NULL && route->operand->on_host;
         p->crosses |= route->crosses;
         p->resident |= !route->crosses;

@@ -3,7 +3,7 @@
 #define GP_RUNTIME_ROUTING_H
 
 #include "runtime/chunking.h"
-#include "runtime/job.h"
+#include "runtime/fusion.h"
 
 // A *port* is one operand's route to or from the primitive. Its buffers are byte offsets into the
 // staging memory or the engine's memory, for the first slot, or else GP_NO_BUFFER.
@@ -24,8 +24,9 @@ typedef struct gp_pipeline {
     gp_queue queue;
     const gp_transport *transport;
     gp_chunking chunking;
-    gp_port ports[GP_MAX_INPUTS + 1]; // the output is last
-    int port_count;
+    gp_fusion *fusion; // or NULL; its operands are then the inputs
+    gp_port *ports;    // the output is last
+    int port_count, input_count;
     const gp_port *output;               // NULL if the job has no `out`
     int64_t lists[GP_LISTS], count;      // offsets in the staging memory, for a sink
     bool crosses, resident;              // whether any port crosses, and whether any data does not
@@ -33,6 +34,7 @@ typedef struct gp_pipeline {
     int64_t staging_pitch, packed_pitch; // from one slot to the next
     int64_t engine_bytes, carry;         // the size of `memory`, and the carry's offset in it
     int64_t spare;                       // the offset of the primitive's scratch in it
+    int64_t values;                      // and that of the fusion's
     gp_link *link;
     char *memory; // the engine's
     gp_progress progress;
@@ -40,8 +42,10 @@ typedef struct gp_pipeline {
     bool has_begun; // a chunk has been queued, so the job cannot start again
 } gp_pipeline;
 
-// Fills in the ports, the chunking and the buffers' sizes. The device must be current.
-void gp_route(gp_pipeline *p, const gp_job *job, int64_t most_chunk_bytes);
+// Fills in the ports, the chunking and the buffers' sizes. `ports` has room for the inputs and one
+// more. The device must be current.
+void gp_route(gp_pipeline *p, const gp_job *job, gp_fusion *fusion, gp_port *ports,
+              int64_t most_chunk_bytes);
 
 // The part of a chunk's box that the port's operand has, with its halo.
 gp_box gp_port_box(const gp_pipeline *p, const gp_port *route, const gp_box *chunk);

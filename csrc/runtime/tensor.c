@@ -25,7 +25,8 @@ int64_t gp_tensor_size(const gp_tensor *t) {
 bool gp_tensor_is_plain(const gp_tensor *t) {
     uintptr_t addresses = (uintptr_t)t->data;
     for (int dim = 0; dim < t->ndim; dim++) addresses |= t->shape[dim] > 1 ? t->strides[dim] : 0;
-    return !t->swapped && (addresses & (gp_dtype_size(t->dtype) - 1)) == 0;
+    return !t->swapped && !gp_is_virtual(t->data) &&
+           (addresses & (gp_dtype_size(t->dtype) - 1)) == 0;
 }
 
 bool gp_tensor_is_dense(const gp_tensor *t) {

@@ -14,6 +14,14 @@ static inline gp_axes gp_all_axes(int ndim) { return ndim == 0 ? 0 : UINT64_MAX 
 // In the place of an axis: the whole tensor is one line, in C order.
 enum { GP_FLATTENED = -1 };
 
+// The elements of a lazy expression or of an array on disk are in no memory, so they have *virtual*
+// addresses, from GP_VIRTUAL on, which no pointer to memory can equal. Views of them are made as
+// usual, but they are never plain or dense, and only a job can read them (see source.h).
+#define GP_VIRTUAL ((char *)0x4080000000000000) // NOLINT(performance-no-int-to-ptr)
+#define GP_MOST_VIRTUAL_BYTES ((int64_t)1 << 55)
+
+static inline bool gp_is_virtual(const char *address) { return (uintptr_t)address >> 60 == 4; }
+
 typedef struct gp_tensor {
     char *data;
     gp_dtype dtype;
@@ -22,6 +30,7 @@ typedef struct gp_tensor {
     bool on_host;
     int ndim;
     int64_t shape[GP_MAX_DIMS], strides[GP_MAX_DIMS]; // in bytes
+    const struct gp_source *source;                   // of the elements, if `data` is virtual
 } gp_tensor;
 
 // Gives the tensor this shape, and the strides of C order. Returns its bytes, or -1 from 2^63 on.

@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import gpuprim
 from gpuprim import _core
-from gpuprim._array._operands import Operands, check_out_shape, native, writable
+from gpuprim._array._expression import Lazy, node_if_lazy, node_or_scalar
+from gpuprim._array._graph import Node
+from gpuprim._array._operands import Operands, check_out, native, writable
 from gpuprim._core import DeviceArray
 
 if TYPE_CHECKING:
@@ -23,8 +26,8 @@ _OVERLAPS_PARTLY = 2  # an answer of _core.aliasing
 
 
 def step(name: str, *inputs: Any, out: Out = None) -> Any:
-    """A ufunc, on the engine that has its operands."""
-    return _core.ufunc(name, out, "auto", *inputs)
+    """A ufunc, on the engine that has its operands. A lazy `out` has no memory to reuse."""
+    return _core.ufunc(name, None if isinstance(out, Lazy) else out, "auto", *inputs)
 
 
 def converted(array: Any, dtype: np.dtype[Any]) -> Any:
@@ -64,12 +67,6 @@ def _result_dtype(work: Callable[..., Any], arrays: list[Any]) -> np.dtype[Any]:
     return dtype
 
 
-def check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    check_out_shape(out, shape)
-    if not np.can_cast(dtype, out.dtype, "same_kind"):
-        raise TypeError(f"out has dtype {out.dtype}, which cannot hold a result of dtype {dtype}")
-
-
 def _on_host(work: Callable[..., Any], arrays: list[Any], out: Any, device: str | None) -> Any:
     shape = np.broadcast_shapes(*(a.shape for a in arrays))
     first = arrays[0]
@@ -96,11 +93,23 @@ def _on_device(work: Callable[..., Any], arrays: list[Any], out: Any, device: st
     return _core.deliver(values.reshape(shape), out)
 
 
+def _lazily(work: Callable[..., Any], given: list[Any]) -> Any:
+    """The formula as an expression if it has a lazy operand or one on disk, and else None."""
+    nodes = [node_if_lazy(x) for x in given]
+    if all(node is None for node in nodes):
+        return None
+    operands = (node_or_scalar(x) if n is None else n for x, n in zip(given, nodes, strict=True))
+    return work(*(gpuprim.lazy(x) if isinstance(x, Node) else x for x in operands))
+
+
 def evaluate(
     formula: Callable[..., Any], *operands: Any, out: Out = None, device: str | None = None
 ) -> Any:
     """The formula's result, as a ufunc would give it. Its first array always has dimensions."""
     work, given = _split(formula, operands)
+    if (expression := _lazily(work, given)) is not None:
+        stays_lazy = out is None and any(isinstance(x, Lazy) for x in given)
+        return expression if stays_lazy else expression.compute(out, device=device)
     with Operands(*given, *([] if out is None else [out])) as arrays:
         run = _on_device if any(type(a) is DeviceArray for a in arrays) else _on_host
         return run(work, arrays[: len(given)], out, device)
@@ -109,6 +118,8 @@ def evaluate(
 def holds_everywhere(formula: Callable[..., Any], *operands: Any, device: str | None) -> bool:
     """Whether all of a formula's result is true, which is never kept whole on the host."""
     work, given = _split(formula, operands)
+    if (expression := _lazily(work, given)) is not None:
+        return bool(expression.all(device=device))
     verdicts = set()
 
     def judge(*pieces: Any) -> None:

@@ -47,7 +47,7 @@ def _own(value: Any, *names: str) -> Any:
     return next((attribute for attribute in found if attribute is not None), None)
 
 
-def _check_mask_and_unit(value: Any) -> None:
+def check_mask_and_unit(value: Any) -> None:
     mask = _own(value, "mask")
     if isinstance(mask, np.ndarray) and mask.dtype == bool and mask.any():
         raise _refuse(
@@ -203,9 +203,13 @@ def checked(value: Any, depth: int = 0) -> Any:
         if depth == MOST_DIMENSIONS:
             raise ValueError(f"an array has at most {MOST_DIMENSIONS} dimensions")
         return [checked(item, depth + 1) for item in value]
-    _check_mask_and_unit(value)
+    check_mask_and_unit(value)
     if isinstance(value, np.ndarray):
         return np.asarray(value)
+    from gpuprim._array import _expression  # which reads its slabs through this door
+
+    if (node := _expression.node_if_lazy(value)) is not None:
+        return _expression.computed(node)
     if (columns := _columns_of(value)) is not None:
         return _joined([checked(column) for column in columns]).T if columns else np.asarray(value)
     # xarray and Dask hold other arrays, and would hand over only their numbers.
@@ -258,7 +262,7 @@ def as_array(value: Any) -> Any:
 def as_target(array: Any, role: str) -> Any:
     """A plain view of a subclass of ndarray that is about to be written."""
     try:
-        _check_mask_and_unit(array)
+        check_mask_and_unit(array)
     except TypeError as error:
         error.add_note(f"This is about {role}.")
         raise

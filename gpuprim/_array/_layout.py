@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
+from gpuprim._array._expression import node_if_lazy
 from gpuprim._array._operands import empty_result, native
 from gpuprim._core import DeviceArray
 
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
 def operand(given: Any) -> Any:
     """A NumPy array or a DeviceArray, which shares the memory of an array that is given."""
     return _core.operand(given, None)[0]
+
+
+def described(given: Any) -> Any:
+    """The same, or a Node if it is lazy: for a look at its shape, dtype, strides and device."""
+    return operand(given) if (node := node_if_lazy(given)) is None else node
 
 
 def viewed(function: Callable[..., Any], given: Any, *arguments: Any, **options: Any) -> Any:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
+from gpuprim._array._expression import Lazy, node_if_lazy
+from gpuprim._array._graph import Node
 from gpuprim._core import DeviceArray
 
 if TYPE_CHECKING:
@@ -35,6 +37,31 @@ class Operands:
                 raise _core.OutOfMemoryError(str(error) or "host memory ran out") from None
 
 
+class Streamed(Operands):
+    """The same for a function that streams. An expression or an array on disk is not computed, but
+    becomes a Node, which has only a shape, a dtype and slices.
+
+    With `stay_lazy`, a LazyArray is left as it is, so that elementwise calls only record.
+    """
+
+    def __init__(self, *given: Any, stay_lazy: bool = False) -> None:
+        self._lazy: dict[int, Any] = {}
+        for k, value in enumerate(given):
+            if stay_lazy and isinstance(value, Lazy):
+                self._lazy[k] = value
+            elif (node := node_if_lazy(value)) is not None and node.shape and node.size:
+                self._lazy[k] = node
+        self._given = (
+            tuple(x for k, x in enumerate(given) if k not in self._lazy) if self._lazy else given
+        )
+
+    def __enter__(self) -> list[Any]:
+        arrays = super().__enter__().copy()
+        for k, value in self._lazy.items():
+            arrays.insert(k, value)
+        return arrays
+
+
 def _vouch_for_update(error: BaseException, arrays: list[Any]) -> None:
     """An exception may say that an update was finished (see gp_call_close). If that was of a
     temporary and not of one of these arrays, it is no concern of the caller's."""
@@ -45,7 +72,7 @@ def _vouch_for_update(error: BaseException, arrays: list[Any]) -> None:
 
 def local_device(array: Any, device: str | None = None) -> str | None:
     """The `device=` that works on an array where it is, with no transfer."""
-    return device if isinstance(array, DeviceArray) else "cpu"
+    return "cpu" if home_of(array) is None else device
 
 
 def writable(given: Any, role: str) -> Any:
@@ -55,6 +82,12 @@ def writable(given: Any, role: str) -> Any:
 def check_out_shape(out: Any, shape: tuple[int, ...]) -> None:
     if out.shape != shape:
         raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+
+
+def check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    check_out_shape(out, shape)
+    if not np.can_cast(dtype, out.dtype, "same_kind"):
+        raise TypeError(f"out has dtype {out.dtype}, which cannot hold a result of dtype {dtype}")
 
 
 def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -90,8 +123,8 @@ def kind_of(dtype: np.dtype[Any]) -> str:
 
 
 def home_of(*arrays: Any) -> str | None:
-    """The device of the first DeviceArray, where one with dimensions goes first, or None."""
-    resident = [array for array in arrays if type(array) is DeviceArray]
+    """The device of the first array that has one, where one with dimensions goes first, or None."""
+    resident = [a for a in arrays if isinstance(a, DeviceArray | Node) and a.device is not None]
     return min(resident, key=lambda array: array.ndim == 0).device if resident else None
 
 

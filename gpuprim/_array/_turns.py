@@ -18,7 +18,7 @@ from gpuprim import _core
 from gpuprim._core import DeviceArray
 
 _COMPARISONS = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}
-_UFUNCS = {
+UFUNCS = {
     **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "power"},
     **{
         "floordiv": "floor_divide",
@@ -72,7 +72,7 @@ def _goes_first(other: Any) -> bool:
     return overrides(kind, "__array_ufunc__") or getattr(other, "__array_priority__", 0) > 0
 
 
-def _is_operand(value: Any) -> bool:
+def is_operand(value: Any) -> bool:
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.kind not in "OSUT"
     if isinstance(value, int | float | complex | list | tuple | range | _TIMES):
@@ -109,7 +109,7 @@ def operate(name: str, a: Any, b: Any) -> Any:
         result = getattr(type(other), f"__{method}__", lambda *_: NotImplemented)(other, given)
         if result is not NotImplemented or getattr(other, "__array_ufunc__", ...) is None:
             return result
-    if not _is_operand(other):
+    if not is_operand(other):
         if name in _COMPARISONS:
             return _compare_objects(name, a, b)
         if not isinstance(other, numbers.Number | np.ndarray):
@@ -118,4 +118,4 @@ def operate(name: str, a: Any, b: Any) -> Any:
         return _core.matmul(a, b, None, None, False)
     if name == "divmod":
         return tuple(_core.ufunc(part, None, None, a, b) for part in ("floor_divide", "remainder"))
-    return _core.ufunc(_UFUNCS[name], None, None, a, b)
+    return _core.ufunc(UFUNCS[name], None, None, a, b)

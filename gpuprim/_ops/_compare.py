@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuprim._array._formulas import converted, holds_everywhere, step
 from gpuprim._array._layout import on_one_device
-from gpuprim._array._operands import Operands
+from gpuprim._array._operands import Streamed
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
@@ -39,7 +39,7 @@ def array_equal(
 
     if any(x is None or isinstance(x, str) for x in (a1, a2)):
         return bool(np.shape(a1) == np.shape(a2) and a1 == a2)
-    with Operands(a1) as (a,), Operands(a2) as (b,):
+    with Streamed(a1) as (a,), Streamed(a2) as (b,):
         if a.shape != b.shape or (a.dtype.kind == "M") != (b.dtype.kind == "M"):
             return False
         return holds_everywhere(same, *on_one_device(a, b), device=device)

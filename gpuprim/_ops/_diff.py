@@ -10,7 +10,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpuprim import _core
-from gpuprim._array._operands import Operands, empty_result, slice_along
+from gpuprim._array._layout import operand
+from gpuprim._array._operands import Streamed, empty_result, home_of, slice_along
 from gpuprim._array._promotion import common
 
 if TYPE_CHECKING:
@@ -42,17 +43,17 @@ def diff(
     n = operator.index(n)
     if n < 0:
         raise ValueError(f"the order of a difference must not be negative, but it is {n}")
-    with Operands(*(part for part in (prepend, a, append) if part is not None)) as parts:
+    with Streamed(*(part for part in (prepend, a, append) if part is not None)) as parts:
         array = parts[prepend is not None]
         if n == 0:
-            return array
+            return operand(array)
         if array.ndim == 0:
             raise ValueError("diff needs an array with at least one dimension")
         axis = normalize_axis_index(axis, array.ndim)
         lengths = [_length_of(part, array.shape, axis) for part in parts]
         line = _Line(parts, lengths, axis, common(*(part.dtype for part in parts)))
         shape = _with_length(array.shape, axis, max(sum(lengths) - n, 0))
-        is_on_host = all(isinstance(part, np.ndarray) for part in parts)
+        is_on_host = home_of(*parts) is None
         if is_on_host and math.prod(shape) > _HOST_PIECE and (n > 1 or len(parts) > 1):
             out = np.empty(shape, np.diff(np.empty(0, line.dtype)).dtype)
             _fill_in_pieces(out, line, n, device)
@@ -89,7 +90,7 @@ class _Line:
         shape = _with_length(shape, self.axis, sum(self.lengths))
         whole, start = empty_result(shape, self.dtype, *self.parts), 0
         for part, length in zip(self.parts, self.lengths, strict=True):
-            slice_along(whole, self.axis, start, start + length)[...] = part
+            slice_along(whole, self.axis, start, start + length)[...] = operand(part)
             start += length
         return whole
 

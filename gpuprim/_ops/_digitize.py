@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuprim._array._operands import Operands, kind_of, local_device
+from gpuprim._array._operands import Operands, Streamed, kind_of, local_device
 from gpuprim._ops._search import searchsorted
 from gpuprim._ops._ufuncs import subtract
 
@@ -40,7 +40,7 @@ def digitize(
     >>> gp.digitize([0.2, 1.0, 6.4], [5, 1, 0], right=True)
     array([2, 2, 0])
     """
-    with Operands(x, bins) as (values, edges):
+    with Streamed(x) as (values,), Operands(bins) as (edges,):
         if values.dtype.kind == "c":
             raise TypeError("x may not be complex")
         if kind_of(edges.dtype) not in "biuf":

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._formulas import check_out, converted, evaluate, step
-from gpuprim._array._layout import viewed
-from gpuprim._array._operands import native, writable
+from gpuprim._array import _expression
+from gpuprim._array._expression import node_if_lazy
+from gpuprim._array._formulas import converted, evaluate, step
+from gpuprim._array._layout import described, operand, viewed
+from gpuprim._array._operands import check_out, native, writable
 from gpuprim._ops import _reduce, _scan
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ _INT64 = np.dtype(np.int64)
 
 
 def _ticks(durations: Any) -> Any:
+    if (node := node_if_lazy(durations)) is not None:
+        return _expression.converted(node, _INT64)
     return durations.view(_INT64.newbyteorder(durations.dtype.byteorder))
 
 
@@ -52,6 +56,7 @@ def _mean(wrapped: Any, rounded: Any, least: Any, count: Any) -> Any:
 def reduce(
     name: str, a: Any, where: Any, axis: Axes, out: Out, keepdims: bool, device: str | None
 ) -> Any:
+    a = described(a)
     ticks = _ticks(a)
     options: dict[str, Any] = {"keepdims": keepdims, "where": where, "device": device}
     parts = [_reduce.sum(ticks, axis, dtype, **options) for dtype in (np.int64, np.float64)]
@@ -77,6 +82,7 @@ def _spoils(total: Any, term: Any) -> Any:
 
 
 def cumsum(a: Any, axis: int | None, out: Out, device: str | None) -> Any:
+    a = operand(a)
     ticks = _ticks(a) if axis is not None and a.ndim else _ticks(a).ravel()
     totals = _scan.cumsum(ticks, axis, device=device)
     is_nat = evaluate(_spoils, totals, ticks, device=device)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._formulas import check_out, converted
+from gpuprim._array._formulas import converted
 from gpuprim._array._input import as_dtype
-from gpuprim._array._operands import Operands, writable
+from gpuprim._array._operands import Operands, check_out, writable
 from gpuprim._ops import _reduce
 from gpuprim._ops._matmul import matmul
 from gpuprim._ops._views import diagonal

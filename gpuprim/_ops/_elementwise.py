@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core, _dtypes
-from gpuprim._array._formulas import check_out, converted, evaluate, holds_everywhere, is_weak, step
+from gpuprim._array._expression import Lazy, node_if_lazy
+from gpuprim._array._formulas import converted, evaluate, holds_everywhere, is_weak, step
 from gpuprim._array._layout import on_one_device
-from gpuprim._array._operands import Operands, kind_of, native, writable
+from gpuprim._array._operands import Streamed, check_out, kind_of, native, writable
 from gpuprim._ops._ufunc import apply
 
 if TYPE_CHECKING:
@@ -48,7 +49,8 @@ def divmod(
         rest = apply("remainder", x1, x2, **options)
         return apply("floor_divide", x1, x2, **options), rest
     # Either may go where an input is, so both are worked out before one is written.
-    results = divmod(x1, x2, dtype=dtype, device=device)
+    both = divmod(x1, x2, dtype=dtype, device=device)
+    results = [x.compute(device=device) if isinstance(x, Lazy) else x for x in both]
     for result, target in zip(results, out, strict=True):
         if target is not None:
             _check_holds(target, result)
@@ -88,7 +90,7 @@ def clip(
     if (a_min is not _ABSENT and min is not None) or (a_max is not _ABSENT and max is not None):
         raise ValueError("clip takes each bound once: as min and max, or as a_min and a_max")
     low, high = min if a_min is _ABSENT else a_min, max if a_max is _ABSENT else a_max
-    with Operands(a) as (x,):
+    with Streamed(a, stay_lazy=True) as (x,):
         if x.dtype.kind in "iu":  # a Python integer beyond the dtype's range limits nothing
             limits = np.iinfo(x.dtype)
             low = None if type(low) is int and low <= limits.min else low
@@ -105,6 +107,8 @@ def _by_parts(formula: Callable[..., Any]) -> Callable[..., Any]:
     def of_any(z: Any, *others: Any) -> Any:
         if z.dtype.kind != "c":
             return formula(z, *others)
+        if isinstance(z, Lazy):
+            return formula(z.real, *others)._with_imag(formula(z.imag, *others))
         result = step("positive", z)
         for part in (result.real, result.imag):
             _core.deliver(formula(part, *others), part)
@@ -131,7 +135,7 @@ def round(a: ArrayLike, decimals: int = 0, out: Out = None, *, device: str | Non
         rounded = step(back, step("rint", scaled, out=scaled), scale, out=scaled)
         return converted(rounded, native(x.dtype))
 
-    with Operands(a) as (x,):
+    with Streamed(a, stay_lazy=True) as (x,):
         if x.dtype.kind in "iu" and decimals >= 0:
             return _core.ufunc("positive", out, device, x)
         if decimals == 0:
@@ -180,7 +184,7 @@ def nan_to_num(
                 result = replaced(result, step("equal", part, infinity))
         return result
 
-    with Operands(x) as (array,):
+    with Streamed(x, stay_lazy=True) as (array,):
         if kind_of(array.dtype) not in "fc":
             same = _core.astype(array, array.dtype, bool(copy), None, device)
             return same if same.ndim else same[()]
@@ -189,7 +193,7 @@ def nan_to_num(
         if np.broadcast_shapes(array.shape, *shapes) != array.shape:
             raise ValueError(f"values of shapes {shapes} do not fit an array of {array.shape}")
         is_scalar = np.isscalar(x) or getattr(x, "_is_scalar", False)
-        out = None if copy or is_scalar else array
+        out = None if copy or is_scalar or node_if_lazy(array) is not None else array
         return evaluate(_by_parts(formula), array, *stand_ins, out=out, device=device)
 
 
@@ -252,7 +256,7 @@ def allclose(
 
 
 def _equals_infinity(x: ArrayLike, infinity: float, out: Out, device: str | None) -> Any:
-    with Operands(x) as (array,):
+    with Streamed(x, stay_lazy=True) as (array,):
         if array.dtype.kind in "cmM":
             raise TypeError(f"the sign of an infinity is not defined for {array.dtype}")
         return _core.ufunc("equal", out, device, array, infinity)
@@ -284,7 +288,7 @@ def angle(z: ArrayLike, deg: bool = False, *, device: str | None = None) -> Any:
     >>> gp.angle([1, 1j, -1], deg=True)
     array([  0.,  90., 180.])
     """
-    with Operands(z) as (x,):
+    with Streamed(z, stay_lazy=True) as (x,):
         parts = (x.imag, x.real) if x.dtype.kind == "c" else (0, x)
         radians = _core.ufunc("arctan2", None, device, *parts)
         if not deg:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._operands import Operands, home_of
+from gpuprim._array._operands import Streamed, home_of
 from gpuprim._ops._create import arange
 from gpuprim._ops._operators import operator_name, usual_name
 from gpuprim._ops._order_statistics import Quantiles, median_rule, quantile_rule
@@ -77,7 +77,7 @@ def group_reduce(
     others = tuple(name for name in dict.fromkeys(names) if name not in ORDER_STATISTICS)
     if length is not None and not others:
         others = ("count",)  # which checks the codes
-    with Operands(values) as (rows,):
+    with Streamed(values) as (rows,):
         rules = _rules(names, rows.dtype, q, bool(skipna))
         request = others, bool(skipna), ddof, length, tuple(rules.values())
         found = _core.group_reduce(several or (keys,), bool(several), rows, device, *request)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._operands import Operands
+from gpuprim._array._operands import Streamed
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
@@ -61,7 +61,7 @@ def histogramdd(
     """
     has_columns = isinstance(sample, Sequence) and len(sample) > 0
     has_columns = has_columns and _length(sample[0]) is not None
-    with Operands(*(sample if has_columns else [sample])) as columns:
+    with Streamed(*(sample if has_columns else [sample])) as columns:
         if has_columns and columns[0].ndim != 1:
             raise ValueError(
                 f"each coordinate must be a 1-d array, but one has shape {columns[0].shape}"
@@ -93,7 +93,7 @@ def histogram2d(
     """
     if _length(bins) not in (None, 1, 2):
         bins = bins, bins
-    with Operands(x, y) as columns:
+    with Streamed(x, y) as columns:
         if len(columns[0]) != len(columns[1]):
             raise ValueError("x and y must have the same length.")
         counts, x_edges, y_edges = _count(columns, bins, range, density, weights, device)

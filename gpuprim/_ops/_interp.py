@@ -8,7 +8,7 @@ import numpy as np
 
 import gpuprim
 from gpuprim import _core
-from gpuprim._array._operands import Operands, kind_of, local_device
+from gpuprim._array._operands import Operands, Streamed, kind_of, local_device
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
@@ -62,7 +62,7 @@ def interp(
     if period is not None and period == 0:
         raise ValueError("period must not be 0")
     cycle = 0.0 if period is None else abs(float(period))
-    with Operands(x, xp, fp) as (places, xs, ys):
+    with Streamed(x) as (places,), Operands(xp, fp) as (xs, ys):
         _check(places, xs, ys)
         if period is not None and xs.size > 0:
             (xs, ys), left, right = _one_period(xs, ys, cycle), None, None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpuprim._array._layout import axes_in_order, operand
+from gpuprim._array._layout import axes_in_order, described
 from gpuprim._array._operands import home_of, native
 from gpuprim._ops._create import empty
 
@@ -31,7 +31,7 @@ def empty_like(
     >>> gp.empty_like(gp.ones((2, 3)).T).strides
     (8, 24)
     """
-    array = operand(a)
+    array = described(a)
     sizes = array.shape if shape is None else np.broadcast_to(0, shape).shape
     axes = axes_in_order(array, order)
     if len(sizes) != array.ndim:

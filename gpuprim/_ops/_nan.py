@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._operands import Operands, kind_of, local_device, writable
+from gpuprim._array._operands import Streamed, kind_of, local_device, writable
 from gpuprim._ops import _reduce
 from gpuprim._ops._statistics import spread
 
@@ -205,7 +205,7 @@ def nanargmax(
 def _position(
     name: str, a: ArrayLike, axis: int | None, out: Out, keepdims: bool, device: str | None
 ) -> Any:
-    with Operands(a) as (array,):
+    with Streamed(a) as (array,):
         if kind_of(array.dtype) not in "fmM":
             return _core.reduce(name, array, True, axis, None, out, keepdims, None, 0, device)
         if out is not None and not np.can_cast(dtype := writable(out, "out").dtype, np.intp):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpuprim import _core
-from gpuprim._array._operands import Operands, empty_result, kind_of, writable
+from gpuprim._array._operands import Streamed, empty_result, kind_of, writable
 from gpuprim._ops._order_statistics import Quantiles, median_rule, quantile_rule
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def _quantiles(
 ) -> Any:
     if weights is not None:
         raise TypeError("gpuprim has no weighted quantiles, so weights must be None")
-    with Operands(a) as (array,):
+    with Streamed(a) as (array,):
         rule = quantile_rule(array.dtype, q, method, skips_nan=skips_nan, in_percent=in_percent)
         return _select(array, rule, axis, out, keepdims, device)
 
@@ -95,7 +95,7 @@ def median(
     >>> gp.median([[10, 7, 4], [3, 2, 1]], axis=1)
     array([7., 2.])
     """
-    with Operands(a) as (array,):
+    with Streamed(a) as (array,):
         rule = median_rule(array.dtype, skips_nan=False)
         return _select(array, rule, axis, out, keepdims, device)
 
@@ -116,7 +116,7 @@ def nanmedian(
     >>> gp.nanmedian([1.0, np.nan, 4.0])
     np.float64(2.5)
     """
-    with Operands(a) as (array,):
+    with Streamed(a) as (array,):
         rule = median_rule(array.dtype, skips_nan=True)
         return _select(array, rule, axis, out, keepdims, device)
 

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpuprim import _core
-from gpuprim._array._formulas import check_out
-from gpuprim._array._operands import Operands, kind_of, writable
+from gpuprim._array._operands import Operands, check_out, kind_of, writable
 from gpuprim._ops._ranges import expand_ranges
 from gpuprim._ops._segment import segmented_reduce
 

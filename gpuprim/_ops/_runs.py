@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from gpuprim import _core
-from gpuprim._array._layout import operand
-from gpuprim._array._operands import Operands, home_of
+from gpuprim._array._layout import described
+from gpuprim._array._operands import Streamed, home_of
 from gpuprim._devices import to_device
 from gpuprim._ops._operators import reduction_name
 from gpuprim._ops._scan import cumulative_sum
@@ -20,7 +20,9 @@ def key_columns(keys: Any) -> tuple[Any, ...] | None:
     """A tuple of arrays is several columns. One of scalars is an array, like any other sequence."""
     if not isinstance(keys, tuple) or not keys:
         return None
-    return keys if isinstance(keys[0], list | tuple) or operand(keys[0]).ndim else None
+    if isinstance(keys[0], list | tuple):
+        return keys
+    return keys if described(keys[0]).ndim else None
 
 
 def run_length_encode(
@@ -41,7 +43,7 @@ def run_length_encode(
 
 
 def _mean_by_key(columns: tuple[Any, ...], values: Any, device: str | None) -> tuple[Any, ...]:
-    with Operands(values, *columns) as (rows, *keys):
+    with Streamed(values, *columns) as (rows, *keys):
         if rows.shape[:1] != keys[0].shape[:1]:
             raise ValueError(
                 f"keys of shape {keys[0].shape} and values of shape {rows.shape} differ in length"

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpuprim import _core
-from gpuprim._array._operands import Operands, check_out_shape, empty_result, slice_along, writable
+from gpuprim._array._operands import (
+    Operands,
+    Streamed,
+    check_out_shape,
+    empty_result,
+    slice_along,
+    writable,
+)
 from gpuprim._ops._operators import operator_name
 
 if TYPE_CHECKING:
@@ -106,7 +113,7 @@ def _cumulative(
     include_initial: bool,
     device: str | None,
 ) -> Any:
-    with Operands(x) as (array,):
+    with Streamed(x) as (array,):
         array = array if array.ndim else array[None]
         if axis is None and array.ndim > 1:
             raise ValueError(f"an array of {array.ndim} dimensions needs an axis")

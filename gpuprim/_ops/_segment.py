@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuprim import _core
 from gpuprim._array._formulas import evaluate, step
-from gpuprim._array._operands import Operands, empty_result, kind_of
+from gpuprim._array._operands import Operands, Streamed, empty_result, kind_of
 from gpuprim._ops._operators import operator_name, reduction_name
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ def _unwrapped(wrapped: Any, rounded: Any) -> Any:
 def _mean(
     a: Any, offsets: Any, indices: Any, weights: Any, dtype: DType, device: str | None
 ) -> Any:
-    with Operands(a, offsets, *(() if weights is None else (weights,))) as (rows, bounds, *factors):
+    given = (a,) if weights is None else (a, weights)
+    with Streamed(*given) as (rows, *factors), Operands(offsets) as (bounds,):
 
         def sums(wide: DType) -> Any:
             return _core.segmented_reduce(

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._operands import Operands
+from gpuprim._array._operands import Operands, Streamed
 from gpuprim._ops._concat import concat
 from gpuprim._ops._scan import cumsum
 from gpuprim._ops._sort import argsort, lexsort
 from gpuprim._ops._take import take
 from gpuprim._ops._unique import unique
+from gpuprim._ops._views import ravel
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
@@ -40,7 +41,7 @@ class UniqueInverseResult(NamedTuple):
 
 def _ranks(numbers: Any, device: str | None) -> Any:
     """Integers that are equal and ordered as these complex numbers are, in NumPy's order."""
-    flat = numbers.ravel()
+    flat = ravel(numbers)
     parts = flat.imag, flat.real
     gaps = [_core.ufunc("isnan", None, device, part) for part in parts]
     order = lexsort((*parts, *gaps), device=device)
@@ -53,7 +54,7 @@ def _ranks(numbers: Any, device: str | None) -> Any:
 
 
 def _distinct(x: ArrayLike, index: bool, inverse: bool, counts: bool, device: str | None) -> Any:
-    with Operands(x) as (array,):
+    with Streamed(x) as (array,):
         if array.dtype.kind != "c":
             found = unique(array, index, inverse, counts, equal_nan=False, device=device)
             return found if isinstance(found, tuple) else (found,)
@@ -139,7 +140,7 @@ def isin(
     """
     if kind not in (None, "sort", "table"):
         raise ValueError(f"kind must be None, 'sort' or 'table', not {kind!r}")
-    with Operands(element, test_elements) as (keys, table):
+    with Streamed(element) as (keys,), Operands(test_elements) as (table,):
         if table.size == 0 and not hasattr(test_elements, "dtype"):
             table = np.empty(0, keys.dtype)
         if "c" in (keys.dtype.kind, table.dtype.kind):

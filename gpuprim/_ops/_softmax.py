@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuprim import _core
 from gpuprim._array._formulas import converted, is_weak, step
-from gpuprim._array._operands import Operands
+from gpuprim._array._operands import Streamed
 from gpuprim._array._promotion import common
 from gpuprim._ops import _reduce
 
@@ -39,7 +39,7 @@ def logsumexp(
     (np.float64(0.0), np.float64(-1.0))
     """
     given = [a] if b is None else [a, b]
-    with Operands(*given) as arrays:
+    with Streamed(*given) as arrays:
         if times := [array.dtype for array in arrays if array.dtype.kind in "mM"]:
             raise TypeError(f"logsumexp takes numbers, not {times[0]}")
         kinds = [
@@ -88,7 +88,7 @@ def _normalised(name: str, x: ArrayLike, axis: Axes, device: str | None) -> Any:
     # A DeviceArray goes straight down, since the call itself may be all of the time.
     if type(x) is _core.DeviceArray and x.dtype.kind != "c":
         return _core.softmax(name, x, axis, device)
-    with Operands(x) as (z,):
+    with Streamed(x) as (z,):
         if z.dtype.kind != "c":
             return _core.softmax(name, z, axis, device)
         shifted = step("subtract", z, _peak(z, axis, device))

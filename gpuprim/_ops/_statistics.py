@@ -13,6 +13,7 @@ from gpuprim._array._formulas import converted, is_weak, step
 from gpuprim._array._layout import viewed
 from gpuprim._array._operands import (
     Operands,
+    Streamed,
     check_out_shape,
     empty_result,
     kind_of,
@@ -117,7 +118,7 @@ def _spread_about(
     device: str | None,
 ) -> Any:
     """The mean square about any point is the variance plus its squared distance from the mean."""
-    with Operands(a, center) as (array, point):
+    with Streamed(a) as (array,), Operands(center) as (point,):
         given = common(array.dtype, type(center) if is_weak(center) else point.dtype, float)
         dtype = np.empty(0, given if dtype is None else dtype).real.dtype
         if kind_of(dtype) != "f":
@@ -179,7 +180,7 @@ def average(
     >>> gp.average([1, 2, 4], weights=[2, 1, 1])
     np.float64(2.0)
     """
-    with Operands(a, *([] if weights is None else [weights])) as (array, *given):
+    with Streamed(a, *([] if weights is None else [weights])) as (array, *given):
         axes = None if axis is None else normalize_axis_tuple(axis, array.ndim)
         if given:
             result, total = _weighted_mean(array, given[0], axes, keepdims, device)

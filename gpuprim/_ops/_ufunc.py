@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuprim import _core
 from gpuprim._array._formulas import converted, evaluate, is_weak
-from gpuprim._array._operands import Operands, native, writable
+from gpuprim._array._operands import Operands, Streamed, native, writable
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -75,7 +75,7 @@ def _masked(
             )
         return _core.ufunc("where", None, "auto", converted(new, native(old.dtype)), old, mask)
 
-    with Operands(where) as (mask,):
+    with Streamed(where) as (mask,):
         if hasattr(where, "dtype") and mask.dtype != bool:
             raise TypeError(f"where must have the dtype bool, not {mask.dtype}")
         if name == "power" and not is_weak(inputs[1]):

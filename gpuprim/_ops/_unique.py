@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpuprim import _core
-from gpuprim._array._operands import Operands, local_device
+from gpuprim._array._layout import operand
+from gpuprim._array._operands import Streamed, local_device
 from gpuprim._ops._row_keys import row_keys
 from gpuprim._ops._take import take
 
@@ -38,10 +39,11 @@ def unique(
     index, inverse, counts = bool(return_index), bool(return_inverse), bool(return_counts)
     if axis is None:
         return _core.unique(a, index, inverse, counts, bool(equal_nan), device)
-    with Operands(a) as (array,):
+    with Streamed(a) as (array,):
         axis = normalize_axis_index(axis, array.ndim)
         if array.ndim == 1:
             return _core.unique(array, index, inverse, counts, bool(equal_nan), device)
+        array = operand(array)
         others = tuple(k for k in range(array.ndim) if k != axis)
         width = math.prod(array.shape[k] for k in others)
         keys = row_keys(array.transpose(axis, *others).reshape(array.shape[axis], width), device)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
+from gpuprim._array._expression import Lazy
 from gpuprim._array._layout import axes_in_order, flattening_order, operand, viewed
 from gpuprim._core import DeviceArray
 from gpuprim._ops._create import zeros
@@ -189,7 +190,7 @@ def real(val: ArrayLike) -> Any:
     >>> gp.real([1 + 2j])
     array([1.])
     """
-    array = operand(val)
+    array: Any = val if isinstance(val, Lazy) else operand(val)
     if type(array) is not DeviceArray:
         return array.real
     return _part_of_complex(array, 0) if array.dtype.kind == "c" else array
@@ -201,7 +202,7 @@ def imag(val: ArrayLike) -> Any:
     >>> gp.imag([1 + 2j])
     array([2.])
     """
-    array = operand(val)
+    array: Any = val if isinstance(val, Lazy) else operand(val)
     if type(array) is not DeviceArray:
         return array.imag
     if array.dtype.kind == "c":

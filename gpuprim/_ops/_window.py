@@ -8,8 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpuprim import _core
-from gpuprim._array._formulas import check_out
-from gpuprim._array._operands import Operands, kind_of, native, writable
+from gpuprim._array._operands import Streamed, check_out, kind_of, native, writable
 from gpuprim._ops._window_plan import as_real, at_least, plan, plan_filling
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ def rolling(
     >>> gp.rolling([1, 2, 3, 4], 10, "sum", times=[0, 5, 10, 30])
     array([1, 3, 5, 4])
     """
-    with Operands(a, *(() if times is None else (times,))) as (array, *clock):
+    with Streamed(a, *(() if times is None else (times,))) as (array, *clock):
         time_dtype = clock[0].dtype if clock else None
         dtype, reach = plan(
             array.dtype, window, op, time_dtype, min_count, center, ddof, fill_value
@@ -56,7 +55,7 @@ def _fill(
     a: Any, axis: int, limit: int | None, reverse: bool, dtype: Any, out: Out, device: str | None
 ) -> Any:
     reach = None if limit is None else at_least(1, limit, "limit")
-    with Operands(a) as (array,):
+    with Streamed(a) as (array,):
         dtype = dtype or native(array.dtype)
         if kind_of(dtype) not in "biufmM":
             raise TypeError(f"gaps can be filled in real numbers and times, not in {dtype}")
@@ -126,7 +125,7 @@ def ewm_mean(
     """
     if not 0 < (alpha := as_real(alpha, "alpha")) <= 1:
         raise ValueError(f"alpha must be above 0 and at most 1, not {alpha!r}")
-    with Operands(a) as (array,):
+    with Streamed(a) as (array,):
         if kind_of(array.dtype) not in "biuf":
             raise TypeError(f"ewm_mean is not defined for {array.dtype}")
         dtype = np.dtype(np.float64) if array.dtype.kind in "biu" else native(array.dtype)

@@ -1,5 +1,6 @@
 // Launching a reduction. Each pass uses the kernel of reduce_tiles.cuh or one of
 // reduce_columns.cuh, and its totals are the input of the next, until each line has one.
+#include "reduce.cuh"
 #include "reduce_columns.cuh"
 
 namespace gp {
@@ -99,7 +100,21 @@ struct Entry {
 #define GP_ENTRY(name, ...) {scratch_size<Fold_##name>, reduce<Fold_##name>},
 const Entry kEntries[] = {GP_REDUCE_FOLDS(GP_ENTRY)};
 
+#define GP_LATER_ENTRY(name, ...)                                                                  \
+    {scratch_size<Partials<Fold_##name::Monoid>>, reduce<Partials<Fold_##name::Monoid>>},
+const Entry kLaterEntries[] = {GP_REDUCE_FOLDS(GP_LATER_ENTRY)};
+
 } // namespace
+
+size_t later_passes_scratch(const gp_fold_spec &spec, const gp_chunk &totals) {
+    return kLaterEntries[spec.fold].scratch_size(spec, totals);
+}
+
+cudaError_t run_later_passes(const gp_fold_spec &spec, const gp_chunk &totals, char *scratch,
+                             cudaStream_t stream) {
+    return kLaterEntries[spec.fold].reduce(spec, totals, scratch, stream);
+}
+
 } // namespace gp
 
 size_t gp_kernel_reduce_scratch(const gp_fold_spec *spec, const gp_chunk *chunk) {

@@ -80,6 +80,42 @@ template <class Fold> __host__ __device__ constexpr int wanted_blocks() {
 template <class Fold>
 constexpr int kReduceBlocks = blocks_that_fit(wanted_blocks<Fold>(), ReduceShape<Fold>::kThreads);
 
+// Reduces each line of a tile that is in shared memory, and calls
+// put(its total, its column in the chunk, its place in `out`) on one thread. `position` is that of
+// the chunk.
+template <class Fold, class Shape, class Acc, class Put>
+__device__ __forceinline__ void total_lines(const Tile<Shape> &tile, const TreePlace &place,
+                                            const unsigned char *shared, Acc *nodes,
+                                            int64_t position, const gp_fold_params &params,
+                                            char *first, const gp_span &out, Put put) {
+#pragma unroll 1
+    for (int sweep = 0; sweep < tile.sweeps(); sweep++) {
+        const Run run = tile.run(sweep);
+        Acc total{};
+        if (run.count > 0) total = RunReader<Fold, Shape>{shared, run, params}.total();
+        if constexpr (kFindsPosition<Fold>)
+            total.index += position + tile.start(GP_LENGTH) + run.position;
+        bool has_total = run.count > 0;
+        if (place.levels > 0) {
+            total = block_tree<Fold>(total, place, nodes);
+            has_total = place.piece() == (1 << place.levels) - 1 &&
+                        run.outer < tile.filled[GP_OUTER] && run.inner < tile.filled[GP_INNER];
+        }
+        if (has_total)
+            put(total, tile.start(GP_INNER) + run.inner,
+                first + unsigned(run.outer) * out.stride[GP_OUTER] +
+                    unsigned(run.inner) * out.stride[GP_INNER]);
+    }
+}
+
+// The place in `out` for the total of a tile's first line.
+template <class Shape>
+__device__ __forceinline__ char *first_total(const Tile<Shape> &tile, const gp_span &out) {
+    return out.data + tile.start(GP_OUTER) * out.stride[GP_OUTER] +
+           tile.number[GP_LENGTH] * out.stride[GP_LENGTH] +
+           tile.start(GP_INNER) * out.stride[GP_INNER];
+}
+
 template <class Fold>
 __global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kReduceBlocks<Fold>)
     reduce_tiles(const __grid_constant__ ReduceArgs<Fold> args) {
@@ -98,29 +134,10 @@ __global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kReduceBlocks<Fol
     if constexpr (kIsMasked<Fold>)
         if (args.params.has_mask) load_mask<typename Fold::Element>(tile, args.in[1], shared);
     const TreePlace place = place_of_run(tile);
-    char *out = args.out.data + tile.start(GP_OUTER) * args.out.stride[GP_OUTER] +
-                tile.number[GP_LENGTH] * args.out.stride[GP_LENGTH] +
-                tile.start(GP_INNER) * args.out.stride[GP_INNER];
+    char *first = first_total(tile, args.out);
     wait_for_loads();
-
-#pragma unroll 1
-    for (int sweep = 0; sweep < tile.sweeps(); sweep++) {
-        const Run run = tile.run(sweep);
-        Acc total{};
-        if (run.count > 0) total = RunReader<Fold, Shape>{shared, run, args.params}.total();
-        if constexpr (kFindsPosition<Fold>)
-            total.index += args.position + tile.start(GP_LENGTH) + run.position;
-        bool has_total = run.count > 0;
-        if (place.levels > 0) {
-            total = block_tree<Fold>(total, place, nodes);
-            has_total = place.piece() == (1 << place.levels) - 1 &&
-                        run.outer < tile.filled[GP_OUTER] && run.inner < tile.filled[GP_INNER];
-        }
-        if (has_total)
-            deliver(args, total, tile.start(GP_INNER) + run.inner,
-                    out + unsigned(run.outer) * args.out.stride[GP_OUTER] +
-                        unsigned(run.inner) * args.out.stride[GP_INNER]);
-    }
+    total_lines<Fold>(tile, place, shared, nodes, args.position, args.params, first, args.out,
+                      [&](Acc total, int64_t line, char *out) { deliver(args, total, line, out); });
 }
 
 } // namespace gp

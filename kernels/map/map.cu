@@ -1,22 +1,9 @@
 // Elementwise operations. A thread loads a few elements of each operand, applies the step to all of
 // them, and stores the results.
 #include "../common/elementwise_tile.cuh"
-#include "core/bodies.h"
+#include "maps.cuh"
 
 namespace gp {
-
-#define GP_MAP_TYPE(name, kind, numbers, operand, result, ...)                                     \
-    struct Map_##name {                                                                            \
-        using Operand = operand;                                                                   \
-        using Result = result;                                                                     \
-        static constexpr gp_map_kind kKind = kind;                                                 \
-        static constexpr gp_numbers kNumbers = numbers;                                            \
-        using Third = std::conditional_t<kind == GP_CLIPS, operand, uint8_t>;                      \
-        static __device__ __forceinline__ Result apply(int step, Operand a, Operand b, Third c) {  \
-            return gp_map_##name(step, a, b, &c, false);                                           \
-        }                                                                                          \
-    };
-GP_MAPS(GP_MAP_TYPE)
 
 namespace {
 
@@ -36,33 +23,7 @@ __device__ __forceinline__ void load(const Tile &tile, const MapArgs &args, int 
     if (args.in[operand].data != nullptr) tile.load(args.in[operand], items);
 }
 
-template <class Map> constexpr int kPackOf = least(16 / sizeof(typename Map::Operand), 8);
 template <class Map> using TileOf = ElementwiseTile<kPackOf<Map>, 2>;
-
-// The items that one call of apply_slowly takes. For floats, whose functions are only a few dozen
-// instructions, several share the cost of the call and the jump, and hide each other's latency.
-template <class Map> struct Batch {
-    static constexpr int kItems = Map::kNumbers != GP_REALS ? 1 : least(kPackOf<Map>, 4);
-    typename Map::Operand items[kItems];
-};
-
-// One copy of the functions that are not cheap, which all of a thread's items call.
-template <class Map>
-__device__ __attribute__((noinline)) Batch<Map> apply_slowly(int step, Batch<Map> a, Batch<Map> b) {
-#define GP_SLOW_CASE(name, step, inputs, rule, cost, ...)                                          \
-    case step:                                                                                     \
-        if constexpr (GP_GIVES(Map::kNumbers, __VA_ARGS__) == GP_COMPUTES && (cost) != GP_CHEAP)   \
-            _Pragma("unroll") for (int k = 0; k < Batch<Map>::kItems; k++) a.items[k] =            \
-                Map::apply(step, a.items[k], b.items[k], 0);                                       \
-        else                                                                                       \
-            __builtin_unreachable();                                                               \
-        break;
-    switch (step) {
-        GP_FUNCTIONS(GP_SLOW_CASE, , ) // NOLINT(bugprone-branch-clone)
-    default: __builtin_unreachable();
-    }
-    return a;
-}
 
 // Items beyond the end of the array hold the constant, which the host has checked.
 template <class T, int N>
@@ -87,38 +48,7 @@ __global__ void __launch_bounds__(kElementwiseThreads)
     using Operand = typename Map::Operand;
     if constexpr (Slow && std::is_integral_v<Operand> && std::is_signed_v<Operand>)
         if (args.step == GP_DO_POWER) check_exponents(args, b);
-    auto apply = [&](int step) {
-#pragma unroll
-        for (int k = 0; k < kItems; k++) results[k] = Map::apply(step, a[k], b[k], c[k]);
-    };
-    if constexpr (Slow) {
-#pragma unroll
-        for (int k = 0; k < kItems; k += Batch<Map>::kItems) {
-            Batch<Map> first, second;
-#pragma unroll
-            for (int j = 0; j < Batch<Map>::kItems; j++)
-                first.items[j] = a[k + j], second.items[j] = b[k + j];
-            first = apply_slowly<Map>(args.step, first, second);
-#pragma unroll
-            for (int j = 0; j < Batch<Map>::kItems; j++) results[k + j] = first.items[j];
-        }
-    } else if constexpr (GP_RUNS_FUNCTIONS(Map::kKind)) {
-        // With the step a constant, only that function's body is unrolled.
-#define GP_CASE(name, step, inputs, rule, cost, ...)                                               \
-    case step:                                                                                     \
-        if constexpr (GP_GIVES(Map::kNumbers, __VA_ARGS__) == Map::kKind &&                        \
-                      ((cost) == GP_CHEAP || Map::kKind != GP_COMPUTES))                           \
-            apply(step);                                                                           \
-        else                                                                                       \
-            __builtin_unreachable();                                                               \
-        break;
-        switch (args.step) {
-            GP_FUNCTIONS(GP_CASE, , ) // NOLINT(bugprone-branch-clone)
-        default: __builtin_unreachable();
-        }
-    } else {
-        apply(args.step);
-    }
+    apply_map<Map, Slow>(args.step, a, b, c, results);
     tile.store(args.out, results);
 }
 

@@ -5,6 +5,7 @@
 #include "python/array/device_array.h"
 #include "python/base/buffer.h"
 #include "python/base/devices.h"
+#include "runtime/source.h"
 #include "runtime/streams.h"
 
 int gp_array_take(PyObject *object, gp_array *array) {
@@ -64,6 +65,8 @@ int gp_array_release(gp_array *array) {
         if (earlier[0] != NULL) PyErr_Restore(earlier[0], earlier[1], earlier[2]);
     }
     array->has_their_stream = false;
+    array->source = NULL;
+    Py_CLEAR(array->outline);
     Py_CLEAR(array->object);
     return status;
 }
@@ -75,6 +78,7 @@ gp_tensor *gp_array_describe(const gp_array *array, gp_tensor *tensor) {
     tensor->unit = PyArray_DESCR(view);
     tensor->swapped = PyArray_ISBYTESWAPPED(view);
     tensor->on_host = array->place < 0;
+    tensor->source = array->source;
     tensor->ndim = PyArray_NDIM(view);
     for (int dim = 0; dim < tensor->ndim; dim++) {
         tensor->shape[dim] = PyArray_DIM(view, dim);
@@ -88,7 +92,8 @@ bool gp_array_is_plain(const gp_array *array) {
     uintptr_t addresses = (uintptr_t)PyArray_DATA(view);
     for (int dim = 0; dim < PyArray_NDIM(view); dim++)
         addresses |= PyArray_DIM(view, dim) > 1 ? PyArray_STRIDE(view, dim) : 0;
-    return PyArray_ISNOTSWAPPED(view) && addresses % PyArray_ITEMSIZE(view) == 0;
+    return PyArray_ISNOTSWAPPED(view) && array->outline == NULL &&
+           addresses % PyArray_ITEMSIZE(view) == 0;
 }
 
 int gp_check_has_truth(const gp_array *array) {
@@ -97,22 +102,35 @@ int gp_check_has_truth(const gp_array *array) {
                     PyArray_DESCR(array->view));
 }
 
-gp_addresses gp_array_bounds(const gp_array *array) {
-    PyArrayObject *view = array->view;
-    gp_addresses b = {(intptr_t)PyArray_DATA(view),
-                      (intptr_t)PyArray_DATA(view) + PyArray_ITEMSIZE(view)};
-    for (int dim = 0; dim < PyArray_NDIM(view); dim++) {
-        if (PyArray_DIM(view, dim) == 0) return (gp_addresses){0, 0};
-        intptr_t reach = (PyArray_DIM(view, dim) - 1) * PyArray_STRIDE(view, dim);
+static gp_addresses bounds_of(const char *data, int64_t size, int ndim, const int64_t *shape,
+                              const int64_t *strides) {
+    gp_addresses b = {(intptr_t)data, (intptr_t)data + size};
+    for (int dim = 0; dim < ndim; dim++) {
+        if (shape[dim] == 0) return (gp_addresses){0, 0};
+        intptr_t reach = (shape[dim] - 1) * strides[dim];
         *(reach < 0 ? &b.low : &b.high) += reach;
     }
     return b;
 }
 
+gp_addresses gp_array_bounds(const gp_array *array) {
+    PyArrayObject *view = array->view;
+    return bounds_of(PyArray_DATA(view), PyArray_ITEMSIZE(view), PyArray_NDIM(view),
+                     PyArray_DIMS(view), PyArray_STRIDES(view));
+}
+
+gp_addresses gp_tensor_bounds(const gp_tensor *t) {
+    return bounds_of(t->data, gp_dtype_size(t->dtype), t->ndim, t->shape, t->strides);
+}
+
 // With unified addressing, the host and all GPUs share one address space.
 bool gp_arrays_overlap(const gp_array *a, const gp_array *b) {
-    const gp_addresses first = gp_array_bounds(a), second = gp_array_bounds(b);
-    return first.low < second.high && second.low < first.high;
+    if (a->source == NULL && b->source != NULL) return gp_arrays_overlap(b, a);
+    const gp_addresses other = gp_array_bounds(b);
+    bool overlaps = a->source == NULL && gp_addresses_meet(gp_array_bounds(a), other);
+    for (int k = 0; a->source != NULL && k < a->source->leaf_count; k++)
+        overlaps |= gp_addresses_meet(gp_tensor_bounds(&a->source->leaves[k]), other);
+    return overlaps;
 }
 
 int gp_raise_shapes(PyObject *exception, const char *format, int first_ndim, const npy_intp *first,

@@ -16,6 +16,10 @@ typedef struct gp_array {
     // For another library's array: its current stream, which is to wait for our work.
     bool has_their_stream;
     void *their_stream;
+    // For a lazy expression or an array on disk (see expression.h), `view` has virtual addresses,
+    // and this reference keeps it alive. `source` is NULL if a step is only being recorded.
+    PyObject *outline;
+    const struct gp_source *source;
 } gp_array;
 
 // The next three functions fill a gp_array, which must start as zeros. It needs gp_array_release
@@ -51,8 +55,13 @@ typedef struct gp_addresses {
 } gp_addresses;
 
 gp_addresses gp_array_bounds(const gp_array *array);
+gp_addresses gp_tensor_bounds(const gp_tensor *tensor);
 
-// Whether the two might share memory.
+static inline bool gp_addresses_meet(gp_addresses a, gp_addresses b) {
+    return a.low < b.high && b.low < a.high;
+}
+
+// Whether the two might share memory. For an expression, that is its leaves'.
 bool gp_arrays_overlap(const gp_array *a, const gp_array *b);
 
 // Raises `exception` with a format that has one %R, for the array's shape.

@@ -59,14 +59,22 @@ static PyObject *convert(PyObject *object) {
     return convert_in_python(object);
 }
 
-int gp_array_from_input(PyObject *object, gp_array *array) {
+int gp_array_take_as_it_is(PyObject *object, gp_array *array) {
     if (gp_is_device_array(object) ||
         (PyArray_CheckExact(object) && !PyArray_ISOBJECT((PyArrayObject *)object)))
         return gp_array_take(Py_NewRef(object), array);
-    if (!PyArray_Check(object) && !PyList_Check(object) && !PyTuple_Check(object) &&
-        !PyArray_IsAnyScalar(object))
-        GP_CHECK(gp_array_borrow(object, array));
-    return array->object != NULL ? 0 : gp_array_take(convert(object), array);
+    const bool may_be_lent = !PyArray_Check(object) && !PyList_Check(object) &&
+                             !PyTuple_Check(object) && !PyArray_IsAnyScalar(object);
+    return may_be_lent ? gp_array_borrow(object, array) : 0;
+}
+
+int gp_array_convert(PyObject *object, gp_array *array) {
+    return gp_array_take(convert(object), array);
+}
+
+int gp_array_from_input(PyObject *object, gp_array *array) {
+    GP_CHECK(gp_array_take_as_it_is(object, array));
+    return array->object != NULL ? 0 : gp_array_convert(object, array);
 }
 
 static PyObject *view_to_write(PyObject *subclass, const char *role) {

@@ -13,6 +13,10 @@
 int gp_array_from_input(PyObject *object, gp_array *array);
 int gp_array_to_write(PyObject *object, const char *role, gp_array *array);
 
+// The two halves of gp_array_from_input. The first leaves `array` empty if it needs the second.
+int gp_array_take_as_it_is(PyObject *object, gp_array *array);
+int gp_array_convert(PyObject *object, gp_array *array);
+
 // Whether it is a number or a plain array, or nested lists and tuples of those.
 bool gp_is_plain_input(PyObject *object);
 

@@ -1,6 +1,7 @@
 #include "python/call/broadcast.h"
 
 #include "core/bits.h"
+#include "python/call/record.h"
 #include "python/call/transfer.h"
 
 static const gp_array *array_of(const gp_call *call, int k) {
@@ -25,6 +26,7 @@ int gp_broadcast_arrays(const gp_call *call, int count, bool assigns, gp_broadca
 int gp_prepare_repeated(gp_call *call, int input, gp_dtype reads) {
     gp_array *in = &call->in[input];
     if (in->place == GP_HOST && !gp_may_keep_on_gpu(PyArray_SIZE(in->view))) return 0;
+    GP_CHECK(gp_call_compute_input(call, input));
     if (in->place == GP_HOST && call->queue.device != GP_CPU)
         GP_CHECK(
             gp_array_replace(in, PyArray_NDIM(in->view) == 0
@@ -46,7 +48,7 @@ int gp_broadcast_run(gp_call *call, gp_primitive primitive, const void *spec, co
     const npy_intp size = PyArray_OverflowMultiplyList(all.shape, all.ndim);
     bool repeats = false;
     for (int k = 0; k < call->input_count; k++) {
-        if (PyArray_SIZE(call->in[k].view) >= size) continue;
+        if (PyArray_SIZE(call->in[k].view) >= size || call->records) continue;
         GP_CHECK(gp_prepare_repeated(call, k, reads[k]));
         repeats = true;
     }
@@ -59,6 +61,9 @@ int gp_broadcast_run(gp_call *call, gp_primitive primitive, const void *spec, co
         if (PyArray_SIZE(array_of(call, k)->view) == size &&
             (followed == NULL || k == call->input_count))
             followed = all.strides[k];
+    if (call->records)
+        return gp_call_record(call, primitive == call->queue.engine->map ? GP_OP_MAP : GP_OP_TIMES,
+                              spec, reads, all.ndim, all.shape, followed);
     gp_plan plan;
     gp_plan_start(&plan, all.ndim, all.shape, followed, 0, GP_SAME);
     const npy_intp *strides[GP_MAX_INPUTS + 1];

@@ -49,14 +49,30 @@ int gp_call_join(gp_call *call, int place) {
     return place == GP_HOST || place == call->place ? 0 : move_scalars(call, place);
 }
 
+static int open_operand(gp_call *call, PyObject *object, unsigned bit, gp_array *array) {
+    if (call->records && PyTuple_Check(object))
+        GP_CHECK(gp_array_from_layout(object, array));
+    else
+        GP_CHECK(call->streamed & bit ? gp_array_from_stream(object, &call->expressions, array)
+                                      : gp_array_from_input(object, array));
+    return gp_call_join(call, array->place);
+}
+
+int gp_call_compute_input(gp_call *call, int input) {
+    gp_array *array = &call->in[input], computed = {0};
+    if (array->source == NULL) return 0;
+    const int status = gp_array_convert(array->object, &computed) | gp_array_release(array);
+    *array = computed;
+    return status;
+}
+
 int gp_call_open(gp_call *call, PyObject *const *inputs, int count, PyObject *out) {
     call->place = GP_HOST;
     GP_CHECK(gp_raise_gpu_error());
     gp_use_default_float_mode(&call->float_mode);
     for (int k = 0; k < count; k++) {
         call->input_count = k + 1;
-        GP_CHECK(gp_array_from_input(inputs[k], &call->in[k]));
-        GP_CHECK(gp_call_join(call, call->in[k].place));
+        GP_CHECK(open_operand(call, inputs[k], GP_STREAMS(k), &call->in[k]));
     }
     if (out == Py_None) return 0;
     call->given_out = out;
@@ -81,9 +97,7 @@ int gp_call_reserve_columns(gp_call *call, Py_ssize_t more) {
 }
 
 int gp_call_add_column(gp_call *call, PyObject *object) {
-    gp_array *column = &call->columns[call->column_count++];
-    GP_CHECK(gp_array_from_input(object, column));
-    return gp_call_join(call, column->place);
+    return open_operand(call, object, GP_STREAMS_COLUMNS, &call->columns[call->column_count++]);
 }
 
 int gp_call_add_columns(gp_call *call, PyObject *sequence) {
@@ -142,12 +156,16 @@ void gp_call_start_filling(const gp_call *call, gp_job *job, const gp_map_spec *
 }
 
 // An input may be overwritten only element for element, since it is read first, and not if it has a
-// halo.
+// halo, or if the job may fail half-way.
 static bool would_spoil_input(const gp_call *call, const gp_job *job) {
+    bool may_fail = false;
+    for (int k = 0; k < call->input_count; k++)
+        may_fail |= call->in[k].source != NULL && gp_source_may_fail(call->in[k].source);
     for (int k = 0; k < call->input_count; k++)
         if (gp_arrays_overlap(&call->in[k], &call->out) &&
-            (job->reduces || job->in[k].halo_before > 0 || job->in[k].halo_after > 0 ||
-             !gp_operands_coincide(&job->in[k], &job->out)))
+            (may_fail || job->reduces || job->in[k].halo_before > 0 || job->in[k].halo_after > 0 ||
+             !(call->in[k].source != NULL ? gp_expression_may_replace(&call->in[k], &call->out)
+                                          : gp_operands_coincide(&job->in[k], &job->out))))
             return true;
     return false;
 }
@@ -183,12 +201,15 @@ gp_range gp_fresh_pages(const gp_array *result) {
 
 static int perform(gp_call *call, const gp_queue *queue, gp_task task, const void *spec,
                    gp_progress *progress) {
+    const Py_ssize_t leaves = call->expressions == NULL ? 0 : call->expressions->leaf_count;
+    const Py_ssize_t more = call->column_count + leaves;
     gp_use few[GP_MOST_OPERANDS + 1];
-    gp_use *uses =
-        call->column_count == 0 ? few : PyMem_Malloc(sizeof few + call->column_count * sizeof *few);
+    gp_use *uses = more == 0 ? few : PyMem_Malloc(sizeof few + more * sizeof *few);
     if (uses == NULL) return GP_RAISE(gp_out_of_memory_error, "host memory ran out");
-    const int count = (int)count_uses(call);
-    for (int k = 0; k < count; k++) uses[k] = use_of(call, k);
+    int count = 0;
+    for (int k = 0; k < count_uses(call); k++)
+        if (use_of(call, k).array->source == NULL) uses[count++] = use_of(call, k);
+    for (int k = 0; k < leaves; k++) uses[count++] = (gp_use){&call->expressions->leaves[k], false};
     gp_claim claim;
     int status = gp_claim_begin(&claim, uses, count);
     if (status == 0)
@@ -271,6 +292,7 @@ int gp_call_release(gp_call *call) {
     for (int k = 0; k < GP_MOST_OPERANDS; k++) status |= gp_array_release(&call->in[k]);
     while (call->column_count > 0) status |= gp_array_release(&call->columns[--call->column_count]);
     PyMem_Free(call->columns);
+    status |= gp_expressions_release(call->expressions);
     Py_CLEAR(call->results);
     Py_CLEAR(call->answer);
     Py_XDECREF((PyObject *)call->descr);

@@ -5,6 +5,7 @@
 #ifndef GP_PYTHON_CALL_CALL_H
 #define GP_PYTHON_CALL_CALL_H
 
+#include "python/array/expression.h"
 #include "python/array/input.h"
 #include "python/base/float_mode.h"
 #include "python/call/axes.h"
@@ -14,6 +15,11 @@
 #include "runtime/plan.h"
 
 enum { GP_MOST_OPERANDS = 6 };
+
+// The bits of a call's `streamed`.
+#define GP_STREAMS(input) (1U << (input))
+#define GP_STREAMS_COLUMNS GP_STREAMS(GP_MOST_OPERANDS)
+#define GP_STREAMS_ALL (~0U)
 
 // The call starts as zeros, and owns every reference in it.
 typedef struct gp_call {
@@ -39,9 +45,17 @@ typedef struct gp_call {
     bool updates;
     PyObject *postponed; // the exception that waits for such an update to finish
     gp_float_mode float_mode;
+    // The operands that may stay lazy expressions or arrays on disk, since only jobs will read
+    // them. Others are computed first. This is set before the call is opened.
+    unsigned streamed;
+    gp_expressions *expressions;
+    bool records; // it only records a step of an expression (see record.h)
 } gp_call;
 
 int gp_call_open(gp_call *call, PyObject *const *inputs, int count, PyObject *out);
+
+// Computes an input that has stayed an expression, if it has.
+int gp_call_compute_input(gp_call *call, int input);
 
 // Takes account of the place of an array that has just been added to the call. If that is a second
 // device, inputs with no dimensions are moved, and any other array raises ValueError.

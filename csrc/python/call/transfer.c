@@ -3,6 +3,7 @@
 #include "python/array/device_array.h"
 #include "python/base/devices.h"
 #include "python/call/call.h"
+#include "python/call/record.h"
 #include "python/call/times.h"
 #include "runtime/settings.h"
 
@@ -11,7 +12,6 @@ static int start_conversion(gp_call *call, const gp_tensor *from, gp_dtype reads
                             gp_job *job) {
     gp_dtype dtype;
     GP_CHECK(gp_dtype_of(call->descr, &dtype));
-    if (!gp_dtype_is_inexact(dtype) && dtype != GP_TIME) GP_CHECK(gp_refuse_nulls(&call->in[0]));
     if (call->out.object != NULL && call->out.dtype != dtype)
         return GP_RAISE(PyExc_TypeError, "out has dtype %S, but the result has dtype %S",
                         PyArray_DESCR(call->out.view), call->descr);
@@ -29,6 +29,9 @@ static int convert_to_time(gp_call *call, const gp_tensor *from, bool in_c_order
     const int status = gp_plan_time_conversion(&type, 1, call->descr, &plan);
     gp_times_plan_release(&plan);
     GP_CHECK(status);
+    if (call->records)
+        return gp_call_record(call, GP_OP_TIMES, &plan.spec, &plan.spec.operands[0].dtype,
+                              from->ndim, from->shape, from->strides);
     gp_job job;
     GP_CHECK(start_conversion(call, from, plan.spec.operands[0].dtype, in_c_order, &job));
     job.primitive = job.queue.engine->times;
@@ -46,6 +49,9 @@ static int convert(gp_call *call, bool in_c_order) {
     if (keeps_ticks) from.dtype = GP_I64;
     if (gp_converts_to_time(source, call->descr)) return convert_to_time(call, &from, in_c_order);
     if (!keeps_ticks) GP_CHECK(gp_check_conversion(source, call->descr));
+    if (call->records)
+        return gp_call_record(call, GP_OP_CAST, NULL, &from.dtype, from.ndim, from.shape,
+                              from.strides);
     gp_job job;
     GP_CHECK(start_conversion(call, &from, from.dtype, in_c_order, &job));
     gp_cast_spec spec;
@@ -66,12 +72,13 @@ static int run_astype(gp_call *call, PyObject *dtype, bool copy, PyObject *devic
     if (call->descr == NULL) return -1;
     GP_CHECK(gp_call_choose_device(call, device, false));
     const gp_array *from = &call->in[0];
+    if (!gp_dtype_is_inexact(target) && target != GP_TIME) GP_CHECK(gp_refuse_nulls(from));
     if (keeps_unit(PyArray_DESCR(from->view), call->descr)) {
         Py_DECREF((PyObject *)call->descr);
         call->descr = gp_native_descr(PyArray_DESCR(from->view));
         if (call->descr == NULL) return -1;
     }
-    if (copy || call->out.object != NULL || gp_array_has_nulls(from) ||
+    if (copy || call->out.object != NULL || gp_array_has_nulls(from) || from->outline != NULL ||
         !PyArray_EquivTypes(PyArray_DESCR(from->view), call->descr))
         return convert(call, false);
     return gp_array_take(Py_NewRef(from->object), &call->temporary);
@@ -79,9 +86,16 @@ static int run_astype(gp_call *call, PyObject *dtype, bool copy, PyObject *devic
 
 PyObject *gp_astype(PyObject *array, PyObject *dtype, bool copy, PyObject *out, PyObject *device) {
     gp_call call = {.keeps_0d = gp_is_device_array(array) ? gp_standing_of(array) == GP_ARRAY
-                                                          : PyArray_Check(array)};
+                                                          : PyArray_Check(array),
+                    .streamed = GP_STREAMS_ALL};
     int status = gp_call_open(&call, &array, 1, out);
     return gp_call_close(&call, status < 0 ? status : run_astype(&call, dtype, copy, device));
+}
+
+PyObject *gp_record_astype(PyObject *layout, PyObject *dtype, PyObject *device) {
+    gp_call call = {.records = true};
+    int status = gp_call_open(&call, &layout, 1, Py_None);
+    return gp_call_close(&call, status < 0 ? status : run_astype(&call, dtype, true, device));
 }
 
 static int run_copy(gp_call *call, int place, bool in_c_order) {
@@ -94,12 +108,14 @@ static int run_copy(gp_call *call, int place, bool in_c_order) {
 }
 
 PyObject *gp_copy_to(PyObject *array, int place, bool in_c_order, PyObject *out) {
-    gp_call call = {.keeps_0d = true};
+    gp_call call = {.keeps_0d = true, .streamed = GP_STREAMS_ALL};
     int status = gp_call_open(&call, &array, 1, out);
     return gp_call_close(&call, status < 0 ? status : run_copy(&call, place, in_c_order));
 }
 
 static int run_delivery(gp_call *call) {
+    if (!gp_dtype_is_inexact(call->out.dtype) && call->out.dtype != GP_TIME)
+        GP_CHECK(gp_refuse_nulls(&call->in[0]));
     call->descr = (PyArray_Descr *)Py_NewRef((PyObject *)PyArray_DESCR(call->out.view));
     GP_CHECK(gp_queue_at(call->place, &call->queue));
     return convert(call, false);

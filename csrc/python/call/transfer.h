@@ -20,4 +20,7 @@ int gp_array_bring(gp_array *array, int place, bool in_c_order);
 // A copy of a NumPy array on a device. If it is small and plain, the call does not wait.
 PyObject *gp_upload_inline(PyObject *array, int device);
 
+// The astype of a lazy expression (see record.h).
+PyObject *gp_record_astype(PyObject *layout, PyObject *dtype, PyObject *device);
+
 #endif

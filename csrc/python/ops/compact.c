@@ -12,6 +12,7 @@ static int choose_device(gp_call *call, PyObject *device) {
 static int run_nonzero(gp_call *call, PyObject *const *args) {
     enum { ARRAY, IS_FLAT, DEVICE };
     gp_nonzero_arguments a = {.is_flat = args[IS_FLAT] == Py_True};
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, 1, Py_None));
     if (gp_array_describe(&call->in[ARRAY], &a.array)->ndim == 0 && !a.is_flat)
         return GP_RAISE(PyExc_ValueError, "nonzero needs at least one dimension: see flatnonzero");
@@ -26,6 +27,7 @@ static int run_nonzero(gp_call *call, PyObject *const *args) {
 
 static int run_argwhere(gp_call *call, PyObject *const *args) {
     enum { ARRAY, DEVICE };
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, 1, Py_None));
     GP_CHECK(gp_refuse_nulls(&call->in[ARRAY]));
     GP_CHECK(gp_check_has_truth(&call->in[ARRAY]));
@@ -38,6 +40,7 @@ static int run_argwhere(gp_call *call, PyObject *const *args) {
 static int run_compress(gp_call *call, PyObject *const *args) {
     enum { ARRAY, CONDITION, AXIS, DEVICE };
     gp_compress_arguments a = {0};
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, 2, Py_None));
     GP_CHECK(gp_refuse_nulls(&call->in[CONDITION]));
     GP_CHECK(gp_check_has_truth(&call->in[CONDITION]));

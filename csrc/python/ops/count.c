@@ -58,6 +58,7 @@ static int run_bincount(gp_call *call, PyObject *const *args) {
                                .has_length = args[LENGTH] != Py_None};
     GP_CHECK(parse_size(args[MINLENGTH], "minlength", &a.length));
     const int64_t least = a.length;
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, 1 + a.has_weights, Py_None));
     const gp_array *keys = &call->in[KEYS];
     gp_array_describe(keys, &a.keys);

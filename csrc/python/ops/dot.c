@@ -27,15 +27,19 @@ static int multiply_and_sum(gp_call *call, gp_operation operation, const int axe
 }
 
 static int run_dot(gp_call *call, PyObject *const *args) {
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, GP_PAIR, args[OUT]));
     const int first = PyArray_NDIM(call->in[GP_FIRST].view);
     const int second = PyArray_NDIM(call->in[GP_SECOND].view);
     const int axis = first == 0 || second == 0 ? NO_AXIS : 0;
-    if (axis != NO_AXIS && (first > 1 || second > 1)) return gp_dot_matrices(call, args[DEVICE]);
-    return multiply_and_sum(call, GP_DOT, (const int[]){axis, axis}, args[DEVICE]);
+    if (axis == NO_AXIS || (first == 1 && second == 1))
+        return multiply_and_sum(call, GP_DOT, (const int[]){axis, axis}, args[DEVICE]);
+    for (int k = GP_FIRST; k < GP_PAIR; k++) GP_CHECK(gp_call_compute_input(call, k));
+    return gp_dot_matrices(call, args[DEVICE]);
 }
 
 static int run_vecdot(gp_call *call, PyObject *const *args) {
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, GP_PAIR, args[OUT]));
     int axes[GP_PAIR];
     for (int k = GP_FIRST; k < GP_PAIR; k++) {

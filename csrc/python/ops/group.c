@@ -97,6 +97,7 @@ enum { RULES = REQUEST_ARGUMENTS, REDUCE_ARGUMENTS };
 
 static int run_group_reduce(gp_call *call, PyObject *const *args) {
     gp_group_arguments a = {0};
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, &args[VALUES], 1, Py_None));
     GP_CHECK(parse_request(call, args, &a));
     gp_quantile_request *quantiles = &a.quantiles;
@@ -140,6 +141,7 @@ static int run_group_scan(gp_call *call, PyObject *const *args) {
     gp_request request = {.scans = true, .needs_identity = a.exclusive};
     gp_recipe recipe;
     GP_CHECK(gp_parse_operation(call, args[OPERATOR], &request.operation));
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, &args[VALUES], 1, Py_None));
     GP_CHECK(add_keys(call, args));
     GP_CHECK(gp_fold_prepare(call, 1, &request, Py_None, Py_None, &recipe));

@@ -112,7 +112,11 @@ static int run_histogram(gp_call *call, PyObject *const *args) {
                                 .density = args[DENSITY] == Py_True,
                                 .needs_distinct_edges = args[NEEDS_DISTINCT_EDGES] == Py_True,
                                 .axis = GP_FLATTENED};
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, 1 + a.has_weights, Py_None));
+    // Along an axis, the parts of complex weights are summed apart, through views of their memory.
+    if (a.has_weights && args[AXIS] != Py_None && gp_dtype_kind(call->in[WEIGHTS].dtype) == 'c')
+        GP_CHECK(gp_call_compute_input(call, WEIGHTS));
     GP_CHECK(check_inputs(&call->in[VALUES], a.has_weights ? &call->in[WEIGHTS] : NULL));
     gp_array_describe(&call->in[VALUES], &a.values);
     if (a.has_weights) gp_array_describe(&call->in[WEIGHTS], &a.weights);
@@ -209,6 +213,7 @@ static int count_sample(gp_call *call, PyObject *const *args, dd_parts *parts) {
 }
 
 static int run_histogramdd(gp_call *call, PyObject *const *args) {
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, args[DD_WEIGHTS] != Py_None, Py_None));
     GP_CHECK(gp_call_add_columns(call, args[DD_SAMPLE]));
     dd_parts *parts = PyMem_Calloc(1, sizeof *parts);

@@ -14,6 +14,7 @@ static bool parse_end(PyObject *given, double parts[2]) {
 
 static int run_interp(gp_call *call, PyObject *const *args) {
     gp_interp_arguments a = {0};
+    call->streamed = GP_STREAMS(X);
     GP_CHECK(gp_call_open(call, args, 3, Py_None));
     gp_array_describe(&call->in[X], &a.x);
     gp_array_describe(&call->in[XS], &a.xs);

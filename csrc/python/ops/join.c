@@ -59,6 +59,7 @@ static int join_columns(gp_call *call, PyObject *const *args, const gp_tensor *c
 }
 
 static int run_join(gp_call *call, PyObject *const *args) {
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, NULL, 0, Py_None));
     GP_CHECK(gp_call_add_keys(call, args[LEFT], "left", args[LEFT_IS_TUPLE] == Py_True));
     const Py_ssize_t count = call->column_count;

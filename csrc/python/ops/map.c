@@ -23,6 +23,7 @@ static int open_operands(gp_call *call, mapping *m, PyObject *out, PyObject *dev
         m->spec.operands[k].input = count;
         if (m->spec.operands[k].is_array) arrays[count++] = m->given[k];
     }
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, arrays, count, out));
     return gp_call_choose_device(
         call, device, m->compacts && count > 0 && gp_call_suits_gpu(call, GP_COMPACTING));
@@ -41,7 +42,7 @@ static PyArray_Descr *descr_of_out(const gp_call *call) {
 }
 
 static bool is_host_scalar(const gp_array *array) {
-    return array->place == GP_HOST && PyArray_NDIM(array->view) == 0;
+    return array->place == GP_HOST && PyArray_NDIM(array->view) == 0 && array->outline == NULL;
 }
 
 // Puts a time into another unit. That rounds it down, and `relation` then tells how the time
@@ -179,13 +180,16 @@ static PyArray_Descr *unit_to_keep(const gp_call *call, const mapping *m) {
     return NULL;
 }
 
-// Exponents on a GPU are checked by the kernel, which leaves their elements as they are.
+// Exponents on a GPU are checked by the kernel, which leaves their elements as they are. A step
+// that is recorded checks them as it runs.
 static int check_exponents(const gp_call *call, const mapping *m) {
     bool has_negative = false;
     if (m->spec.operands[1].is_array) {
         const gp_array *in = &call->in[m->spec.operands[1].input];
-        if (in->place >= 0 || !PyArray_ISSIGNED(in->view) || PyArray_SIZE(in->view) == 0) return 0;
-        PyObject *lowest = PyArray_Min(in->view, NPY_RAVEL_AXIS, NULL);
+        if (in->place >= 0 || call->records || !PyArray_ISSIGNED(in->view) ||
+            PyArray_SIZE(in->view) == 0)
+            return 0;
+        PyObject *lowest = gp_extreme_of(in, false);
         has_negative = lowest != NULL && PyLong_AsLongLong(lowest) < 0;
         GP_CHECK(gp_discard(lowest));
     } else {
@@ -289,11 +293,31 @@ static int run_ufunc(gp_call *call, mapping *m, gp_ufunc ufunc, PyObject *out, P
     return gp_broadcast_run(call, call->queue.engine->map, &m->spec, m->reads, false);
 }
 
+// The Python layer makes the LazyArray, with the help of gp_record_ufunc.
+static PyObject *defer(const mapping *m, gp_ufunc ufunc, PyObject *device) {
+    PyObject *inputs = PyTuple_New(m->count);
+    for (int k = 0; inputs != NULL && k < m->count; k++)
+        PyTuple_SetItem(inputs, k, Py_NewRef(m->given[k]));
+    PyObject *dtype = m->asked == NULL ? Py_None : (PyObject *)m->asked;
+    return gp_apply_python("gpuprim._lazy", "record_ufunc",
+                           Py_BuildValue("sOON", gp_ufunc_name(ufunc), dtype, device, inputs),
+                           NULL);
+}
+
 static PyObject *apply_as(PyArray_Descr *asked, gp_ufunc ufunc, PyObject *const *inputs,
                           PyObject *out, PyObject *device) {
-    gp_call call = {.keeps_0d = ufunc == GP_UFUNC_where};
     mapping m = {.count = gp_ufunc_inputs(ufunc), .given = inputs, .asked = asked};
+    for (int k = 0; k < m.count && out == Py_None; k++)
+        if (gp_is_lazy(inputs[k])) return defer(&m, ufunc, device);
+    gp_call call = {.keeps_0d = ufunc == GP_UFUNC_where};
     return gp_call_close(&call, run_ufunc(&call, &m, ufunc, out, device));
+}
+
+PyObject *gp_record_ufunc(gp_ufunc ufunc, PyArray_Descr *asked, PyObject *const *inputs,
+                          PyObject *device) {
+    mapping m = {.count = gp_ufunc_inputs(ufunc), .given = inputs, .asked = asked};
+    gp_call call = {.records = true};
+    return gp_call_close(&call, run_ufunc(&call, &m, ufunc, Py_None, device));
 }
 
 PyObject *gp_apply_ufunc(gp_ufunc ufunc, PyObject *const *inputs, PyObject *out, PyObject *device) {

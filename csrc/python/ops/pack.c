@@ -14,6 +14,7 @@ static int open_packing(gp_call *call, PyObject *const *args, gp_pack_arguments 
     if (!a->spec.little && !is_text(args[BITORDER], "big"))
         return GP_RAISE(PyExc_ValueError, "bitorder must be 'big' or 'little', not %R",
                         args[BITORDER]);
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, 1, Py_None));
     const gp_array *array = &call->in[ARRAY];
     const gp_dtype dtype = gp_array_describe(array, &a->array)->dtype;

@@ -30,6 +30,7 @@ enum { ARRAY, AXES, RULE, DEVICE, ARGUMENTS };
 
 static int run_quantile(gp_call *call, PyObject *const *args) {
     gp_quantile_arguments a;
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, 1, Py_None));
     GP_CHECK(gp_check_ordered(&call->in[ARRAY]));
     gp_array_describe(&call->in[ARRAY], &a.array);

@@ -27,6 +27,7 @@ static int check_indices(const gp_array *indices) {
 static int run_ravel(gp_call *call, PyObject *const *args) {
     gp_coordinates c = {0};
     GP_CHECK(parse_axes(args, &c));
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, NULL, 0, Py_None));
     GP_CHECK(gp_call_add_columns(call, args[INDICES]));
     if (call->column_count != c.count || c.count == 0)
@@ -46,6 +47,7 @@ static int run_unravel(gp_call *call, PyObject *const *args) {
     gp_tensor flat;
     gp_coordinates c = {.indices = &flat};
     GP_CHECK(parse_axes(args, &c));
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, 1, Py_None));
     GP_CHECK(check_indices(&call->in[INDICES]));
     gp_array_describe(&call->in[INDICES], &flat);

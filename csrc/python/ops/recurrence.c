@@ -33,6 +33,7 @@ static int open_operands(gp_call *call, PyObject *const *args, bool wraps, recur
         r->inputs[k] = gp_is_weak_scalar(args[k]) ? CONSTANT : count;
         if (r->inputs[k] != CONSTANT) arrays[count++] = args[k];
     }
+    call->streamed = GP_STREAMS_ALL;
     const int status = gp_call_open(call, arrays, count, args[OUT]);
     Py_DECREF(terms);
     return status;

@@ -84,6 +84,7 @@ static int open_inputs(gp_call *call, PyObject *const *args, gp_request *request
     const bool has_second = args[SECOND] != Py_True || operation == GP_DOT;
     request->has_weights = has_second && takes_weights(operation);
     request->has_mask = has_second && !takes_weights(operation);
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, &args[ARRAY], 1 + has_second, args[OUT]));
     if (tests_truth(operation)) GP_CHECK(gp_refuse_nulls(&call->in[0]));
     return request->has_mask ? check_mask(call, args[SECOND]) : 0;

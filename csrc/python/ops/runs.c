@@ -35,6 +35,7 @@ static int check_columns(const gp_call *call, const char *role) {
 
 static int run_run_length_encode(gp_call *call, PyObject *const *args) {
     enum { COLUMNS, DEVICE };
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, NULL, 0, Py_None));
     GP_CHECK(gp_call_add_columns(call, args[COLUMNS]));
     GP_CHECK(check_columns(call, "a"));
@@ -52,6 +53,7 @@ static int run_reduce_by_key(gp_call *call, PyObject *const *args) {
     enum { COLUMNS, VALUES, OPERATOR, DEVICE };
     gp_request request = {0};
     GP_CHECK(gp_parse_operation(call, args[OPERATOR], &request.operation));
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, &args[VALUES], 1, Py_None));
     GP_CHECK(gp_call_add_columns(call, args[COLUMNS]));
     GP_CHECK(check_columns(call, "keys"));

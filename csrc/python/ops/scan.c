@@ -13,6 +13,7 @@ static int run_scan(gp_call *call, PyObject *const *args) {
     request.needs_identity = exclusive;
     const int reverse = PyObject_IsTrue(args[REVERSE]);
     GP_CHECK(reverse);
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, &args[ARRAY], 1, args[OUT]));
     if (request.operation == GP_ADD && !exclusive && !reverse &&
         gp_folds_durations(call, args[DTYPE], args[INITIAL]))

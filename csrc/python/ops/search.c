@@ -11,6 +11,7 @@ enum { MOST_ELEMENTS_FOR_A_KEY = 8 };
 static int run_search(gp_call *call, PyObject *const *args, gp_algorithm algorithm,
                       gp_search_answer answer, bool right) {
     gp_search_arguments a = {.answer = answer, .right = right};
+    call->streamed = GP_STREAMS(KEYS);
     GP_CHECK(gp_call_open(call, args, 2, Py_None));
     gp_array_describe(&call->in[TABLE], &a.table);
     gp_array_describe(&call->in[KEYS], &a.keys);

@@ -60,6 +60,7 @@ static int run_segmented_scan(gp_call *call, PyObject *const *args) {
     gp_recipe recipe;
     gp_segment_arguments a = {.reverse = args[REVERSE] == Py_True};
     GP_CHECK(gp_parse_operation(call, args[OPERATOR], &request.operation));
+    call->streamed = GP_STREAMS(VALUES);
     GP_CHECK(open_segments(call, args, 2, &a));
     GP_CHECK(gp_fold_prepare(call, 1, &request, args[DTYPE], Py_None, &recipe));
     GP_CHECK(gp_prepare_segment_fold(call, &request, &recipe, args[DEVICE], &a.fold));
@@ -154,6 +155,8 @@ static int run_segmented_reduce(gp_call *call, PyObject *const *args) {
     gp_recipe recipe;
     gp_segment_arguments a = {.fold.gathering = lists > 0 ? &gathering : NULL};
     GP_CHECK(gp_parse_operation(call, args[OPERATOR], &request.operation));
+    // What is looked up must be in memory.
+    call->streamed = ~GP_STREAMS(OFFSETS) & ~(gathering.has_indices ? GP_STREAMS(VALUES) : 0);
     GP_CHECK(open_segments(call, operands, 2 + lists, &a));
     if (lists > 0) GP_CHECK(describe_gathering(call, args, &gathering));
     GP_CHECK(lacks_identity(call, args[INITIAL], &a.lacks_identity));

@@ -10,6 +10,7 @@ static int run_softmax(gp_call *call, PyObject *const *args) {
     GP_CHECK(gp_parse_operation(call, args[NAME], &request.operation));
     if (request.operation != GP_SOFTMAX && request.operation != GP_LOG_SOFTMAX)
         return GP_RAISE(PyExc_ValueError, "%R is not a softmax", args[NAME]);
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, &args[ARRAY], 1, Py_None));
     PyArrayObject *view = call->in[0].view;
     const int ndim = PyArray_NDIM(view);

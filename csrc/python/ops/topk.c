@@ -9,6 +9,7 @@ static int run_topk(gp_call *call, PyObject *const *args) {
                            .largest = args[LARGEST] == Py_True,
                            .k = PyNumber_AsSsize_t(args[K], NULL)};
     if (a.k == -1 && PyErr_Occurred()) return -1;
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, 1, Py_None));
     gp_array_describe(&call->in[ARRAY], &a.array);
     if (!a.flattens) GP_CHECK(gp_parse_axis(args[AXIS], a.array.ndim, &a.axis));

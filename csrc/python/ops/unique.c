@@ -9,6 +9,7 @@ static int run_unique(gp_call *call, PyObject *const *args) {
                              .wants_inverse = args[INVERSE] == Py_True,
                              .wants_counts = args[COUNTS] == Py_True,
                              .nans_differ = args[EQUAL_NAN] == Py_False};
+    call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, 1, Py_None));
     GP_CHECK(gp_check_ordered(&call->in[ARRAY]));
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SORTING)));

@@ -9,6 +9,7 @@ enum { ARRAY, AXIS, DTYPE, OUT, REVERSE, DEVICE, SHARED };
 
 static int open_lines(gp_call *call, PyObject *const *args, PyObject *const *operands, int count,
                       gp_dtype *result, gp_plan *plan) {
+    call->streamed |= GP_STREAMS(ARRAY);
     GP_CHECK(gp_call_open(call, operands, count, args[OUT]));
     call->descr = gp_descr_from(args[DTYPE], result);
     if (call->descr == NULL) return -1;
@@ -65,6 +66,7 @@ static int run_rolling(gp_call *call, PyObject *const *args) {
     gp_dtype result;
     gp_plan plan;
     GP_CHECK(parse_window(args, &a, &operation, &fill));
+    call->streamed = a.has_times ? GP_STREAMS(1) : 0;
     GP_CHECK(open_lines(call, args, operands, 1 + a.has_times + a.has_offsets, &result, &plan));
     a.spec.length = gp_plan_length(&plan);
     GP_CHECK(describe_lists(call, &a));

@@ -103,6 +103,28 @@ gp_status gp_for_each_batch(gp_run *run, int64_t rows, int64_t most, const bool 
     return status;
 }
 
+gp_status gp_for_each_block(gp_run *run, const gp_tensor *array, const int64_t *side, void *context,
+                            gp_status (*work)(gp_run *, void *, const int64_t *, const int64_t *)) {
+    gp_progress watched;
+    mute(run, &watched);
+    gp_status status = GP_OK;
+    const int64_t total = gp_tensor_size(array);
+    for (int64_t block = 0, done = 0; done < total && status == GP_OK; block++) {
+        int64_t first[GP_MAX_DIMS], shape[GP_MAX_DIMS], count = 1, rest = block;
+        for (int dim = array->ndim - 1; dim >= 0; dim--) {
+            const int64_t blocks = gp_ceil_div(array->shape[dim], side[dim]);
+            first[dim] = rest % blocks * side[dim];
+            count *= shape[dim] = gp_min(side[dim], array->shape[dim] - first[dim]);
+            rest /= blocks;
+        }
+        status = work(run, context, first, shape);
+        if (status == GP_OK) status = report(&watched, done, count, total);
+        done += count;
+    }
+    run->progress = watched;
+    return status;
+}
+
 // ---- Batches of lines ----
 
 gp_status gp_fill_by_lines(gp_run *run, const gp_tensor *out, int64_t most, const void *context,
@@ -292,7 +314,7 @@ gp_status gp_new_batched_result(gp_run *run, int slot, gp_tensor *result) {
 
 gp_status gp_copy_stretch(gp_run *run, const gp_tensor *from, int64_t from_first,
                           const gp_tensor *to, int64_t to_first, int64_t count) {
-    if (from->dtype != to->dtype) {
+    if (from->dtype != to->dtype || gp_is_virtual(from->data)) {
         gp_tensor source = *from, target = *to;
         gp_tensor_slice(&source, 0, from_first, count);
         gp_tensor_slice(&target, 0, to_first, count);

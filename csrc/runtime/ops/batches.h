@@ -39,6 +39,11 @@ gp_status
 gp_for_each_batch(gp_run *run, int64_t rows, int64_t most, const bool *is_over, void *context,
                   gp_status (*work)(gp_run *run, void *context, int64_t first, int64_t count));
 
+// The same for each block of an array, in C order. `side` is the shape of a full one.
+gp_status gp_for_each_block(gp_run *run, const gp_tensor *array, const int64_t *side, void *context,
+                            gp_status (*work)(gp_run *run, void *context, const int64_t *first,
+                                              const int64_t *shape));
+
 // ---- Batches of lines ----
 
 // Fills `out`, which is on the host, in pieces of whole lines: at least one, and else at most
@@ -90,7 +95,7 @@ gp_status gp_new_batched_result(gp_run *run, int slot, gp_tensor *result);
 gp_status gp_copy_stretch(gp_run *run, const gp_tensor *from, int64_t from_first,
                           const gp_tensor *to, int64_t to_first, int64_t count);
 
-// The bits of one element of a 1-d host tensor, converted to `dtype`.
+// The bits of one element of a 1-d tensor in host memory, converted to `dtype`.
 uint64_t gp_host_element(const gp_tensor *line, int64_t index, gp_dtype dtype);
 
 #endif

@@ -79,8 +79,17 @@ static void start_pass(const gp_queue *queue, const gp_compaction *c, pass *p) {
 // ---- The estimate ----
 
 // Thins the operand to at most SAMPLES elements from all over it, and gives their number.
+// Those of an expression come in stretches, so that only a few of a file's chunks are read.
 static int64_t thin_out(gp_operand *operand) {
+    enum { STRETCH = SAMPLES / 128 };
     const int ndim = operand->end[GP_INNER];
+    if (operand->source != NULL && operand->dims[ndim - 1].size >= STRETCH) {
+        operand->dims[ndim].size = STRETCH;
+        operand->dims[ndim].stride = operand->dims[ndim - 1].stride;
+        operand->dims[ndim - 1].size /= STRETCH;
+        operand->dims[ndim - 1].stride *= STRETCH;
+        operand->end[GP_LENGTH] = operand->end[GP_INNER] = ndim + 1;
+    }
     int64_t counts[GP_MAX_DIMS] = {0};
     for (int dim = 0; dim < ndim; dim++) counts[dim] = operand->dims[dim].size;
     while (gp_operand_extent(operand, GP_LENGTH) > SAMPLES) {

@@ -59,7 +59,8 @@ static bool streams_index(const gp_indexed *x) {
 }
 
 static gp_status bring_source(gp_run *run, const gp_queue *queue, gp_tensor *source) {
-    if (source->on_host != gp_is_on_gpu(queue) && !source->swapped) return GP_OK;
+    if (source->on_host != gp_is_on_gpu(queue) && !source->swapped && !gp_is_virtual(source->data))
+        return GP_OK;
     const gp_tensor whole = *source;
     gp_tensor_unbroadcast(source);
     GP_TRY(gp_run_bring(run, queue, source));

@@ -86,6 +86,8 @@ static gp_status find_in_batches(gp_run *run, gp_run *on_cpu, const gp_unique_ar
     bool is_done = false;
     if (!has_tried_hashing) GP_TRY(gp_unique_by_hashing(run, a, &line, &is_done));
     if (is_done) return GP_OK;
+    // Merging the sorted runs looks at single elements.
+    if (gp_is_virtual(line.data)) GP_TRY(gp_run_bring(on_cpu, &on_cpu->queue, &line));
     const gp_line_ordering o = {
         .keys = &line, .count = 1, .list = gp_unique_needs_order(a) ? GP_POSITIONS : GP_VALUES};
     sorted[o.list] = line;

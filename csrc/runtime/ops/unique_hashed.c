@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "runtime/ops/batches.h"
+#include "runtime/ops/compute.h"
 #include "runtime/ops/enumerate.h"
 #include "runtime/ops/hashing.h"
 #include "runtime/ops/passes.h"
@@ -54,10 +55,15 @@ static gp_status sample_repeats(gp_run *run, const gp_tensor *line, int64_t most
     const int64_t size = (int64_t)sqrt(2.0 * PAIRS * (double)most);
     uint64_t *sample = NULL;
     GP_TRY(gp_run_new_list(run, size, sizeof *sample, (void **)&sample));
+    gp_tensor drawn = *line;
+    const bool is_virtual = gp_is_virtual(line->data);
+    if (is_virtual) GP_TRY(gp_sample_stretches(run, line, size, &drawn));
     for (int64_t k = 0; k < size; k++)
-        sample[k] = (unsigned __int128)gp_scramble(k + 1) * line->shape[0] >> 64;
+        sample[k] = is_virtual
+                        ? k
+                        : (int64_t)((unsigned __int128)gp_scramble(k + 1) * line->shape[0] >> 64);
     for (int64_t k = 0; k < size; k++)
-        sample[k] = gp_host_element(line, (int64_t)sample[k], line->dtype);
+        sample[k] = gp_host_element(&drawn, (int64_t)sample[k], line->dtype);
     gp_run on_cpu = {.queue = *gp_queue_near(run, line), .on_host = true};
     gp_tensor list = gp_engine_list(&on_cpu, sample, GP_U64, size), sorted[GP_LISTS];
     const gp_status status = gp_sort_lines(&on_cpu, &list, gp_ordering_of(GP_U64, false), size,
