@@ -13,8 +13,8 @@
 #ifndef GP_THREADS
 #define GP_THREADS 64
 #endif
-#ifndef GP_BATCH
-#define GP_BATCH 64
+#ifndef TUNE_BATCH
+#define TUNE_BATCH 64
 #endif
 
 namespace gp {
@@ -61,7 +61,7 @@ __device__ __forceinline__ void with_size(int size, Visit visit) {
 template <class Word> class Interpreter {
     using Shape = ProgramShape<Word>;
     using Vector = Pack<Word, Shape::kVector>;
-    static constexpr int kBatch = GP_BATCH / sizeof(Word), kVectors = kBatch / Shape::kVector;
+    static constexpr int kBatch = TUNE_BATCH / sizeof(Word), kVectors = kBatch / Shape::kVector;
     // From one of a thread's vectors to its next.
     static constexpr int kPitch = Shape::kThreads * kVectorBytes;
 

@@ -9,6 +9,10 @@ int gp_check_addable(const gp_array *array, const char *role) {
                     PyArray_DESCR(array->view));
 }
 
+int gp_compute_complex_weights(gp_call *call, int input) {
+    return gp_dtype_kind(call->in[input].dtype) == 'c' ? gp_call_compute_input(call, input) : 0;
+}
+
 int gp_choose_counting_device(gp_call *call, PyObject *device, bool has_weights) {
     gp_tensor keys;
     gp_array_describe(&call->in[0], &keys);

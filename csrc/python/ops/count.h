@@ -13,4 +13,7 @@ int gp_check_real_weights(const gp_array *weights, const char *function);
 // Sets the call's queue, by the number of keys or values in its first input that it must read.
 int gp_choose_counting_device(gp_call *call, PyObject *device, bool has_weights);
 
+// Their parts are summed apart, through views of their memory, so they cannot stay an expression.
+int gp_compute_complex_weights(gp_call *call, int input);
+
 #endif

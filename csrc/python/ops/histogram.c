@@ -114,9 +114,7 @@ static int run_histogram(gp_call *call, PyObject *const *args) {
                                 .axis = GP_FLATTENED};
     call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, 1 + a.has_weights, Py_None));
-    // Along an axis, the parts of complex weights are summed apart, through views of their memory.
-    if (a.has_weights && args[AXIS] != Py_None && gp_dtype_kind(call->in[WEIGHTS].dtype) == 'c')
-        GP_CHECK(gp_call_compute_input(call, WEIGHTS));
+    if (a.has_weights) GP_CHECK(gp_compute_complex_weights(call, WEIGHTS));
     GP_CHECK(check_inputs(&call->in[VALUES], a.has_weights ? &call->in[WEIGHTS] : NULL));
     gp_array_describe(&call->in[VALUES], &a.values);
     if (a.has_weights) gp_array_describe(&call->in[WEIGHTS], &a.weights);

@@ -119,9 +119,11 @@ static int check_values(gp_array *values, const gp_array *target, bool adds) {
 
 static int open_values(gp_call *call, PyObject *given, bool adds) {
     PyObject *read = readable(given, &call->out, adds);
+    call->streamed = GP_STREAMS_ALL;
     const int status = read == NULL ? -1 : gp_call_open(call, &read, 1, Py_None);
     Py_XDECREF(read);
     GP_CHECK(status);
+    GP_CHECK(gp_compute_complex_weights(call, 0));
     GP_CHECK(check_literals(given, call->in, &call->out, adds));
     return check_values(call->in, &call->out, adds);
 }

@@ -29,6 +29,7 @@ static int run_segmented_topk(gp_call *call, PyObject *const *args) {
                                    .k = PyNumber_AsSsize_t(args[K], NULL)};
     if (a.k == -1 && PyErr_Occurred()) return -1;
     if (a.k < 0) return GP_RAISE(PyExc_ValueError, "k must not be negative, but it is %S", args[K]);
+    call->streamed = GP_STREAMS(ARRAY);
     GP_CHECK(open_line(call, args, &a.line, &a.offsets));
     return gp_call_run_ordering(call, args[DEVICE], gp_topk_segments, &a, NULL);
 }

@@ -54,6 +54,9 @@ gp_status gp_compute(gp_run *run, const void *arguments) {
     if (a->chunk == NULL) return evaluate(run, all, &a->out);
     // A block starts as one file chunk, and grows along the last dimensions first.
     int64_t side[GP_MAX_DIMS], bytes = gp_dtype_size(all->dtype);
+    for (int k = 0; k < all->source->leaf_count; k++)
+        if (gp_is_virtual(all->source->leaves[k].data))
+            bytes = gp_max(bytes, gp_dtype_size(all->source->leaves[k].dtype));
     for (int dim = 0; dim < all->ndim; dim++)
         bytes *= side[dim] = gp_min(a->chunk[dim], all->shape[dim]);
     for (int dim = all->ndim - 1; dim >= 0; dim--) {

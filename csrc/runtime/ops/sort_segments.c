@@ -129,11 +129,15 @@ static gp_status plan_batch(void *context, gp_batch *batch) {
 }
 
 static gp_status sort_alone(gp_run *run, const streaming *t, const gp_batch *batch) {
+    // Merging the sorted runs looks at single elements.
+    gp_tensor keys = batch->from[0];
+    if (gp_is_virtual(keys.data)) GP_TRY(gp_run_bring(run, gp_queue_near(run, &keys), &keys));
     const gp_line_ordering o = {
-        .keys = &batch->from[0], .count = 1, .descending = t->a->descending, .list = t->a->list};
+        .keys = &keys, .count = 1, .descending = t->a->descending, .list = t->a->list};
     gp_tensor to = t->result;
     gp_tensor_slice(&to, 0, batch->first, batch->count);
     GP_TRY(gp_order_in_batches(run, &o, INT64_MAX, &to));
+    GP_TRY(gp_run_free_copy(run, &keys, &batch->from[0]));
     if (o.list == GP_VALUES) return GP_OK;
     return gp_pass_compute_with(run, GP_DO_ADD, &to, t->all->first + batch->first, &to);
 }
