@@ -2,8 +2,8 @@
 //
 // Each slot is a tile of words with the same layout, so an instruction need not know which element
 // a word is. A thread takes the same words of every slot, and so needs no barrier between two
-// instructions. It decodes an instruction once for a whole batch of words, which is why this is
-// about as quick as code compiled for the expression.
+// instructions. It decodes an instruction once for all its words, 128 bytes of them, so a few
+// steps hide behind the loads.
 #pragma once
 
 #include "../common/tile.cuh"
@@ -14,7 +14,7 @@
 #define GP_THREADS 64
 #endif
 #ifndef TUNE_BATCH
-#define TUNE_BATCH 64
+#define TUNE_BATCH 32
 #endif
 
 namespace gp {
@@ -25,7 +25,7 @@ template <class Word> using ProgramShape = TileShape<Word, GP_THREADS, 128>;
 // The slot of an operand that is a constant.
 constexpr uint8_t kConstant = 0xff;
 
-template <class Word> struct Instruction {
+template <class Word> struct alignas(8) Instruction {
     uint8_t opcode, slot, operands[GP_MAX_INPUTS];
     uint8_t kind; // the map, the dtype that a cast reads, or the leaf
     uint8_t step; // of the map, the dtype that a cast gives, or the size of the leaf's elements
@@ -94,50 +94,81 @@ template <class Word> class Interpreter {
             tile.load(leaf, to);
     }
 
-    __device__ __forceinline__ void read(const Instruction<Word> &i, int operand, int at,
-                                         Word (&words)[kBatch]) const {
-        if (i.operands[operand] == kConstant) {
+    // Calls work(a, b, c, results) for each batch of this thread's words.
+    template <class Operand, class Third, class Result, int kInputs, class Work>
+    __device__ __forceinline__ void each_batch(const Instruction<Word> &i, Work work) const {
+        Word words[GP_MAX_INPUTS][kBatch] = {};
 #pragma unroll
-            for (Word &word : words) word = i.constants[operand];
-            return;
-        }
+        for (int k = 0; k < kInputs * kBatch; k++)
+            words[k / kBatch][k % kBatch] = i.constants[k / kBatch];
+#pragma unroll 1
+        for (int at = threadIdx.x * kVectorBytes; at < Shape::kBytes; at += kVectors * kPitch) {
 #pragma unroll
-        for (int k = 0; k < kVectors; k++) {
-            const Vector loaded = vector(i.operands[operand], at + k * kPitch);
-            memcpy(&words[k * Shape::kVector], &loaded, sizeof loaded);
+            for (int k = 0; k < kInputs * kVectors; k++) {
+                const int operand = k / kVectors;
+                if (i.operands[operand] == kConstant) continue;
+                const Vector loaded = vector(i.operands[operand], at + k % kVectors * kPitch);
+                memcpy(&words[operand][k % kVectors * Shape::kVector], &loaded, sizeof loaded);
+            }
+            Operand a[kBatch], b[kBatch];
+            Third c[kBatch];
+            Result results[kBatch];
+#pragma unroll
+            for (int k = 0; k < kBatch; k++) {
+                a[k] = value_in<Operand>(words[0][k]);
+                b[k] = value_in<Operand>(words[1][k]);
+                c[k] = value_in<Third>(words[2][k]);
+            }
+            work(a, b, c, results);
+#pragma unroll
+            for (int k = 0; k < kVectors; k++) {
+                Vector made;
+#pragma unroll
+                for (int j = 0; j < Shape::kVector; j++)
+                    made.item[j] = word_of<Word>(results[k * Shape::kVector + j]);
+                vector(i.slot, at + k * kPitch) = made;
+            }
         }
     }
 
-    // The results replace `first`.
     template <class Map, bool kIsWhole>
-    __device__ __forceinline__ void map(const Instruction<Word> &i, int at, Word (&first)[kBatch],
-                                        const Word (&second)[kBatch]) const {
-        Word third[kBatch] = {};
-        if constexpr (Map::kKind == GP_CHOOSES || Map::kKind == GP_CLIPS) read(i, 2, at, third);
-        typename Map::Operand a[kBatch], b[kBatch];
-        typename Map::Third c[kBatch];
-        typename Map::Result results[kBatch];
+    __device__ __forceinline__ void map(const Instruction<Word> &i) const {
+        const auto run = [&](auto work) {
+            constexpr int kInputs = Map::kKind == GP_CHOOSES || Map::kKind == GP_CLIPS ? 3 : 2;
+            each_batch<typename Map::Operand, typename Map::Third, typename Map::Result, kInputs>(
+                i, work);
+        };
+        if constexpr (kIsWhole)
+            if (i.step >= GP_FIRST_SLOW_STEP)
+                return run([&](auto &a, auto &b, auto &, auto &results) {
+                    apply_costly<Map>(i.step, a, b, results);
+                });
+        with_step<Map>(
+            i.step, [&](int step) __attribute__((always_inline)) {
+                run([&](auto &a, auto &b, auto &c, auto &results) {
 #pragma unroll
-        for (int k = 0; k < kBatch; k++) {
-            a[k] = value_in<typename Map::Operand>(first[k]);
-            b[k] = value_in<typename Map::Operand>(second[k]);
-            c[k] = value_in<typename Map::Third>(third[k]);
-        }
-        if (kIsWhole && i.step >= GP_FIRST_SLOW_STEP)
-            apply_map<Map, kIsWhole>(i.step, a, b, c, results);
-        else
-            apply_map<Map, false>(i.step, a, b, c, results);
-#pragma unroll
-        for (int k = 0; k < kBatch; k++) first[k] = word_of<Word>(results[k]);
+                    for (int k = 0; k < kBatch; k++)
+                        results[k] = Map::apply(step, a[k], b[k], c[k]);
+                });
+            });
     }
 
-    __device__ __forceinline__ void cast(const Instruction<Word> &i, Word (&words)[kBatch]) const {
+    template <class From, class To, class Convert>
+    __device__ __forceinline__ void convert_each(const Instruction<Word> &i,
+                                                 Convert convert) const {
+        each_batch<From, From, To, 1>(i, [&](auto &a, auto &, auto &, auto &results) {
+#pragma unroll
+            for (int k = 0; k < kBatch; k++) results[k] = convert(a[k]);
+        });
+    }
+
+    __device__ __forceinline__ void cast(const Instruction<Word> &i) const {
 #define GP_CAST_CASE(to_tag, to_name, to_type, to_wide, to_kind, tag, name, type, wide)            \
     case (tag)*GP_NUMBER_DTYPES + (to_tag):                                                        \
         if constexpr (GP_TILE_CASTS_FROM(tag) && GP_TILE_CASTS_TO(to_tag) && (tag) != (to_tag) &&  \
                       sizeof(type) <= sizeof(Word) && sizeof(to_type) <= sizeof(Word))             \
-            _Pragma("unroll") for (Word & word : words) word = word_of<Word, to_type>(             \
-                gp_##to_name##_from_##wide(gp_widen_##name(value_in<type>(word))));                \
+            convert_each<type, to_type>(                                                           \
+                i, [](type x) { return gp_##to_name##_from_##wide(gp_widen_##name(x)); });         \
         else                                                                                       \
             __builtin_unreachable();                                                               \
         break;
@@ -147,30 +178,18 @@ template <class Word> class Interpreter {
         }
     }
 
-    __device__ __forceinline__ void compute(const Instruction<Word> &i, int at) const {
-        Word first[kBatch], second[kBatch];
-        read(i, 0, at, first);
-        read(i, 1, at, second);
+    __device__ __forceinline__ void compute(const Instruction<Word> &i) const {
+        if (i.opcode == GP_OP_CAST) return cast(i);
 #define GP_MAP_CASE(name, is_whole)                                                                \
     case GP_MAP_##name:                                                                            \
         if constexpr (sizeof(Map_##name::Operand) <= sizeof(Word))                                 \
-            map<Map_##name, is_whole>(i, at, first, second);                                       \
+            map<Map_##name, is_whole>(i);                                                          \
         else                                                                                       \
             __builtin_unreachable();                                                               \
         break;
-        if (i.opcode == GP_OP_CAST) {
-            cast(i, first);
-        } else {
-            switch (i.kind) {
-                GP_TILE_MAPS(GP_MAP_CASE) // NOLINT(bugprone-branch-clone)
-            default: __builtin_unreachable();
-            }
-        }
-#pragma unroll
-        for (int k = 0; k < kVectors; k++) {
-            Vector made;
-            memcpy(&made, &first[k * Shape::kVector], sizeof made);
-            vector(i.slot, at + k * kPitch) = made;
+        switch (i.kind) {
+            GP_TILE_MAPS(GP_MAP_CASE) // NOLINT(bugprone-branch-clone)
+        default: __builtin_unreachable();
         }
     }
 
@@ -189,18 +208,15 @@ template <class Word> class Interpreter {
         bool is_loading = false;
 #pragma unroll 1
         for (int n = 0; n < program.count; n++) {
-            const Instruction<Word> &i = program.instructions[n];
+            const Instruction<Word> i = program.instructions[n];
             const bool loads = i.opcode == GP_OP_LOAD;
             if (loads ? is_used : is_loading) wait_for_loads();
             is_loading = loads;
             is_used = !loads;
-            if (loads) {
+            if (loads)
                 load(program.leaves[i.kind], i.step, i.slot);
-                continue;
-            }
-#pragma unroll 1
-            for (int at = 0; at < Shape::kBytes; at += kVectors * kPitch)
-                compute(i, at + threadIdx.x * kVectorBytes);
+            else
+                compute(i);
         }
         wait_for_loads();
     }

@@ -48,7 +48,13 @@ __global__ void __launch_bounds__(kElementwiseThreads)
     using Operand = typename Map::Operand;
     if constexpr (Slow && std::is_integral_v<Operand> && std::is_signed_v<Operand>)
         if (args.step == GP_DO_POWER) check_exponents(args, b);
-    apply_map<Map, Slow>(args.step, a, b, c, results);
+    if constexpr (Slow)
+        apply_costly<Map>(args.step, a, b, results);
+    else
+        with_step<Map>(args.step, [&](int step) {
+#pragma unroll
+            for (int k = 0; k < kItems; k++) results[k] = Map::apply(step, a[k], b[k], c[k]);
+        });
     tile.store(args.out, results);
 }
 

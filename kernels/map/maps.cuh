@@ -47,29 +47,27 @@ static __device__ __attribute__((noinline)) Batch<Map> apply_slowly(int step, Ba
     return a;
 }
 
-// `Slow` says whether the step is a costly function.
-template <class Map, bool Slow, int kItems>
-__device__ __forceinline__ void apply_map(int chosen, const typename Map::Operand (&a)[kItems],
-                                          const typename Map::Operand (&b)[kItems],
-                                          const typename Map::Third (&c)[kItems],
-                                          typename Map::Result (&results)[kItems]) {
-    auto apply = [&](int step) {
+// Applies a costly function to a thread's items, a batch at a time.
+template <class Map, int N>
+__device__ __forceinline__ void apply_costly(int step, const typename Map::Operand (&a)[N],
+                                             const typename Map::Operand (&b)[N],
+                                             typename Map::Result (&results)[N]) {
 #pragma unroll
-        for (int k = 0; k < kItems; k++) results[k] = Map::apply(step, a[k], b[k], c[k]);
-    };
-    if constexpr (Slow) {
+    for (int k = 0; k < N; k += Batch<Map>::kItems) {
+        Batch<Map> first, second;
 #pragma unroll
-        for (int k = 0; k < kItems; k += Batch<Map>::kItems) {
-            Batch<Map> first, second;
+        for (int j = 0; j < Batch<Map>::kItems; j++)
+            first.items[j] = a[k + j], second.items[j] = b[k + j];
+        first = apply_slowly<Map>(step, first, second);
 #pragma unroll
-            for (int j = 0; j < Batch<Map>::kItems; j++)
-                first.items[j] = a[k + j], second.items[j] = b[k + j];
-            first = apply_slowly<Map>(chosen, first, second);
-#pragma unroll
-            for (int j = 0; j < Batch<Map>::kItems; j++) results[k + j] = first.items[j];
-        }
-    } else if constexpr (GP_RUNS_FUNCTIONS(Map::kKind)) {
-        // With the step a constant, only that function's body is unrolled.
+        for (int j = 0; j < Batch<Map>::kItems; j++) results[k + j] = first.items[j];
+    }
+}
+
+// Calls apply(chosen), for any other step. Each function gets a call of its own, in which the step
+// is a constant, so that only its body is compiled there.
+template <class Map, class Apply>
+__device__ __forceinline__ void with_step(int chosen, Apply apply) {
 #define GP_CASE(name, step, inputs, rule, cost, ...)                                               \
     case step:                                                                                     \
         if constexpr (GP_GIVES(Map::kNumbers, __VA_ARGS__) == Map::kKind &&                        \
@@ -78,6 +76,7 @@ __device__ __forceinline__ void apply_map(int chosen, const typename Map::Operan
         else                                                                                       \
             __builtin_unreachable();                                                               \
         break;
+    if constexpr (GP_RUNS_FUNCTIONS(Map::kKind)) {
         switch (chosen) {
             GP_FUNCTIONS(GP_CASE, , ) // NOLINT(bugprone-branch-clone)
         default: __builtin_unreachable();
