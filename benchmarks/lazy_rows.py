@@ -136,7 +136,7 @@ def files() -> Iterator[Result]:
     if not (h5py := optional("h5py")):
         return
     values = np.round(data()[: 400 * 361 * 720] * 50).reshape(400, 361, 720)
-    layouts = {
+    layouts: dict[str, dict[str, Any]] = {
         "contiguous": {},
         "LZF chunks of (1, 361, 720)": {"chunks": (1, 361, 720), "compression": "lzf"},
         "chunks of (50, 47, 101)": {"chunks": (50, 47, 101)},

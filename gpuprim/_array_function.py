@@ -11,7 +11,6 @@ import numpy as np
 
 import gpuprim
 from gpuprim._array import _turns
-from gpuprim._array._expression import Lazy
 from gpuprim._core import DeviceArray
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ def _on_layouts(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     def layout(a: Any) -> Any:
         return (
             np.broadcast_to(np.empty((), a.dtype), a.shape)
-            if isinstance(a, DeviceArray | Lazy)
+            if type(a) in (DeviceArray, gpuprim.LazyArray)
             else a
         )
 

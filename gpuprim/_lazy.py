@@ -61,7 +61,7 @@ def record_ufunc(name: str, dtype: DType, device: str | None, inputs: tuple[Any,
     )
     for k, x in enumerate(operands):  # as in any call, a scalar on another device is moved
         if isinstance(x, Node) and not x.shape and x.device not in (None, home):
-            operands[k] = node_of(_core.to_device(x, home))
+            operands[k] = node_of(_core.to_device(computed(x), home))
     layouts = (x.layout() if isinstance(x, Node) else x for x in operands)
     return _wrapped(step_of(_core.record_ufunc(name, dtype, device, *layouts), name, operands))
 

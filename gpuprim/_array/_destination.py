@@ -25,12 +25,14 @@ def _mapped_file(array: Any) -> str | None:
     return name if name is not None and os.path.exists(name) else None
 
 
-def _is_other_mapping(view: View, target: Any) -> bool:
-    """C finds the overlap of two arrays by their addresses, but a file may be mapped twice."""
+def _mapping_may_be_spoiled(view: View, target: Any, may_fail: bool) -> bool:
+    """C would hold a result in memory if it overlaps a source, and cannot tell that a file has been
+    mapped twice."""
     ours, theirs = _mapped_file(target), _mapped_file(view.origin)
-    if ours is None or theirs is None or np.may_share_memory(view.origin, target):
+    if ours is None or theirs is None or not os.path.samefile(ours, theirs):
         return False
-    return os.path.samefile(ours, theirs)
+    place = view.origin.ctypes.data + view.offset, view.shape, view.strides
+    return may_fail or place != (target.ctypes.data, target.shape, target.strides)
 
 
 def _may_be_spoiled(view: View, target: Dataset) -> bool:
@@ -62,7 +64,13 @@ def compute_into(node: Node, out: Any, device: str | None) -> Any:
         node = converted(node, native(target.dtype))
     views = [leaf.what for leaf in in_order(node) if isinstance(leaf.what, View)]
     is_on_disk = isinstance(target, Dataset)
-    if any((_may_be_spoiled if is_on_disk else _is_other_mapping)(view, target) for view in views):
+    may_fail = any(isinstance(view.origin, Dataset) for view in views)
+    if any(
+        _may_be_spoiled(view, target)
+        if is_on_disk
+        else _mapping_may_be_spoiled(view, target, may_fail)
+        for view in views
+    ):
         node, device = _set_aside(node, device), None
     if not is_on_disk:
         return computed(node, out, device)

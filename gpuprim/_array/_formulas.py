@@ -13,7 +13,6 @@ import numpy as np
 import gpuprim
 from gpuprim import _core
 from gpuprim._array._expression import Lazy, node_if_lazy, node_or_scalar
-from gpuprim._array._graph import Node
 from gpuprim._array._operands import Operands, check_out, native, writable
 from gpuprim._core import DeviceArray
 
@@ -98,8 +97,10 @@ def _lazily(work: Callable[..., Any], given: list[Any]) -> Any:
     nodes = [node_if_lazy(x) for x in given]
     if all(node is None for node in nodes):
         return None
-    operands = (node_or_scalar(x) if n is None else n for x, n in zip(given, nodes, strict=True))
-    return work(*(gpuprim.lazy(x) if isinstance(x, Node) else x for x in operands))
+    operands: Any = (
+        node_or_scalar(x) if n is None else n for x, n in zip(given, nodes, strict=True)
+    )
+    return work(*(gpuprim.lazy(x) if type(x) is not np.ndarray else x for x in operands))
 
 
 def evaluate(

@@ -206,6 +206,7 @@ def _viewed(root: Node, picks: list[_Pick]) -> Node:
     """Nodes that come out equal are merged, or each `x[1:] + x[:-1]` would double the graph."""
     made: dict[int, Node] = {}
     known: dict[Any, Node] = {}
+    key: tuple[Any, ...]
     for node in in_order(root):
         what = node.what
         if isinstance(what, View):

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import gpuprim
 from gpuprim import _core, _dtypes
-from gpuprim._array._expression import Lazy, node_if_lazy
+from gpuprim._array._expression import node_if_lazy
 from gpuprim._array._formulas import converted, evaluate, holds_everywhere, is_weak, step
 from gpuprim._array._layout import on_one_device
 from gpuprim._array._operands import Streamed, check_out, kind_of, native, writable
@@ -50,7 +51,7 @@ def divmod(
         return apply("floor_divide", x1, x2, **options), rest
     # Either may go where an input is, so both are worked out before one is written.
     both = divmod(x1, x2, dtype=dtype, device=device)
-    results = [x.compute(device=device) if isinstance(x, Lazy) else x for x in both]
+    results = [x.compute(device=device) if isinstance(x, gpuprim.LazyArray) else x for x in both]
     for result, target in zip(results, out, strict=True):
         if target is not None:
             _check_holds(target, result)
@@ -107,7 +108,7 @@ def _by_parts(formula: Callable[..., Any]) -> Callable[..., Any]:
     def of_any(z: Any, *others: Any) -> Any:
         if z.dtype.kind != "c":
             return formula(z, *others)
-        if isinstance(z, Lazy):
+        if isinstance(z, gpuprim.LazyArray):
             return formula(z.real, *others)._with_imag(formula(z.imag, *others))
         result = step("positive", z)
         for part in (result.real, result.imag):

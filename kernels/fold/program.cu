@@ -4,10 +4,6 @@
 #include "reduce.cuh"
 #include "reduce_tiles.cuh"
 
-#ifndef GP_BLOCKS
-#define GP_BLOCKS 10
-#endif
-
 namespace gp {
 namespace {
 
@@ -25,6 +21,9 @@ template <class Fold, class Word> struct InWords : Fold::Monoid {
 template <class Fold, class Word>
 using FoldOfWords =
     std::conditional_t<sizeof(typename Fold::Element) == sizeof(Word), Fold, InWords<Fold, Word>>;
+
+// For a multiprocessor to hold. With 14 the registers spill, which cost up to 25% on an H100.
+constexpr int kBlocks = 10;
 
 constexpr int kNoFold = -1, kWidestAccumulator = sizeof(gp_moments);
 
@@ -57,7 +56,7 @@ __device__ __forceinline__ void leave_totals(const ProgramArgs<Word> &args, cons
 }
 
 template <class Word>
-__global__ void __launch_bounds__(ProgramShape<Word>::kThreads, GP_BLOCKS)
+__global__ void __launch_bounds__(ProgramShape<Word>::kThreads, kBlocks)
     run_program(const __grid_constant__ ProgramArgs<Word> args) {
     using Shape = ProgramShape<Word>;
     extern __shared__ __align__(16) unsigned char shared[];

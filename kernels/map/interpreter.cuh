@@ -10,17 +10,10 @@
 #include "core/program.h"
 #include "maps.cuh"
 
-#ifndef GP_THREADS
-#define GP_THREADS 64
-#endif
-#ifndef TUNE_BATCH
-#define TUNE_BATCH 32
-#endif
-
 namespace gp {
 
 // Small tiles let five slots fit in the 48 KB that every GPU grants.
-template <class Word> using ProgramShape = TileShape<Word, GP_THREADS, 128>;
+template <class Word> using ProgramShape = TileShape<Word, 64, 128>;
 
 // The slot of an operand that is a constant.
 constexpr uint8_t kConstant = 0xff;
@@ -61,7 +54,8 @@ __device__ __forceinline__ void with_size(int size, Visit visit) {
 template <class Word> class Interpreter {
     using Shape = ProgramShape<Word>;
     using Vector = Pack<Word, Shape::kVector>;
-    static constexpr int kBatch = TUNE_BATCH / sizeof(Word), kVectors = kBatch / Shape::kVector;
+    // A thread works on a *batch* of two vectors at a time. One was up to 20% slower on an H100.
+    static constexpr int kVectors = 2, kBatch = kVectors * Shape::kVector;
     // From one of a thread's vectors to its next.
     static constexpr int kPitch = Shape::kThreads * kVectorBytes;
 

@@ -47,7 +47,7 @@ def as_expression(array):
 # These take their arguments whole, or write to them.
 _WHOLE = ("put", "repeat", "concat", "stack", "tile", "pad", "merge", "partition", "segmented_sort")
 _WHOLE += ("segment_ids", "expand_ranges", "threshold", "bitmap", "nan_to_num in place")
-_WHOLE += ("segmented_reduce of short", "compress columns")
+_WHOLE += ("segmented_reduce of short", "compress columns", "a ufunc with where=")
 STREAMED = [name for name in streaming.CALLS if not name.startswith(_WHOLE)]
 
 

@@ -178,6 +178,7 @@ CALLS = {
     # Orderings and lookups that stream
     "topk": lambda a: gp.topk(a.x, 10),
     "topk, flattened": lambda a: gp.topk(turned(a.x), 10, None),
+    "topk of long rows": lambda a: gp.topk(rows(a.x, 2), 10),
     "topk of a middle axis": lambda a: gp.topk(a.x.reshape(16, -1, 64), 2, axis=1),
     "topk of short rows": lambda a: gp.topk(a.x.reshape(-1, 64), 1),
     "merge": lambda a: gp.merge(a.out[::2], a.mask[:9]),

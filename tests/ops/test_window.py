@@ -381,3 +381,14 @@ def test_what_has_no_statistic():
             gp.rolling(values, 1, op)
     with pytest.raises(ValueError, match=r"fewer than 2\*\*30"):
         gp.rolling(np.broadcast_to(True, 2**30), 2**30, "max", min_count=1)
+
+
+@pytest.mark.parametrize("span", [3, 700, 10**6])
+def test_times_that_need_a_copy_are_measured_in_pieces(span, engine):
+    values, times = sample(9000, "f8"), (np.arange(9000) ** 1.3).astype("i4")
+    wanted = gp.rolling(values, span, times=times.astype("i8"))
+    gp.configure(chunk_bytes=2**10)
+    assert_same_bits(gp.rolling(values, span, times=times), wanted)
+    times[5000] = 0
+    with pytest.raises(ValueError, match=r"times\[5000\] is earlier"):
+        gp.rolling(values, span, times=times)

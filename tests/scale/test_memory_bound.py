@@ -4,6 +4,7 @@ Each kind of call gets an input of ten times the bound, so a temporary array of 
 breaks it. To be quick, the bound and every size of chunk are scaled down alike, unless --huge.
 """
 
+import functools
 import gc
 import re
 from pathlib import Path
@@ -41,8 +42,16 @@ def scale(request):
 
 
 @pytest.fixture(scope="module")
-def arrays(scale):
-    return arrays_of(10 * HOST_BOUND // scale // 4)
+def latest_arrays():
+    """pytest would make a fixture that depends on `scale` anew for each test."""
+    return functools.lru_cache(1)(arrays_of)
+
+
+@pytest.fixture
+def arrays(scale, latest_arrays):
+    made = latest_arrays(10 * HOST_BOUND // scale // 4)
+    made.out[...] = 1
+    return made
 
 
 def bytes_for_rows(name, arrays):

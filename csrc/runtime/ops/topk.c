@@ -182,7 +182,9 @@ static int64_t scratch_for_line(const gp_tensor *lines, int64_t k) {
 static int64_t lines_at_once(const gp_tensor *lines, int64_t k) {
     if (!is_streamed(lines) || k == 0) return line_count(lines);
     int64_t count = piece_size() / scratch_for_line(lines, k);
-    // A gather copies its source if the lines are not evenly spaced, so such a batch must be small.
+    // A gather copies its source if that is virtual, or if its lines are not evenly spaced, so such
+    // a batch must be small.
+    if (gp_is_virtual(lines->data)) count = gp_min(count, piece_size() / gp_line_length(lines));
     gp_tensor starts = *lines;
     starts.ndim--;
     if (!gp_tensor_flatten(&starts))
@@ -201,30 +203,12 @@ static gp_status new_result(gp_run *run, int list, const gp_topk_arguments *a, g
     return GP_OK;
 }
 
-static gp_status best_in_batches(gp_run *run, const gp_topk_arguments *a, const gp_tensor *lines,
-                                 gp_tensor *lists) {
-    gp_tensor results[GP_LISTS];
-    for (int list = 0; list < GP_LISTS; list++) GP_TRY(new_result(run, list, a, &results[list]));
-    gp_pieces p = gp_first_piece(lines, 0, lines->ndim - 1, lines_at_once(lines, a->k));
-    for (; p.size > 0; gp_next_piece(&p)) {
-        gp_tensor batch = *lines;
-        gp_tensor_take_piece(&batch, &p);
-        GP_TRY(best_of_lines(run, &batch, a->k, a->largest, in_scratch, lists));
-        for (int list = 0; list < GP_LISTS; list++) {
-            batch = results[list];
-            gp_tensor_take_piece(&batch, &p);
-            GP_TRY(gp_run_copy(run, &lists[list], &batch));
-            GP_TRY(gp_run_free(run, &lists[list]));
-        }
-    }
-    return GP_OK;
-}
-
-// Whether it is a large host array that only a copy could flatten, with a k that fits in a piece.
+// Whether it is one long line on the host, of which a gather would need a copy, with a k that fits
+// in a piece.
 static bool goes_in_pieces(const gp_topk_arguments *a) {
     gp_tensor line = a->array;
-    return a->flattens && is_streamed(&line) && a->k <= piece_size() / 2 &&
-           !gp_tensor_flatten(&line);
+    return (a->flattens || line.ndim == 1) && is_streamed(&line) && a->k <= piece_size() / 2 &&
+           (gp_is_virtual(line.data) || !gp_tensor_flatten(&line));
 }
 
 // Replaces `second` with both lines, one after the other.
@@ -264,6 +248,30 @@ static gp_status best_in_pieces(gp_run *run, const gp_topk_arguments *a, const i
     return GP_OK;
 }
 
+static gp_status best_in_batches(gp_run *run, const gp_topk_arguments *a, const gp_tensor *lines,
+                                 gp_tensor *lists) {
+    gp_tensor results[GP_LISTS];
+    for (int list = 0; list < GP_LISTS; list++) GP_TRY(new_result(run, list, a, &results[list]));
+    gp_pieces p = gp_first_piece(lines, 0, lines->ndim - 1, lines_at_once(lines, a->k));
+    for (; p.size > 0; gp_next_piece(&p)) {
+        gp_tensor batch = *lines;
+        gp_tensor_take_piece(&batch, &p);
+        const gp_topk_arguments one = {
+            .array = batch, .k = a->k, .largest = a->largest, .flattens = true};
+        const bool is_cut = p.size == 1 && gp_is_virtual(batch.data) && goes_in_pieces(&one);
+        GP_TRY(is_cut ? best_in_pieces(run, &one, in_scratch, lists)
+                      : best_of_lines(run, &batch, a->k, a->largest, in_scratch, lists));
+        for (int list = 0; list < GP_LISTS; list++) {
+            batch = results[list];
+            gp_tensor_take_piece(&batch, &p);
+            if (is_cut) gp_tensor_flatten(&batch);
+            GP_TRY(gp_run_copy(run, &lists[list], &batch));
+            GP_TRY(gp_run_free(run, &lists[list]));
+        }
+    }
+    return GP_OK;
+}
+
 // ---- The public call ----
 
 // The array with the axis last, or as one line whose stride is yet to be found.
@@ -284,7 +292,9 @@ gp_status gp_topk(gp_run *run, const void *arguments) {
     const gp_topk_arguments *a = arguments;
     gp_tensor lines, lists[GP_LISTS];
     describe_lines(a, &lines);
-    if (lines_at_once(&lines, a->k) < line_count(&lines))
+    const bool is_one_virtual_line =
+        lines.ndim > 1 && gp_is_virtual(lines.data) && line_count(&lines) == 1 && a->k > 0;
+    if (lines_at_once(&lines, a->k) < line_count(&lines) || is_one_virtual_line)
         return best_in_batches(run, a, &lines, lists);
     int slots[GP_LISTS];
     for (int list = 0; list < GP_LISTS; list++)

@@ -61,6 +61,19 @@ static gp_cover cover_of(const gp_tensor *offsets, int64_t first, int64_t count)
     return (gp_cover){gp_bound_at(bounds, 0), gp_bound_at(bounds, count) - gp_bound_at(bounds, 0)};
 }
 
+// Those of a batch, whose rows are copied if they are not in memory.
+static gp_status gather_values(gp_run *run, const selecting *s, gp_cover rows, gp_cover kept) {
+    if (kept.length == 0) return GP_OK;
+    const gp_tensor indices = gp_rows_of(&s->indices, kept.base, kept.length);
+    const gp_tensor values = gp_rows_of(&s->values, kept.base, kept.length);
+    const gp_queue *queue = gp_queue_near(run, &values);
+    gp_tensor line = gp_rows_of(&s->a->line, rows.base, rows.length);
+    GP_TRY(gp_run_bring(run, queue, &line));
+    // The indices count from the start of the whole line, and all are in these rows.
+    gp_tensor_slice(&line, 0, -rows.base, rows.base + rows.length);
+    return gp_gather(run, queue, &line, &indices, 0, GP_CLIP, &values);
+}
+
 // A batch has at most `most` elements and as many segments, or else one segment.
 // NOLINTNEXTLINE(readability-non-const-parameter): other attempts lower it
 static gp_status select_in_batches(gp_run *run, void *context, int64_t *most) {
@@ -72,8 +85,10 @@ static gp_status select_in_batches(gp_run *run, void *context, int64_t *most) {
         const int64_t end = gp_segment_among(offsets, first, gp_min(segments - first, *most) + 1,
                                              gp_bound_at(offsets, first) + *most);
         count = gp_max(end - first, 1);
-        GP_TRY(select_from(run, s, first, count, cover_of(&s->offsets, first, count),
-                           cover_of(&s->kept_offsets, first, count)));
+        const gp_cover rows = cover_of(&s->offsets, first, count),
+                       kept = cover_of(&s->kept_offsets, first, count);
+        GP_TRY(select_from(run, s, first, count, rows, kept));
+        GP_TRY(gather_values(run, s, rows, kept));
         GP_TRY(gp_run_free_since(run, mark));
     }
     return GP_OK;
@@ -87,9 +102,10 @@ gp_status gp_topk_segments(gp_run *run, const void *arguments) {
     GP_TRY(count_kept(run, &s));
     if (s.values.shape[0] == 0) return GP_OK;
     const int bytes = gp_dtype_size(line->dtype) + 3 * gp_dtype_size(GP_I64);
-    GP_TRY(run->on_host ? gp_shrink_until_it_fits(run, gp_streamed_batch(run, bytes, cover.length),
-                                                  &s, select_in_batches)
-                        : select_from(run, &s, 0, s.offsets.shape[0] - 1, cover,
-                                      (gp_cover){0, s.values.shape[0]}));
-    return gp_gather(run, gp_queue_near(run, &s.values), line, &s.indices, 0, GP_CLIP, &s.values);
+    if (run->on_host)
+        return gp_shrink_until_it_fits(run, gp_streamed_batch(run, bytes, cover.length), &s,
+                                       select_in_batches);
+    const gp_cover kept = {0, s.values.shape[0]};
+    GP_TRY(select_from(run, &s, 0, s.offsets.shape[0] - 1, cover, kept));
+    return gather_values(run, &s, cover, kept);
 }

@@ -3,6 +3,7 @@
 #include "runtime/ops/offsets.h"
 #include "runtime/ops/passes.h"
 #include "runtime/ops/ranges.h"
+#include "runtime/ops/ravel.h"
 
 // ---- The fold ----
 
@@ -69,7 +70,7 @@ typedef struct rolling {
     gp_primitive primitive;
     gp_rolling spec;
     gp_reaching reach;
-    const gp_tensor *times; // NULL, or dense and of 64 bits, on the host or on the engine
+    const gp_tensor *times; // or NULL
 } rolling;
 
 static gp_status prepare_offsets(gp_run *run, int64_t length, gp_tensor *offsets) {
@@ -81,21 +82,42 @@ static gp_status prepare_offsets(gp_run *run, int64_t length, gp_tensor *offsets
     return gp_prepare_offsets(run, run->on_host ? GP_HOST_SCRATCH : GP_SCRATCH, length, offsets);
 }
 
-// Checks the times where the results are, and lowers the reach to the longest that they give.
+// Adds what a piece of the times shows to the findings, and reads those.
+static gp_status survey(gp_run *run, const gp_queue *queue, gp_reaching r, const gp_tensor *times,
+                        const gp_tensor *findings, uint64_t *found) {
+    r.first_time = gp_max(r.first - r.before, 0);
+    const gp_tensor given = gp_rows_of(times, r.first_time, r.first + r.count - r.first_time);
+    gp_tensor dense = given;
+    GP_TRY(gp_run_bring_dense_as(run, queue, r.dtype, &dense));
+    r.times = (const uint64_t *)dense.data;
+    r.findings = (uint64_t *)findings->data;
+    GP_TRY(queue->engine->reach(queue, &r));
+    GP_TRY(gp_run_read(run, findings, found));
+    return gp_run_free_copy(run, &dense, &given);
+}
+
+// Checks the times where the results are, and lowers the reach to the longest that they give. On
+// the host, times that need a copy go in pieces, whose halo doubles until no window fills it.
 static gp_status measure_times(gp_run *run, rolling *w, gp_tensor *times) {
     const gp_queue *queue = gp_queue_near(run, &(gp_tensor){.on_host = run->on_host});
     w->reach.dtype = gp_dtype_is_inexact(times->dtype) ? GP_F64 : widened(times->dtype);
-    GP_TRY(gp_run_bring_dense_as(run, queue, w->reach.dtype, times));
+    if (!run->on_host) GP_TRY(gp_run_bring_dense_as(run, queue, w->reach.dtype, times));
     gp_tensor words;
     GP_TRY(gp_run_new(run, gp_scratch_near(times), GP_U64, 1, &(int64_t){GP_REACH_WORDS}, &words));
     GP_TRY(gp_pass_fill(run, (gp_value){{0}}, &words));
+    const int64_t length = times->shape[0];
+    const bool is_ready = times->dtype == w->reach.dtype && gp_tensor_is_dense(times);
     gp_reaching all = w->reach;
-    all.count = times->shape[0];
-    all.times = (const uint64_t *)times->data;
-    all.findings = (uint64_t *)words.data;
-    GP_TRY(queue->engine->reach(queue, &all));
-    uint64_t found[GP_REACH_WORDS];
-    GP_TRY(gp_run_read(run, &words, found));
+    all.before = is_ready ? length : gp_ceil_div(gp_elements_at_once(run), 4);
+    uint64_t found[GP_REACH_WORDS] = {0};
+    while (all.first < length) {
+        all.count = gp_min(3 * all.before, length - all.first);
+        GP_TRY(survey(run, queue, all, times, &words, found));
+        if (found[GP_FURTHEST] < (uint64_t)all.before)
+            all.first += all.count;
+        else
+            all.before *= 2;
+    }
     if (found[GP_FIRST_MISSING] != 0)
         return gp_fail(GP_BAD_VALUE,
                        "times[%lld] is %s, so it has no window: drop that row or fill it in",
@@ -120,7 +142,7 @@ static gp_status find_reaches(gp_run *run, const rolling *w, const gp_chunk *chu
     if (w->times != NULL) {
         r.first_time = gp_max(r.first - r.before, 0);
         list = gp_rows_of(w->times, r.first_time, r.first + r.count - r.first_time);
-        GP_TRY(gp_run_bring_dense(run, &run->queue, &list));
+        GP_TRY(gp_run_bring_dense_as(run, &run->queue, r.dtype, &list));
         r.times = (const uint64_t *)list.data;
     }
     GP_TRY(
