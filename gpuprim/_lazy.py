@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import TYPE_CHECKING, Any, NoReturn, final
 
 import numpy as np
@@ -24,7 +25,7 @@ from gpuprim._array._notation import formula_of
 from gpuprim._array_function import call_twin, has_twin
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
     from gpuprim._types import ArrayLike, DType
 
@@ -84,7 +85,9 @@ def _operators(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
 
     def apply(a: Any, b: Any, other: Any) -> Any:
         if not _turns.is_operand(other) and node_if_lazy(other) is None:
-            return NotImplemented
+            # As for an array, `x == None` compares each element.
+            compares = name in _turns.COMPARISONS
+            return getattr(operator, name)(a.compute(), b) if compares else NotImplemented
         if name in ("matmul", "divmod"):
             return getattr(gpuprim, name)(a, b)
         # NumPy's `** 2` is np.square, which makes bools int8 where np.power makes them int64.
@@ -96,10 +99,13 @@ def _operators(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
 
 
 def _plain(value: Any) -> Any:
-    """With each LazyArray as a NumPy array, for NumPy's own code."""
+    """With each LazyArray as a NumPy array, for NumPy's own code. A write to it would be lost."""
     if type(value) in (list, tuple):
         return type(value)(map(_plain, value))
-    return np.asarray(value) if isinstance(value, LazyArray) else value
+    if isinstance(value, LazyArray):
+        value = np.asarray(value)
+        value.flags.writeable = False
+    return value
 
 
 @final
@@ -149,12 +155,19 @@ class LazyArray(Lazy):
         array([2, 4, 6])
         """
         node = self._node
-        return computed(node, None, device) if out is None else compute_into(node, out, device)
+        return computed(node, device) if out is None else compute_into(node, out, device)
 
     def __array__(self, dtype: DType = None, copy: bool | None = None) -> Any:
         if copy is False:
             raise ValueError("copy=False, but a LazyArray has no memory to share")
         return np.asarray(self.compute(), dtype)
+
+    def __iter__(self) -> Iterator[Any]:
+        values: Iterator[Any] = iter(self.compute())
+        return values
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(gpuprim.any(self == value))
 
     def _item(self) -> Any:
         if self.size != 1:
@@ -186,7 +199,11 @@ class LazyArray(Lazy):
 
     def transpose(self, *axes: Any) -> LazyArray:
         """With the axes in this order, or by default reversed."""
-        order = axes[0] if len(axes) == 1 and not hasattr(axes[0], "__index__") else axes or None
+        order = (
+            axes[0]
+            if len(axes) == 1 and not isinstance(axes[0], int | np.integer)
+            else axes or None
+        )
         return _wrapped(self._node.transpose(range(self.ndim)[::-1] if order is None else order))
 
     T = property(transpose)
@@ -246,8 +263,7 @@ class LazyArray(Lazy):
     # ---- NumPy's functions run ours. Where we have none, they get the computed array. ----
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        outs = options.get("out", ())
-        if isinstance(inputs[0] if method == "at" else next(iter(outs), None), LazyArray):
+        if LazyArray in map(type, inputs[:1] if method == "at" else options.get("out", ())):
             raise TypeError("a LazyArray cannot be written to")
         if (ours := _array_ufunc.twin_of(ufunc, method, options)) is not None:
             return ours(*inputs)

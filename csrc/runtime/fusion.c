@@ -162,6 +162,22 @@ gp_status gp_fusion_close(gp_fusion *f) {
     return status;
 }
 
+static gp_file *file_of(const gp_operand *leaf) {
+    return leaf->source == NULL ? NULL : leaf->source->file;
+}
+
+void gp_fusion_announce(const gp_fusion *f, bool is_walk) {
+    const gp_operand *end = f->operands + f->program.leaf_count;
+    for (const gp_operand *leaf = f->operands; leaf < end; leaf++)
+        if (file_of(leaf) != NULL) file_of(leaf)->is_walked = false;
+    for (const gp_operand *leaf = f->operands; is_walk && leaf < end; leaf++) {
+        if (file_of(leaf) == NULL) continue;
+        gp_copy all;
+        gp_operand_as_copy(leaf, &all);
+        gp_file_expect(file_of(leaf), &leaf->source->whole, &all);
+    }
+}
+
 // ---- One chunk ----
 
 gp_status gp_fusion_run(gp_fusion *f, const gp_queue *queue, const int64_t extent[GP_RANK],

@@ -37,6 +37,9 @@ bool gp_job_has_expression(const gp_job *job);
 // it. The fusion needs gp_fusion_close afterwards, even if this fails.
 gp_status gp_fusion_open(gp_fusion *fusion, const gp_job *job, gp_task run, int64_t most_kept);
 
+// Tells the files among the leaves whether their chunks will follow each other in C order.
+void gp_fusion_announce(const gp_fusion *fusion, bool is_walk);
+
 // Calls the job's primitive on a chunk that lacks its inputs. `extent` is that of the leaves'
 // spans, of which `lead` positions are the halo before the chunk.
 gp_status gp_fusion_run(gp_fusion *fusion, const gp_queue *queue, const int64_t extent[GP_RANK],

@@ -100,12 +100,9 @@ static gp_status keep_first_lattice(void *context, const gp_lattice *lattice) {
 }
 
 static void find_lattice(const gp_operand *input, view *v) {
-    gp_copy all = {.from = input->data, .to = input->data, .ndim = input->end[GP_INNER]};
-    v->size = 1;
-    for (int dim = 0; dim < all.ndim; dim++) {
-        all.dims[dim] = (gp_copy_dim){input->dims[dim].size, input->dims[dim].stride, 0};
-        v->size *= input->dims[dim].size;
-    }
+    gp_copy all;
+    gp_operand_as_copy(input, &all);
+    v->size = gp_operand_bytes(input) / gp_dtype_size(input->dtype);
     (void)gp_visit_lattices(&input->source->whole, &all, keep_first_lattice, v);
 }
 

@@ -80,6 +80,12 @@ gp_span gp_dense_span(char *data, const int64_t extent[GP_RANK], int element_siz
     return (gp_span){data, {extent[GP_LENGTH] * row, row, element_size}};
 }
 
+void gp_operand_as_copy(const gp_operand *operand, gp_copy *copy) {
+    *copy = (gp_copy){.from = operand->data, .to = operand->data, .ndim = operand->end[GP_INNER]};
+    for (int dim = 0; dim < copy->ndim; dim++)
+        copy->dims[dim] = (gp_copy_dim){operand->dims[dim].size, operand->dims[dim].stride, 0};
+}
+
 // A range of a flattened group is not a box in the array's own dimensions, but it is a few of them:
 // a ragged head, whole rows, and a ragged tail, in each dimension. Each becomes one engine copy.
 typedef struct splitter {

@@ -57,6 +57,9 @@ bool gp_operand_is_dense(const gp_operand *operand);
 
 gp_span gp_dense_span(char *data, const int64_t extent[GP_RANK], int element_size);
 
+// Describes all its elements as the source of a copy.
+void gp_operand_as_copy(const gp_operand *operand, gp_copy *copy);
+
 enum { GP_GATHER = 0, GP_SCATTER = 1, GP_STREAMING = 2 };
 
 // Copies a box of the operand to dense, native elements, or back with GP_SCATTER. It may be a file

@@ -225,6 +225,7 @@ static gp_status start_carry(const gp_pipeline *p) {
 static gp_status run_chunks(gp_pipeline *p) {
     const int64_t count = gp_volume(p->chunking.count);
     const int lag = p->slots - 1;
+    if (p->fusion != NULL) gp_fusion_announce(p->fusion, p->chunking.count[GP_INNER] == 1);
     GP_TRY(gp_prefault(p->job->untouched, &p->progress));
     if (p->crosses && p->memory != NULL) GP_TRY(p->transport->begin(p->link, &p->queue));
     if (p->job->earlier_count > 0 && p->memory != NULL) GP_TRY(start_carry(p));

@@ -98,19 +98,52 @@ static int64_t bytes_of(const reading *r, const slab *s) {
     return bytes;
 }
 
-// Cuts the outermost axes first. If not even one layer of file chunks fits, and the lattice wants
-// only a few rows of it, the slab takes the rows that will be wanted next. Those file chunks are
-// then decoded again for the rest.
+static int64_t rows_wanted(const gp_lattice *l, int axis) {
+    int64_t wanted = 1;
+    for (const gp_lattice_dim *d = l->dims; d < l->dims + l->ndim; d++)
+        if (d->axis == axis) wanted += (d->size - 1) * d->step;
+    return wanted;
+}
+
+// Keeps only so many rows of a *layer*, which is one file chunk deep along the axis. Those chunks
+// are then decoded again for the other rows.
+static void keep_rows(const reading *r, const gp_lattice *l, int axis, int64_t rows, slab *s) {
+    s->first[axis] += (l->start[axis] - s->first[axis]) / rows * rows;
+    s->end[axis] =
+        gp_min(s->first[axis] + rows, gp_min(gp_round_up(l->start[axis] + 1, r->file->chunk[axis]),
+                                             r->whole->shape[axis]));
+}
+
+// A walk comes back to each file chunk of a layer for every row. If the cache cannot hold the
+// layer, a slab must have as many whole rows of the walk as fit, whatever part is wanted now.
+static void follow_walk(const reading *r, const gp_lattice *l, int64_t most_bytes, slab *s) {
+    const gp_file *file = r->file;
+    const int ndim = r->whole->ndim;
+    for (int axis = 0; axis < ndim - 1; axis++) {
+        int64_t row = gp_dtype_size(r->whole->dtype);
+        for (int inner = axis + 1; inner < ndim; inner++)
+            row *= file->end[inner] - file->first[inner];
+        const int64_t rows = most_bytes / row;
+        if (rows >= file->chunk[axis] || rows_wanted(l, axis) > gp_max(rows, 1)) return;
+        keep_rows(r, l, axis, gp_max(rows, 1), s);
+        if (rows == 0) continue;
+        for (int inner = axis + 1; inner < ndim; inner++) {
+            s->first[inner] = gp_min(s->first[inner], file->first[inner]);
+            s->end[inner] = gp_max(s->end[inner], file->end[inner]);
+        }
+        return;
+    }
+}
+
+// Cuts the outermost axes first, and between file chunks unless only a few rows are wanted.
 static void fit(const reading *r, const gp_lattice *l, int64_t most_bytes, slab *s) {
     for (int axis = 0; axis < r->whole->ndim && bytes_of(r, s) > most_bytes; axis++) {
         const int64_t chunk = r->file->chunk[axis];
         const int64_t rows = most_bytes / (bytes_of(r, s) / (s->end[axis] - s->first[axis]));
-        int64_t wanted = 1;
-        for (const gp_lattice_dim *d = l->dims; d < l->dims + l->ndim; d++)
-            if (d->axis == axis) wanted += (d->size - 1) * d->step;
-        if (rows < chunk && wanted <= rows) s->first[axis] = l->start[axis];
-        const int64_t kept = rows >= chunk ? rows / chunk * chunk : wanted <= rows ? rows : chunk;
-        s->end[axis] = gp_min(s->end[axis], s->first[axis] + kept);
+        if (rows < chunk && rows_wanted(l, axis) <= rows)
+            keep_rows(r, l, axis, rows, s);
+        else
+            s->end[axis] = gp_min(s->end[axis], s->first[axis] + gp_max(rows / chunk, 1) * chunk);
     }
 }
 
@@ -125,6 +158,7 @@ static gp_status load(const reading *r, const gp_lattice *l, slab **loaded) {
     const int64_t share = gp_max(CACHE_BYTES / cache->file_count, chunk_bytes);
     cover(r, l, s);
     avoid_cached(r, l, s);
+    if (file->is_walked) follow_walk(r, l, share, s);
     fit(r, l, share, s);
     s->file = file;
     s->bytes = gp_max(bytes_of(r, s), LEAST_SLAB_BYTES);
@@ -192,6 +226,43 @@ static gp_status copy_lattice(void *context, const gp_lattice *lattice) {
 gp_status gp_file_copy(const gp_file *file, const gp_tensor *whole, const gp_copy *copy) {
     reading r = {file, whole, *copy};
     return gp_visit_lattices(whole, copy, copy_lattice, &r);
+}
+
+// ---- What a job will read ----
+
+typedef struct bounds {
+    int ndim;
+    int64_t first[GP_MAX_DIMS], end[GP_MAX_DIMS];
+} bounds;
+
+static gp_status enclose(void *context, const gp_lattice *l) {
+    bounds *b = context;
+    for (int axis = 0; axis < b->ndim; axis++) {
+        int64_t low = l->start[axis], high = low;
+        for (const gp_lattice_dim *d = l->dims; d < l->dims + l->ndim; d++)
+            if (d->axis == axis) *(d->step < 0 ? &low : &high) += (d->size - 1) * d->step;
+        b->first[axis] = gp_min(b->first[axis], low);
+        b->end[axis] = gp_max(b->end[axis], high + 1);
+    }
+    return GP_OK;
+}
+
+void gp_file_expect(gp_file *file, const gp_tensor *whole, const gp_copy *view) {
+    enum { SPARSEST = 16 }; // a thinner view is a sample
+    bounds b = {.ndim = whole->ndim};
+    for (int axis = 0; axis < b.ndim; axis++) b.first[axis] = INT64_MAX;
+    (void)gp_visit_lattices(whole, view, enclose, &b);
+    int64_t size = 1, volume = 1;
+    for (int dim = 0; dim < view->ndim; dim++) size *= view->dims[dim].size;
+    for (int axis = 0; axis < b.ndim; axis++) volume *= b.end[axis] - b.first[axis];
+    if (size < volume / SPARSEST) return;
+    for (int axis = 0; axis < b.ndim; axis++) {
+        const int64_t chunk = file->chunk[axis], first = b.first[axis] / chunk * chunk;
+        const int64_t end = gp_min(gp_round_up(b.end[axis], chunk), whole->shape[axis]);
+        file->first[axis] = file->is_walked ? gp_min(file->first[axis], first) : first;
+        file->end[axis] = file->is_walked ? gp_max(file->end[axis], end) : end;
+    }
+    file->is_walked = true;
 }
 
 int64_t gp_file_strip(const gp_file *file, const gp_tensor *whole, int64_t columns) {

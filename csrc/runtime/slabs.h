@@ -22,7 +22,14 @@ typedef struct gp_file {
                       void **handle);
     void (*release)(void *handle);
     void *context;
+    // If `is_walked`, the job at hand reads most of the box [first, end), in C order or backward.
+    bool is_walked;
+    int64_t first[GP_MAX_DIMS], end[GP_MAX_DIMS];
 } gp_file;
+
+// Says that the job at hand walks through this view of `whole`, besides any since `is_walked` was
+// cleared.
+void gp_file_expect(gp_file *file, const gp_tensor *whole, const gp_copy *view);
 
 // Does a copy whose `from` is a view of `whole`, which has the file's shape, in C order.
 gp_status gp_file_copy(const gp_file *file, const gp_tensor *whole, const gp_copy *copy);

@@ -7,8 +7,8 @@
 #include "runtime/slabs.h"
 
 typedef struct gp_source {
-    gp_tensor whole;     // all its elements, in C order from GP_VIRTUAL on
-    const gp_file *file; // or NULL for an expression, which has the rest
+    gp_tensor whole; // all its elements, in C order from GP_VIRTUAL on
+    gp_file *file;   // or NULL for an expression, which has the rest
     // Each has the shape of `whole`, and is in memory or is a view of a file.
     gp_tensor *leaves;
     // The last is its value. An input's dtype may differ from the one in which it is read.

@@ -19,7 +19,7 @@ _OF_OTHER_ARRAYS = (
 )
 
 
-def is_dataset(value: Any) -> bool:
+def _looks_like_one(value: Any) -> bool:
     kind = type(value)
     return (
         hasattr(kind, "__getitem__")
@@ -42,11 +42,18 @@ class Dataset(NamedTuple):
     chunks: tuple[int, ...]  # ones if it has none
 
     def read(self, first: tuple[int, ...], end: tuple[int, ...]) -> Any:
-        slab = as_array(self.array[_key(first, end)])
+        given = self.array[_key(first, end)]
+        try:
+            check_mask_and_unit(given)
+            slab = as_array(np.asanyarray(given))
+        except TypeError as error:
+            if hasattr(self.array, "set_auto_mask"):
+                error.add_note("To stream its fill values as they are, call set_auto_mask(False).")
+            raise
         wanted = tuple(map(operator.sub, end, first))
-        if type(slab) is not np.ndarray or (slab.shape, slab.dtype) != (wanted, self.dtype):
+        if (slab.shape, slab.dtype) != (wanted, self.dtype):
             raise ValueError(
-                f"a slice of this {name_of(self.array)} is a {name_of(slab)} of shape {slab.shape} "
+                f"a slice of this {name_of(self.array)} has shape {slab.shape} "
                 f"and dtype {slab.dtype}, where its own shape and dtype promised {wanted} and "
                 f"{self.dtype}"
             )
@@ -56,15 +63,24 @@ class Dataset(NamedTuple):
         self.array[_key(first, tuple(map(operator.add, first, block.shape)))] = block
 
 
-def describe(array: Any) -> Dataset:
-    """Its dtype is that of an empty slice, since a library may scale or swap what it has stored."""
+def as_dataset(array: Any) -> Dataset | None:
+    """Its dtype is that of an empty slice, since a library may scale or swap what it has stored.
+
+    None if it is no array on disk, or cannot be sliced as an array is.
+    """
+    if not _looks_like_one(array):
+        return None
     check_mask_and_unit(array)
-    shape = tuple(map(operator.index, array.shape))
-    origin = (0,) * len(shape)
+    try:
+        shape = tuple(map(operator.index, array.shape))
+        nothing = np.asanyarray(array[_key((0,) * len(shape), (0,) * len(shape))])
+    except (TypeError, IndexError):
+        return None
+    if nothing.ndim != len(shape):
+        return None
     chunks = getattr(array, "chunks", None)
     if not isinstance(chunks, tuple) or len(chunks) != len(shape):
         chunks = (1,) * len(shape)
     # A grid of uneven chunks lists the sizes along each axis.
     sides = (int(np.max(chunk, initial=1)) for chunk in chunks)
-    dtype = np.asanyarray(array[_key(origin, origin)]).dtype
-    return Dataset(array, shape, dtype, tuple(map(min, sides, (max(n, 1) for n in shape))))
+    return Dataset(array, shape, nothing.dtype, tuple(map(min, sides, (max(n, 1) for n in shape))))

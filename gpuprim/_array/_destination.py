@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import tempfile
 from typing import Any
@@ -9,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._datasets import Dataset, describe, is_dataset
-from gpuprim._array._expression import computed, converted, listed, node_of
-from gpuprim._array._graph import Node, View, dense_strides, in_order
+from gpuprim._array._datasets import Dataset, as_dataset
+from gpuprim._array._expression import Expression, converted, listed, node_of, run
+from gpuprim._array._graph import Node, View, dense_strides
 from gpuprim._array._operands import check_out, native, writable
 
 # A larger result that has to wait for its sources to be read does so in a temporary file.
@@ -35,34 +36,56 @@ def _mapping_may_be_spoiled(view: View, target: Any, may_fail: bool) -> bool:
     return may_fail or place != (target.ctypes.data, target.shape, target.strides)
 
 
+def _storage(array: Any) -> Any:
+    """What is equal for two objects only if they are one array on disk, or None if unknown."""
+    if hasattr(array, "is_virtual"):  # h5py
+        return None if array.is_virtual or array.external else array.id
+    root = getattr(getattr(array, "store", None), "root", None)  # Zarr
+    return (
+        os.path.realpath(os.path.join(root, array.path)) if isinstance(root, os.PathLike) else None
+    )
+
+
 def _may_be_spoiled(view: View, target: Dataset) -> bool:
-    """Two objects of one shape and dtype may be the same array on disk, and not say so.
-
-    Each element is read before it is replaced if the view is the whole of it. If it is known to be
-    the target it still waits, since a read that fails must leave the data as it was.
-    """
     file = view.origin
-    if not isinstance(file, Dataset) or (file.shape, file.dtype) != (target.shape, target.dtype):
-        return False
-    whole = (0, file.shape, dense_strides(file.shape, file.dtype.itemsize, None))
-    return view[2:] != whole or file.array is target.array or (file.array == target.array) is True
+    if not isinstance(file, Dataset):
+        names = _mapped_file(file), getattr(getattr(target.array, "file", None), "filename", "")
+        return (
+            names[0] is not None
+            and os.path.exists(names[1])
+            and os.path.samefile(names[0], names[1])
+        )
+    ours, theirs = _storage(target.array), _storage(file.array)
+    if ours is not None and theirs is not None:
+        return bool(ours == theirs)
+    # They may be one array. Each element is then still read before it is replaced, if the view is
+    # the whole of it. A read that fails would leave it half done, though.
+    whole = (0, target.shape, dense_strides(target.shape, file.dtype.itemsize, None))
+    is_rearranged = any(getattr(x, "is_virtual", False) for x in (file.array, target.array))
+    return (
+        is_rearranged
+        or view[2:] != whole
+        or file.shape != target.shape
+        or file.array is target.array
+    )
 
 
-def _set_aside(node: Node, device: str | None) -> Node:
-    size = node.size * node.dtype.itemsize
-    if size <= _MOST_HELD_BYTES:
-        return node_of(computed(node, None, device))
+def _set_aside(expression: Expression, device: str | None) -> Any:
+    dtype, shape = expression.layout[:2]
+    if (size := math.prod(shape) * dtype.itemsize) <= _MOST_HELD_BYTES:
+        return run(expression, None, device)
     with tempfile.TemporaryFile() as file:
         os.posix_fallocate(file.fileno(), 0, size)  # or a full disk would end the process
-        return node_of(computed(node, np.memmap(file, node.dtype, "r+", shape=node.shape), device))
+        return run(expression, np.memmap(file, dtype, "r+", shape=shape), device)
 
 
 def compute_into(node: Node, out: Any, device: str | None) -> Any:
-    target = describe(out) if is_dataset(out) else writable(out, "out")
+    target = as_dataset(out) or writable(out, "out")
     check_out(target, node.shape, node.dtype)
     if native(node.dtype) != native(target.dtype):
         node = converted(node, native(target.dtype))
-    views = [leaf.what for leaf in in_order(node) if isinstance(leaf.what, View)]
+    expression = listed(node)
+    views = expression.leaves
     is_on_disk = isinstance(target, Dataset)
     may_fail = any(isinstance(view.origin, Dataset) for view in views)
     if any(
@@ -71,11 +94,11 @@ def compute_into(node: Node, out: Any, device: str | None) -> Any:
         else _mapping_may_be_spoiled(view, target, may_fail)
         for view in views
     ):
-        node, device = _set_aside(node, device), None
+        expression, device = listed(node_of(_set_aside(expression, device))), None
     if not is_on_disk:
-        return computed(node, out, device)
+        return run(expression, out, device)
     if node.shape:
-        _core.store(listed(node), target.write, target.chunks, device)
+        _core.store(expression, target.write, target.chunks, device)
     else:
-        out[()] = np.asarray(computed(node, None, device))
+        out[()] = np.asarray(run(expression, None, device))
     return out

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._datasets import Dataset, describe, is_dataset
+from gpuprim._array._datasets import Dataset, as_dataset
 from gpuprim._array._graph import Layout, Node, Shape, View, dense_strides, in_order, step_of
 from gpuprim._core import DeviceArray
 
@@ -43,12 +43,9 @@ def node_if_lazy(value: Any) -> Node | None:
         return None
     if isinstance(value, Node | Lazy):
         return value if isinstance(value, Node) else value._node
-    if not is_dataset(value):
+    if (dataset := as_dataset(value)) is None:
         return None
-    dataset = describe(value)
     _core.operand(np.empty(0, dataset.dtype), None)  # which refuses a dtype that we lack
-    if not dataset.shape:
-        return node_of(dataset.read((), ()))
     strides = dense_strides(dataset.shape, dataset.dtype.itemsize, None)
     return Node.leaf(View(dataset, dataset.dtype, 0, dataset.shape, strides), None)
 
@@ -106,6 +103,8 @@ def listed(root: Node) -> Expression:
         is_ahead = id(node) in ahead or (not node.inputs and goes_ahead(node))
         what = node_of(computed(node)).what if is_ahead else node.what
         if isinstance(what, View):
+            if isinstance(what.origin, Dataset) and not what.origin.shape:
+                what = what._replace(origin=what.origin.read((), ()))
             expression.steps.append(len(expression.leaves))
             expression.leaves.append(what)
         else:
@@ -131,7 +130,10 @@ def _chunks_to_follow(expression: Expression) -> Shape | None:
     return None
 
 
-def computed(node: Node, out: Any = None, device: str | None = None) -> Any:
-    """`out` is None, or an array of the node's shape and dtype."""
-    expression = listed(node)
+def run(expression: Expression, out: Any, device: str | None) -> Any:
+    """`out` is None, or an array of the expression's shape and dtype."""
     return _core.compute(expression, out, _chunks_to_follow(expression), device)
+
+
+def computed(node: Node, device: str | None = None) -> Any:
+    return run(listed(node), None, device)

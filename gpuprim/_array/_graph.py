@@ -69,7 +69,7 @@ class Node:
     in which a sum over several axes adds, and so its bits.
     """
 
-    __slots__ = ("depth", "device", "dtype", "inputs", "shape", "strides", "what")
+    __slots__ = ("depth", "device", "dtype", "inputs", "latest_view", "shape", "strides", "what")
 
     def __init__(
         self,
@@ -83,6 +83,7 @@ class Node:
         self.what, self.dtype, self.shape, self.device = what, dtype, shape, device
         self.strides = dense_strides(shape, dtype.itemsize, followed)
         self.inputs = inputs
+        self.latest_view: tuple[Any, Node] | None = None
         self.depth: int = 1 + max((node.depth for node in inputs), default=0)
 
     @classmethod
@@ -203,11 +204,26 @@ def _picked(
 
 
 def _viewed(root: Node, picks: list[_Pick]) -> Node:
-    """Nodes that come out equal are merged, or each `x[1:] + x[:-1]` would double the graph."""
+    """Nodes that come out equal are merged, or each `x[1:] + x[:-1]` would double the graph.
+
+    Each remembers its latest view, so that `y = y + y[0]` in a loop does not rebuild all of it.
+    """
+    asked = (picks, root.shape)
     made: dict[int, Node] = {}
+
+    def is_made(node: Node) -> bool:
+        latest = node.latest_view
+        if not node.shape and node is not root:
+            made[id(node)] = node
+        elif latest is not None and latest[0] == asked:
+            made[id(node)] = latest[1]
+        return id(node) in made
+
     known: dict[Any, Node] = {}
     key: tuple[Any, ...]
-    for node in in_order(root):
+    for node in in_order(root, is_made):
+        if is_made(node):
+            continue
         what = node.what
         if isinstance(what, View):
             offset, shape, strides = _picked(picks, root.shape, what.shape, what.strides)
@@ -219,4 +235,5 @@ def _viewed(root: Node, picks: list[_Pick]) -> Node:
             new = Node(what, node.dtype, shape, strides, node.device, inputs)
             key = (what.instruction, new.dtype, shape, new.strides, *map(id, inputs))
         made[id(node)] = known.setdefault(key, new)
+        node.latest_view = (asked, made[id(node)])
     return made[id(root)]

@@ -17,7 +17,7 @@ import numpy as np
 from gpuprim import _core
 from gpuprim._core import DeviceArray
 
-_COMPARISONS = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}
+COMPARISONS = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}
 UFUNCS = {
     **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "power"},
     **{
@@ -104,13 +104,13 @@ def operate(name: str, a: Any, b: Any) -> Any:
     """`a.__name__(b)` or its reflection, of which one is a DeviceArray."""
     ours, other = (a, b) if isinstance(a, DeviceArray) else (b, a)
     if _goes_first(other):
-        method = _COMPARISONS.get(name, f"r{name}") if other is b else name
+        method = COMPARISONS.get(name, f"r{name}") if other is b else name
         given = ours.to_numpy() if takes_only_numpy(other) else ours
         result = getattr(type(other), f"__{method}__", lambda *_: NotImplemented)(other, given)
         if result is not NotImplemented or getattr(other, "__array_ufunc__", ...) is None:
             return result
     if not is_operand(other):
-        if name in _COMPARISONS:
+        if name in COMPARISONS:
             return _compare_objects(name, a, b)
         if not isinstance(other, numbers.Number | np.ndarray):
             return NotImplemented

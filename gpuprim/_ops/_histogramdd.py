@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 def _length(given: Any) -> int | None:
     """None for a single number."""
+    if shape := getattr(given, "shape", None):  # a Zarr array has no len()
+        return int(shape[0])
     try:
         return len(given)
     except TypeError:

@@ -1,6 +1,7 @@
 """Arrays on disk: real HDF5, Zarr and netCDF files, and what is read from them."""
 
 import itertools
+import operator
 
 import numpy as np
 import pytest
@@ -77,11 +78,20 @@ def test_a_file_of_columns_is_computed_by_them():
     assert (watched.reads == 1).all()
 
 
-def test_a_layer_of_chunks_that_is_larger_than_the_cache():
-    rows = np.arange(3000, dtype="f4")[:, None]
-    watched = Watched(np.broadcast_to(rows, (3000, 12_000)), (3000, 100))
-    assert gp.argmax(watched) == 2999 * 12_000
-    assert watched.reads.max() <= 5
+@pytest.mark.parametrize(
+    ("shape", "chunks", "step"),
+    [((3000, 12_000), (3000, 100), 1), *(((32, 721, 1440), (32, 100, 100), k) for k in (1, -1))],
+)
+def test_a_layer_of_chunks_that_is_larger_than_the_cache(shape, chunks, step):
+    rows = np.arange(shape[0], dtype="f4").reshape(-1, *(1,) * (len(shape) - 1))
+    watched = Watched(np.broadcast_to(rows, shape), chunks)
+    found = gp.argmax(gp.lazy(watched)[::step])
+    assert found == (step > 0) * (shape[0] - 1) * watched.values[0].size
+    assert watched.reads.max() <= 3
+    watched.reads[...] = 0
+    assert gp.max(gp.lazy(watched)[5, :9]) == 5
+    assert watched.reads.max() == 1
+    assert not watched.reads[0, 1:].any()
 
 
 def test_a_slice_reads_only_its_own_chunks():
@@ -117,8 +127,9 @@ def test_swapped_contiguous_scalar_and_empty_datasets(tmp_path, engine):
         assert_same_bits(gp.cumsum(file["swapped"], 1), gp.cumsum(VALUES.astype("f8"), 1))
         assert gp.max(gp.lazy(file["swapped"]) * file["scalar"]) == float(VALUES.max()) * 2.5
         assert gp.sum(gp.lazy(file["empty"]) + 1, 0).tolist() == [0, 0, 0]
-        (gp.lazy(file["scalar"]) * 2).compute(file["scalar"])
-        assert file["scalar"][()] == 5
+        doubled = gp.lazy(file["scalar"]) * 2
+        doubled.compute(file["scalar"])
+        assert (file["scalar"][()], doubled.compute()) == (5, 10)
         with pytest.raises(TypeError, match="object"):
             gp.sum(file["text"])
         # h5py holds its lock during a visit.
@@ -138,6 +149,24 @@ def test_a_scaled_variable_has_the_dtype_of_its_slices(tmp_path):
         variable[900] = np.ma.masked
         with pytest.raises(TypeError, match="mask hides values"):
             gp.sum(variable)
+
+
+def test_what_only_resembles_one_is_still_converted():
+    class ByRows(OnDisk):
+        def __getitem__(self, row):
+            return self.values[operator.index(row)]
+
+        def __array__(self, dtype=None, copy=None):
+            return self.values
+
+    for wrapper in (ByRows(VALUES), np.lib.Arrayterator(VALUES)):
+        assert_same_bits(gp.sum(wrapper, 1), gp.sum(VALUES, 1))
+
+
+def test_coordinates_on_disk(create):
+    columns = VALUES.reshape(-1)[:2000].reshape(2, -1)
+    got = gp.histogramdd([create(column, (99,)) for column in columns], 3)
+    assert_same_bits(got[0], gp.histogramdd(list(columns), 3)[0])
 
 
 def test_their_libraries_are_not_imported():
@@ -172,6 +201,44 @@ def test_out_may_be_a_source(create, most_held, monkeypatch):
     (gp.lazy(dataset) * 2).compute(dataset)
     (gp.lazy(create())[::-1] - gp.lazy(dataset)[0]).compute(create())
     assert_same_bits(dataset[...], VALUES[::-1] * 2 - VALUES[0] * 2)
+
+
+def test_out_may_be_a_source_in_disguise(tmp_path):
+    h5py = pytest.importorskip("h5py")
+    gp.configure(chunk_bytes=2**12)
+    line = np.arange(5000.0)
+    with h5py.File(path := tmp_path / "data.h5", "w") as file:
+        out = file.create_dataset("x", data=line)
+        layout = h5py.VirtualLayout((6000,), "f8")
+        layout[1000:] = h5py.VirtualSource(out)
+        file.flush()
+        for source in [
+            gp.lazy(out.astype("f4")),
+            gp.lazy(file.create_virtual_dataset("padded", layout))[1000:],
+            gp.lazy(np.memmap(path, "f8", "r", out.id.get_offset(), out.shape)),
+        ]:
+            before = out[...]
+            source[::-1].compute(out)
+            file.flush()
+            assert_same_bits(out[...], before[::-1])
+
+
+def test_another_file_is_written_directly(create, monkeypatch):
+    monkeypatch.delattr(_destination, "_set_aside")
+    source, out = create(VALUES), create(0 * VALUES)
+    (gp.lazy(source)[::-1] - gp.lazy(source)[0]).compute(out)
+    assert_same_bits(out[...], VALUES[::-1] - VALUES[0])
+
+
+def test_a_damaged_array_is_not_half_updated(tmp_path, monkeypatch):
+    zarr = pytest.importorskip("zarr")
+    gp.configure(chunk_bytes=2**12)
+    monkeypatch.chdir(tmp_path)
+    out = zarr.create_array("z", data=np.ones(6000), chunks=(500,))
+    (tmp_path / "z/c/11").write_bytes(b"junk")
+    with pytest.raises(RuntimeError, match=r"(?i)zstd"):
+        (gp.lazy(zarr.open_array(tmp_path / "z", mode="r")) * 2).compute(out)
+    assert (out[:5500] == 1).all()
 
 
 def test_out_on_disk_is_checked_first(create):

@@ -77,6 +77,19 @@ def test_numpy_functions_that_we_lack_get_the_values():
     assert_same_bits(np.add.reduce(x), gp.sum(X + 1, 0))
 
 
+def test_numpy_cannot_write_to_one():
+    with pytest.raises(ValueError, match="read-only"):
+        np.copyto(gp.lazy(X) + 1, 0)
+
+
+def test_pythons_protocols():
+    x = gp.lazy(X) * 2
+    assert list(x[0, :3]) == list(X[0, :3] * 2)
+    assert (2 * X[5, 6] in x, 99.0 in x) == (True, False)
+    assert (x != None).sum() == X.size  # noqa: E711
+    assert x.transpose(np.array([1, 0])).shape == x.transpose(1, 0).shape == (211, 300)
+
+
 def test_repr():
     x, y = gp.lazy(X), gp.lazy(gp.to_device(Y, "cpu"))
     assert repr(x) == "LazyArray(x0, shape=(300, 211), dtype=float32)"
@@ -102,6 +115,7 @@ def test_repr():
         (lambda x: bool(x > 0), ValueError, "not one value"),
         (lambda x: x + "1", TypeError, "unsupported operand"),
         (lambda x: np.add(1, 2, out=x), TypeError, "cannot be written"),
+        (lambda x: np.modf(X, out=(X.copy(), x)), TypeError, "cannot be written"),
         (lambda x: pickle.dumps(x), TypeError, "cannot be pickled"),
         (lambda x: gp.LazyArray(x), TypeError, "gp.lazy"),
         (lambda x: x[..., None] + np.broadcast_to(0, 2**41), ValueError, r"2\*\*55 bytes"),
@@ -170,6 +184,13 @@ def test_shared_steps_are_not_repeated(engine):
         smoothed, wanted = (x[1:] + x[:-1] for x in (smoothed, wanted))
     assert_same_bits(doubled.compute(), X[0] * np.float32(2**60))
     assert_same_bits(smoothed.compute(), wanted)
+
+
+def test_an_element_that_is_fed_back():
+    lazy, eager = gp.lazy(X[0]), X[0]
+    for _ in range(1000):
+        lazy, eager = (y - y[1] * 0.5 for y in (lazy, eager))
+    assert_same_bits(lazy.compute(), eager)
 
 
 def test_hundreds_of_sources(engine):
