@@ -254,6 +254,13 @@ def set_hash_seed(seed: int, /) -> None: ...
 def set_sample_sort_mode(mode: int, /) -> None: ...
 def limit_batches(elements: int, /) -> None: ...
 def from_capsule(capsule: object, legacy_is_writable: bool, source: Any, /) -> DeviceArray: ...
+def call_on_tensors(
+    tensor_type: type,
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    keywords: dict[str, Any],
+    /,
+) -> bool: ...
 def from_address(
     template: NDArray,
     address: int,
@@ -392,12 +399,14 @@ def linear_recurrence(
     device: str | None,
     /,
 ) -> Any: ...
+def pad_offsets(offsets: ArrayLike, rows: int, /) -> Any: ...
 def segmented_scan(
     a: ArrayLike,
     offsets: ArrayLike,
     op: Operator,
     dtype: DType,
     device: str | None,
+    check: bool,
     exclusive: bool,
     reverse: bool,
     /,
@@ -408,9 +417,11 @@ def segmented_reduce(
     op: Operator,
     dtype: DType,
     device: str | None,
+    check: bool,
     initial: Any,
     indices: ArrayLike | None,
     weights: ArrayLike | None,
+    out: Any,
     /,
 ) -> Any: ...
 def sort(a: ArrayLike, axis: int | None, descending: bool, device: str | None, /) -> Any: ...
@@ -521,7 +532,9 @@ def unravel_index(
 ) -> tuple[Any, ...]: ...
 def min_at(a: ArrayLike, indices: Any, values: ArrayLike, device: str | None, /) -> None: ...
 def max_at(a: ArrayLike, indices: Any, values: ArrayLike, device: str | None, /) -> None: ...
-def add_at(a: ArrayLike, indices: Any, values: ArrayLike, device: str | None, /) -> None: ...
+def add_at(
+    a: ArrayLike, indices: Any, values: ArrayLike, device: str | None, check: bool, /
+) -> None: ...
 def histogram(
     a: ArrayLike,
     weights: Any,

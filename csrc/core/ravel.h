@@ -7,6 +7,10 @@
 #include "core/take.h"
 #include "core/work.h"
 
+// The flat index of coordinates that are to be ignored. It is below any valid one, even counted
+// from the end.
+#define GP_NOWHERE INT64_MIN
+
 // The chunk is one line. Its first input has the indices, and any second one the sums so far.
 // Without an output, the indices are only checked.
 typedef struct gp_raveling {
@@ -15,6 +19,7 @@ typedef struct gp_raveling {
     int64_t length;
     gp_index_mode mode;
     bool refuses_negative; // so GP_FROM_END counts nothing from the end
+    bool ignores_bad;      // a bad index is not clipped, but makes the flat index GP_NOWHERE
     int64_t weight;
     int64_t origin; // the sum so far, if there is no second input
     // 0, or the size of an axis. The indices are then flat ones, and give their coordinates in it.
@@ -41,8 +46,9 @@ GP_INLINE int64_t gp_sum_so_far(const gp_raveling *s, const gp_span *sums, int64
 }
 
 GP_INLINE int64_t gp_ravel_step(const gp_raveling *s, int64_t index, int64_t sum) {
-    if ((uint64_t)index >= (uint64_t)s->length)
-        index = gp_bring_inside(s->mode, s->dtype, s->length, index);
+    const bool is_outside = (uint64_t)index >= (uint64_t)s->length;
+    if (s->ignores_bad && (is_outside || sum == GP_NOWHERE)) return GP_NOWHERE;
+    if (is_outside) index = gp_bring_inside(s->mode, s->dtype, s->length, index);
     if (s->unravels == 0) return sum + index * s->weight;
     return (int64_t)((uint64_t)index / (uint64_t)s->weight % (uint64_t)s->unravels);
 }

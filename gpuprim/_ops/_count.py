@@ -39,19 +39,22 @@ def bincount(
     return _core.bincount(x, weights, minlength, length, axis, device)
 
 
-def add_at(a: ArrayLike, indices: Any, values: ArrayLike, *, device: str | None = None) -> None:
+def add_at(
+    a: ArrayLike, indices: Any, values: ArrayLike, *, check: bool = True, device: str | None = None
+) -> None:
     """`a[indices] += values` with repeats all counted, as `np.add.at`.
 
     `indices` is an array for axis 0, or a tuple with one for each of the first few axes.
-    It waits to check the indices, and a bad one leaves `a` unchanged. Each element's floats are
-    summed to its full precision, with the same bits on every run, and then added to it.
+    It waits to check the indices, and a bad one leaves `a` unchanged. With `check=False` it does
+    not wait, and leaves out the values of a bad one. Each element's floats are summed to its full
+    precision, with the same bits on every run, and then added to it.
 
     >>> a = np.zeros(3)
     >>> gp.add_at(a, [0, -1, 0], [1.0, 2.0, 4.0])
     >>> a
     array([5., 0., 2.])
     """
-    _core.add_at(a, indices, values, device)
+    _core.add_at(a, indices, values, device, bool(check))
 
 
 def reduce_at(
@@ -76,4 +79,7 @@ def reduce_at(
     name = operator_name(op)
     if name not in ("add", "min", "max"):
         raise ValueError(f"reduce_at takes 'sum' or 'add', 'min' or 'max', not {op!r}")
-    getattr(_core, f"{name}_at")(a, indices, values, device)
+    if name == "add":
+        _core.add_at(a, indices, values, device, True)
+    else:
+        (_core.min_at if name == "min" else _core.max_at)(a, indices, values, device)

@@ -9,6 +9,7 @@ import numpy as np
 from gpuprim import _core
 from gpuprim._array._formulas import evaluate, step
 from gpuprim._array._operands import Operands, empty_result, kind_of
+from gpuprim._ops import _unchecked
 from gpuprim._ops._operators import operator_name, reduction_name
 
 if TYPE_CHECKING:
@@ -21,14 +22,21 @@ def _unwrapped(wrapped: Any, rounded: Any) -> Any:
     return step("add", step("multiply", turns, 2.0**64), wrapped)
 
 
-def _mean(
-    a: Any, offsets: Any, indices: Any, weights: Any, dtype: DType, device: str | None
+def mean_of_segments(
+    a: Any,
+    offsets: Any,
+    indices: Any,
+    weights: Any,
+    dtype: DType,
+    device: str | None,
+    check: bool,
+    out: Any = None,
 ) -> Any:
     with Operands(a, offsets, *(() if weights is None else (weights,))) as (rows, bounds, *factors):
 
         def sums(wide: DType) -> Any:
             return _core.segmented_reduce(
-                rows, offsets, "add", wide, device, None, indices, weights
+                rows, offsets, "add", wide, device, check, None, indices, weights, None
             )
 
         product = _core.common_dtype(rows.dtype, *(factor.dtype for factor in factors))
@@ -39,10 +47,47 @@ def _mean(
         totals = sums(None if is_whole else np.float32 if result.itemsize < 4 else result)
         if is_whole and product.itemsize == 8:
             totals = evaluate(_unwrapped, totals, sums(np.float64), device=device)
+        if not check:
+            bounds = _core.pad_offsets(bounds, len(rows if indices is None else indices))[1:-1]
         lengths = _core.ufunc("subtract", None, device, bounds[1:], bounds[:-1])
-        out = totals if totals.dtype == result else empty_result(totals.shape, result, totals)
+        if out is None:
+            out = totals if totals.dtype == result else empty_result(totals.shape, result, totals)
         counts = lengths.reshape(-1, *(1,) * (rows.ndim - 1))
         return _core.ufunc("divide", out, device, totals, counts)
+
+
+def _reduce_good_rows(
+    a: Any,
+    offsets: Any,
+    op: Any,
+    indices: Any,
+    weights: Any,
+    initial: Any,
+    dtype: DType,
+    device: str | None,
+) -> Any:
+    """The reduction of `a[indices]` with `check=False`."""
+    with Operands(a, offsets, indices, *(() if weights is None else (weights,))) as arrays:
+        rows, bounds, chosen, *factors = arrays
+        places = None
+        # Anything else is for the reduction itself to refuse.
+        if (
+            rows.ndim > 0
+            and chosen.ndim == 1
+            and chosen.dtype.kind in "iu"
+            and all(factor.shape == chosen.shape for factor in factors)
+        ):
+            places, bounds = _unchecked.good_indices(chosen, len(rows), bounds)
+            chosen, *factors = (_unchecked.take_or(each, places, 0) for each in (chosen, *factors))
+        weights = factors[0] if factors else None
+        if op == "mean":
+            return mean_of_segments(rows, bounds, chosen, weights, dtype, device, False)
+        result = _core.segmented_reduce(
+            rows, bounds, op, dtype, device, False, initial, chosen, weights, None
+        )
+        if op in ("argmin", "argmax") and places is not None:
+            return _unchecked.take_or(places, result, -1)
+        return result
 
 
 def segmented_reduce(
@@ -54,6 +99,7 @@ def segmented_reduce(
     weights: ArrayLike | None = None,
     initial: Any = None,
     dtype: DType = None,
+    check: bool = True,
     device: str | None = None,
 ) -> Any:
     """Reduces each segment `a[offsets[i]:offsets[i + 1]]` along axis 0. It waits to check offsets.
@@ -64,6 +110,7 @@ def segmented_reduce(
 
     With `indices` or `weights`, the rows are those of `a[indices] * weights`, with one weight to a
     row. They are made as they are read, and the result has the bits of the separate steps.
+    With `check=False` it does not wait, and ignores a bad offset or index.
     Its bits are the same everywhere.
 
     >>> gp.segmented_reduce([1, 2, 3, 4, 5], [0, 2, 2, 5])
@@ -72,9 +119,13 @@ def segmented_reduce(
     array([32., 40.])
     """
     name = reduction_name(op, initial, dtype)
+    if not check and indices is not None:
+        return _reduce_good_rows(a, offsets, name, indices, weights, initial, dtype, device)
     if name == "mean":
-        return _mean(a, offsets, indices, weights, dtype, device)
-    return _core.segmented_reduce(a, offsets, name, dtype, device, initial, indices, weights)
+        return mean_of_segments(a, offsets, indices, weights, dtype, device, bool(check))
+    return _core.segmented_reduce(
+        a, offsets, name, dtype, device, bool(check), initial, indices, weights, None
+    )
 
 
 def segmented_scan(
@@ -85,6 +136,7 @@ def segmented_scan(
     exclusive: bool = False,
     reverse: bool = False,
     dtype: DType = None,
+    check: bool = True,
     device: str | None = None,
 ) -> Any:
     """A scan along axis 0 that starts anew at each offset. It waits to check the offsets.
@@ -93,8 +145,13 @@ def segmented_scan(
     With `reverse`, each segment is scanned from its end. In an exclusive scan, each starts with
     the operator's identity. Its bits are the same everywhere.
 
+    With `check=False` it does not wait, and ignores a bad offset. The result then has all of `a`'s
+    rows: those before the first offset and those after the last are two more segments.
+
     >>> gp.segmented_scan([1, 2, 3, 4, 5], [0, 2, 5])
     array([ 1,  3,  3,  7, 12])
     """
     name = operator_name(op)
-    return _core.segmented_scan(a, offsets, name, dtype, device, bool(exclusive), bool(reverse))
+    return _core.segmented_scan(
+        a, offsets, name, dtype, device, bool(check), bool(exclusive), bool(reverse)
+    )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
+from gpuprim._ops import _unchecked
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
@@ -80,27 +81,43 @@ def lexsort(keys: Any, axis: int = -1, *, device: str | None = None) -> Any:
 
 
 def segmented_sort(
-    a: ArrayLike, offsets: ArrayLike, *, descending: bool = False, device: str | None = None
+    a: ArrayLike,
+    offsets: ArrayLike,
+    *,
+    descending: bool = False,
+    check: bool = True,
+    device: str | None = None,
 ) -> Any:
     """Sorts each segment `a[offsets[i]:offsets[i + 1]]` of a 1-d array, in the order of `sort`.
 
     Offsets never fall, and may repeat. The result has the elements from `offsets[0]` to
     `offsets[-1]`. It waits to check them, and its bits are the same everywhere.
 
+    `check=False` is as in `segmented_scan`. On a GPU it takes two sorts of the whole array.
+
     >>> gp.segmented_sort([5, 1, 9, 4, 7], [0, 2, 2, 5])
     array([1, 5, 4, 7, 9])
     """
+    if not check:
+        return _unchecked.sort_segments(a, offsets, bool(descending), device, gives_indices=False)
     return _core.segmented_sort(a, offsets, bool(descending), device)
 
 
 def segmented_argsort(
-    a: ArrayLike, offsets: ArrayLike, *, descending: bool = False, device: str | None = None
+    a: ArrayLike,
+    offsets: ArrayLike,
+    *,
+    descending: bool = False,
+    check: bool = True,
+    device: str | None = None,
 ) -> Any:
     """The int64 indices into `a` that give `segmented_sort`. Ties keep their order, either way.
 
-    It waits to check the offsets, and its bits are the same everywhere.
+    It waits to check the offsets unless `check=False`, and its bits are the same everywhere.
 
     >>> gp.segmented_argsort([5, 1, 9, 4, 9], [0, 2, 5], descending=True)
     array([0, 1, 2, 4, 3])
     """
+    if not check:
+        return _unchecked.sort_segments(a, offsets, bool(descending), device, gives_indices=True)
     return _core.segmented_argsort(a, offsets, bool(descending), device)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from gpuprim import _core
+from gpuprim._ops import _unchecked
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
@@ -30,14 +31,23 @@ def topk(
 
 
 def segmented_topk(
-    a: ArrayLike, offsets: ArrayLike, k: int, *, largest: bool = True, device: str | None = None
+    a: ArrayLike,
+    offsets: ArrayLike,
+    k: int,
+    *,
+    largest: bool = True,
+    check: bool = True,
+    device: str | None = None,
 ) -> tuple[Any, Any, Any]:
     """Up to k of the best elements of each segment, in `topk`'s order. It waits for their number.
 
     The results are the values, their indices into the 1-d array `a`, and the offsets of each
-    segment's share of those two. Its bits are the same everywhere.
+    segment's share of those two. With `check=False` it ignores a bad offset, but it still waits.
+    Its bits are the same everywhere.
 
     >>> gp.segmented_topk([3, 9, 4, 7], [0, 3, 3, 4], 2)
     (array([9, 4, 7]), array([1, 2, 3]), array([0, 2, 2, 3]))
     """
+    if not check:
+        return _unchecked.topk_segments(a, offsets, bool(largest), device, k)
     return _core.segmented_topk(a, offsets, bool(largest), device, k)

@@ -8,6 +8,7 @@
 #include "python/ops/count.h"
 
 enum { TARGET, INDICES, VALUES, DEVICE, ARGUMENTS };
+enum { CHECKS = ARGUMENTS, ADD_ARGUMENTS };
 
 // ---- The target ----
 
@@ -159,7 +160,8 @@ static int open_indices(gp_call *call, PyObject *given, gp_reduce_at_arguments *
 // ---- The calls ----
 
 static int run_at(gp_call *call, PyObject *const *args, gp_operation operation) {
-    gp_reduce_at_arguments a = {.operation = operation};
+    gp_reduce_at_arguments a = {.operation = operation,
+                                .ignores_bad = operation == GP_ADD && args[CHECKS] == Py_False};
     GP_CHECK(open_target(call, args[TARGET], &a.target));
     GP_CHECK(open_values(call, args[VALUES], operation == GP_ADD));
     GP_CHECK(gp_call_join(call, call->out.place));
@@ -179,7 +181,7 @@ static int run_min(gp_call *call, PyObject *const *args) { return run_at(call, a
 
 static int run_max(gp_call *call, PyObject *const *args) { return run_at(call, args, GP_MAX); }
 
-GP_OPERATION(add_at, run_add, ARGUMENTS)
+GP_OPERATION(add_at, run_add, ADD_ARGUMENTS)
 GP_OPERATION(min_at, run_min, ARGUMENTS)
 GP_OPERATION(max_at, run_max, ARGUMENTS)
 

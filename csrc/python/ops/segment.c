@@ -1,8 +1,9 @@
-// segmented_reduce and segmented_scan.
+// segmented_reduce and segmented_scan, and the offsets that they use in place of unchecked ones.
 #include "python/ops/segment.h"
 
 #include "python/call/ordering.h"
 #include "python/ops/promotion.h"
+#include "runtime/ops/offsets.h"
 
 int gp_prepare_segment_fold(gp_call *call, const gp_request *request, const gp_recipe *recipe,
                             PyObject *device, gp_segment_fold *fold) {
@@ -40,14 +41,14 @@ int gp_describe_offsets(const gp_array *offsets, gp_tensor *tensor) {
 }
 
 // Both calls start with the same arguments.
-enum { VALUES, OFFSETS, OPERATOR, DTYPE, DEVICE, SHARED };
+enum { VALUES, OFFSETS, OPERATOR, DTYPE, DEVICE, CHECKS, SHARED };
 enum { EXCLUSIVE = SHARED, REVERSE, SCAN_ARGUMENTS };
-enum { INITIAL = SHARED, INDICES, WEIGHTS, REDUCE_ARGUMENTS };
+enum { INITIAL = SHARED, INDICES, WEIGHTS, OUT, REDUCE_ARGUMENTS };
 
 // The first two operands are the values and the offsets.
-static int open_segments(gp_call *call, PyObject *const *operands, int count,
+static int open_segments(gp_call *call, PyObject *const *operands, int count, PyObject *out,
                          gp_segment_arguments *a) {
-    GP_CHECK(gp_call_open(call, operands, count, Py_None));
+    GP_CHECK(gp_call_open(call, operands, count, out));
     if (PyArray_NDIM(call->in[VALUES].view) == 0)
         return GP_RAISE(PyExc_ValueError,
                         "segments lie along axis 0, which a scalar does not have");
@@ -58,9 +59,10 @@ static int run_segmented_scan(gp_call *call, PyObject *const *args) {
     const bool exclusive = args[EXCLUSIVE] == Py_True;
     gp_request request = {.scans = true, .needs_identity = exclusive};
     gp_recipe recipe;
-    gp_segment_arguments a = {.reverse = args[REVERSE] == Py_True};
+    gp_segment_arguments a = {.checks = args[CHECKS] == Py_True,
+                              .reverse = args[REVERSE] == Py_True};
     GP_CHECK(gp_parse_operation(call, args[OPERATOR], &request.operation));
-    GP_CHECK(open_segments(call, args, 2, &a));
+    GP_CHECK(open_segments(call, args, 2, Py_None, &a));
     GP_CHECK(gp_fold_prepare(call, 1, &request, args[DTYPE], Py_None, &recipe));
     GP_CHECK(gp_prepare_segment_fold(call, &request, &recipe, args[DEVICE], &a.fold));
     a.fold.recipe.spec.exclusive = exclusive;
@@ -144,25 +146,45 @@ static int lacks_identity(const gp_call *call, PyObject *initial, bool *lacks) {
     return gp_discard(identity);
 }
 
+// `out` is not public: gpuprim.torch passes a new tensor.
+static int describe_out(const gp_call *call, gp_segment_arguments *a, gp_tensor *out) {
+    if (call->out.object == NULL) return 0;
+    gp_tensor result = a->fold.values;
+    result.shape[0] = a->offsets.shape[0] - 1;
+    GP_CHECK(gp_call_check_out_shape(call, result.ndim, result.shape));
+    a->out = gp_array_describe(&call->out, out);
+    if (out->dtype == a->fold.result && gp_tensor_is_dense(out) && call->out.place == call->place)
+        return 0;
+    return GP_RAISE(PyExc_ValueError, "out must be dense %S, on the operands' device", call->descr);
+}
+
+// Without the check, the Python layer has already taken bad indices out.
 static int run_segmented_reduce(gp_call *call, PyObject *const *args) {
+    const bool checks = args[CHECKS] == Py_True;
     gp_gathering gathering = {.has_indices = args[INDICES] != Py_None,
-                              .has_weights = args[WEIGHTS] != Py_None};
+                              .has_weights = args[WEIGHTS] != Py_None,
+                              .trusts_indices = !checks};
     PyObject *const operands[] = {args[VALUES], args[OFFSETS],
                                   args[gathering.has_indices ? INDICES : WEIGHTS], args[WEIGHTS]};
     const int lists = gathering.has_indices + gathering.has_weights;
     gp_request request = {0};
     gp_recipe recipe;
-    gp_segment_arguments a = {.fold.gathering = lists > 0 ? &gathering : NULL};
+    gp_segment_arguments a = {.fold.gathering = lists > 0 ? &gathering : NULL, .checks = checks};
+    gp_tensor out;
     GP_CHECK(gp_parse_operation(call, args[OPERATOR], &request.operation));
-    GP_CHECK(open_segments(call, operands, 2 + lists, &a));
+    GP_CHECK(open_segments(call, operands, 2 + lists, args[OUT], &a));
     if (lists > 0) GP_CHECK(describe_gathering(call, args, &gathering));
     GP_CHECK(lacks_identity(call, args[INITIAL], &a.lacks_identity));
+    if (a.lacks_identity && !checks)
+        return GP_RAISE(PyExc_ValueError, "with check=False any segment may be empty, so the "
+                                          "Operator needs an identity or an initial value");
     request.needs_identity = !a.lacks_identity;
     a.finds_positions = gp_operation_finds_position(request.operation);
     GP_CHECK(gp_fold_prepare(call, 1, &request, args[DTYPE], args[INITIAL], &recipe));
     GP_CHECK(refuse_gathered_nulls(call, &request));
     if (!a.finds_positions) a.identity = gp_recipe_of_nothing(&recipe);
     GP_CHECK(gp_prepare_segment_fold(call, &request, &recipe, args[DEVICE], &a.fold));
+    GP_CHECK(describe_out(call, &a, &out));
     // Under "auto", an array that is too large to look up on the GPU goes to the CPU engine.
     GP_CHECK(gathering.has_indices && !recipe.is_custom
                  ? gp_call_run_ordering(call, args[DEVICE], gp_segmented_reduce, &a, NULL)
@@ -173,10 +195,33 @@ static int run_segmented_reduce(gp_call *call, PyObject *const *args) {
     return 0;
 }
 
+// ---- pad_offsets(offsets, rows), as gp_pad_offsets with one zero. It runs where they are. ----
+
+typedef struct padding {
+    gp_tensor offsets;
+    int64_t rows;
+} padding;
+
+static gp_status pad(gp_run *run, const void *arguments) {
+    const padding *p = arguments;
+    return gp_pad_offsets(run, 0, &p->offsets, p->rows, 1, &(gp_tensor){0});
+}
+
+static int run_pad_offsets(gp_call *call, PyObject *const *args) {
+    padding p = {.rows = PyLong_AsLongLong(args[1])};
+    if (PyErr_Occurred()) return -1;
+    GP_CHECK(gp_call_open(call, args, 1, Py_None));
+    GP_CHECK(gp_describe_offsets(call->in, &p.offsets));
+    GP_CHECK(gp_queue_at(call->place, &call->queue));
+    return gp_call_run_algorithm(call, pad, &p);
+}
+
+GP_OPERATION(pad_offsets, run_pad_offsets, 2)
 GP_OPERATION(segmented_scan, run_segmented_scan, SCAN_ARGUMENTS)
 GP_OPERATION(segmented_reduce, run_segmented_reduce, REDUCE_ARGUMENTS)
 
 PyMethodDef gp_segment_methods[] = {
+    GP_FAST_METHOD("pad_offsets", pad_offsets),
     GP_FAST_METHOD("segmented_scan", segmented_scan),
     GP_FAST_METHOD("segmented_reduce", segmented_reduce),
     {0},

@@ -44,7 +44,8 @@ gp_status gp_prepare_gathering(gp_run *run, int64_t base, gp_segment_fold *fold)
     if (g->has_weights) gp_tensor_slice(&g->weights, 0, base, rows);
     if (!g->has_indices || rows == 0) return GP_OK;
     const int64_t shape[] = {g->array.shape[0], gp_row_width(&g->array)};
-    if (shape[1] == 0) return gp_name_bad_index(run, &g->indices, base, shape[0], 0);
+    if (shape[1] == 0)
+        return g->trusts_indices ? GP_OK : gp_name_bad_index(run, &g->indices, base, shape[0], 0);
     const bool looks_up = suits_lookup(run, fold);
     GP_TRY(gp_run_bring_as(run, &run->queue, looks_up ? fold->recipe.reads : g->array.dtype,
                            &g->array));
@@ -98,7 +99,9 @@ static gp_status make_rows(gp_run *run, const gp_segment_fold *fold, const gp_ch
     gp_tensor_lay_out(&spare, rows.ndim, rows.shape);
     if (g->has_indices) {
         const gp_tensor indices = input_of(run, chunk, INDICES, index_dtype(&g->indices));
-        GP_TRY(gp_name_bad_index(run, &indices, g->first + chunk->position, g->array.shape[0], 0));
+        if (!g->trusts_indices)
+            GP_TRY(
+                gp_name_bad_index(run, &indices, g->first + chunk->position, g->array.shape[0], 0));
         GP_TRY(gp_gather(run, &run->queue, &g->array, &indices, 0, GP_FROM_END, &spare));
     } else {
         GP_TRY(gp_run_copy(run, &rows, &spare));

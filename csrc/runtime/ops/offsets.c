@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "runtime/ops/passes.h"
+#include "runtime/ops/ravel.h"
 
 // Up to this many offsets reach a GPU as kernel arguments, which spares a wait for their copy.
 enum { MOST_INLINE_BYTES = 32 * GP_KIB };
@@ -29,6 +30,18 @@ gp_status gp_prepare_offsets(gp_run *run, int slot, int64_t length, gp_tensor *o
         GP_TRY(gp_run_copy(run, &given, offsets));
     }
     return goes_inline ? gp_run_upload_inline(run, offsets) : GP_OK;
+}
+
+gp_status gp_pad_offsets(gp_run *run, int slot, const gp_tensor *offsets, int64_t length, int zeros,
+                         gp_tensor *padded) {
+    const int64_t count = offsets->shape[0];
+    GP_TRY(gp_run_new(run, slot, GP_I64, 1, &(int64_t){zeros + count + 1}, padded));
+    const gp_tensor head = gp_rows_of(padded, 0, zeros), middle = gp_rows_of(padded, zeros, count),
+                    tail = gp_rows_of(padded, zeros + count, 1);
+    GP_TRY(gp_pass_fill(run, (gp_value){{0}}, &head));
+    GP_TRY(gp_pass_fill(run, gp_integer_as(GP_I64, length), &tail));
+    GP_TRY(gp_pass_keep_inside(run, offsets, length + 1, &middle));
+    return gp_pass_scan(run, GP_MAX, padded, padded);
 }
 
 gp_status gp_mark_ends(gp_run *run, const gp_tensor *offsets, gp_cover cover, bool reverse,
@@ -137,13 +150,13 @@ gp_status gp_find_cover(gp_run *run, const gp_tensor *offsets, int64_t length, g
 // ---- Putting the empty segments back ----
 
 gp_status gp_spread_totals(gp_run *run, const gp_marking *marking, gp_value identity,
-                           const gp_tensor *totals, const gp_tensor *out) {
+                           int first_batch, const gp_tensor *totals, const gp_tensor *out) {
     gp_expansion expansion = {
         .totals = totals->data,
         .out = out->data,
-        .filled = marking->filled,
-        .segments = marking->segments,
-        .width = gp_tensor_size(out) / marking->segments,
+        .filled = marking->filled + first_batch,
+        .segments = out->shape[0],
+        .width = gp_row_width(out),
         .size = gp_dtype_size(out->dtype),
         .nothing = identity,
     };
@@ -152,7 +165,7 @@ gp_status gp_spread_totals(gp_run *run, const gp_marking *marking, gp_value iden
         gp_tensor_lay_out(&counts, 1, &(int64_t){batch_count(marking->segments)});
         GP_TRY(gp_run_new(run, GP_SCRATCH, GP_U64, 1, counts.shape, &before));
         GP_TRY(gp_pass_prefix_sum(run, &counts, true, &before));
-        expansion.before = (const uint64_t *)before.data;
+        expansion.before = (const uint64_t *)before.data + first_batch;
     }
     const gp_queue *queue = gp_queue_near(run, out);
     return queue->engine->expand(queue, &expansion);

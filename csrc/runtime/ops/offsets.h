@@ -16,6 +16,12 @@ typedef struct gp_cover {
 // Reads the two ends, which waits for a GPU, and fails unless they lie in order within `length`.
 gp_status gp_find_cover(gp_run *run, const gp_tensor *offsets, int64_t length, gp_cover *cover);
 
+// For `check=False`. Makes int64 offsets that cover all `length` rows whatever the given ones are,
+// without a wait: `zeros` times 0, then the given ones, and then `length`. An offset that is
+// outside the rows, or below an earlier one, is ignored: the offset before it stands in its place.
+gp_status gp_pad_offsets(gp_run *run, int slot, const gp_tensor *offsets, int64_t length, int zeros,
+                         gp_tensor *padded);
+
 // Queues the check of offsets that should rise over the cover. `marking` gets the addresses of
 // what it writes, all scratch that lies where the run's results do. Freeing `ends` frees the
 // findings too.
@@ -35,7 +41,8 @@ gp_status gp_print_element(gp_run *run, const gp_tensor *line, int64_t index, gp
 
 // Moves each of the first rows of `totals` to the row of its segment in `out`, and fills the rows
 // of empty segments. Both are dense. On the host they are the same tensor, and on a GPU never.
+// There `out` may have only some of the segments, from the start of batch number `first_batch` on.
 gp_status gp_spread_totals(gp_run *run, const gp_marking *marking, gp_value identity,
-                           const gp_tensor *totals, const gp_tensor *out);
+                           int first_batch, const gp_tensor *totals, const gp_tensor *out);
 
 #endif

@@ -128,6 +128,13 @@ gp_status gp_name_bad_index(gp_run *run, const gp_tensor *indices, int64_t first
     return refuse_for_axis(run, GP_BAD_INDEX, &distinct, first, (int64_t)~found, axis, length);
 }
 
+gp_status gp_pass_keep_inside(gp_run *run, const gp_tensor *indices, int64_t length,
+                              const gp_tensor *out) {
+    const gp_raveling spec = {
+        .length = length, .refuses_negative = true, .ignores_bad = true, .weight = 1};
+    return ravel_pass(run, gp_queue_near(run, out), spec, indices, out, false);
+}
+
 // ---- Raveling ----
 
 // `alarms` is NULL, or has a word for each axis.
@@ -138,6 +145,7 @@ static gp_status ravel(gp_run *run, const gp_queue *queue, const gp_coordinates 
         const gp_raveling spec = {.length = c->axes[k].size,
                                   .mode = c->axes[k].mode,
                                   .refuses_negative = checks,
+                                  .ignores_bad = c->ignores_bad,
                                   .weight = c->axes[k].weight,
                                   .origin = c->origin,
                                   .first_bad = checks ? alarms + k : NULL};

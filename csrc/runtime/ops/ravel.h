@@ -13,7 +13,8 @@ typedef struct gp_coordinates {
         int64_t size, weight;
         gp_index_mode mode;
     } axes[GP_MAX_DIMS];
-    int64_t origin; // the flat index of coordinates that are all 0
+    int64_t origin;   // the flat index of coordinates that are all 0
+    bool ignores_bad; // as in gp_raveling
 } gp_coordinates;
 
 // Sets the weights for an array in C order, or else in Fortran's, and gives its size. That is -1
@@ -27,6 +28,10 @@ gp_status gp_broadcast_coordinates(gp_coordinates *c, gp_status failure);
 // checks none. `piece` is NULL for all of them.
 gp_status gp_ravel_to_scratch(gp_run *run, const gp_queue *queue, const gp_coordinates *c,
                               const gp_pieces *piece, gp_tensor *flat);
+
+// Copies indices to the int64 `out`, with GP_NOWHERE for each that is outside [0, length).
+gp_status gp_pass_keep_inside(gp_run *run, const gp_tensor *indices, int64_t length,
+                              const gp_tensor *out);
 
 // The elements of a piece that needs 8 bytes of scratch for each.
 int64_t gp_elements_at_once(const gp_run *run);

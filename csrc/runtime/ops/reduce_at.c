@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/extremes.h"
+#include "core/ravel.h"
 #include "runtime/binning.h"
 #include "runtime/ops/aggregator.h"
 #include "runtime/ops/compact.h"
@@ -20,7 +21,7 @@ typedef struct update {
     gp_coordinates coordinates;
     int64_t bins;
     gp_tensor *rows; // NULL, or the row of the target for each bin
-    bool is_checked;
+    bool is_checked; // or they need no check
 } update;
 
 // ---- The indices ----
@@ -103,7 +104,10 @@ static gp_status renumber(gp_run *run, update *u, gp_tensor *rows) {
     gp_tensor claims;
     GP_TRY(gp_claim_bins(run, &flat, u->bins, &claims));
     GP_TRY(gp_run_new(run, gp_scratch_near(&flat), GP_I64, flat.ndim, flat.shape, c->indices));
-    GP_TRY(gp_gather(run, queue, &claims, &flat, 0, GP_CLIP, c->indices));
+    const int64_t nowhere[] = {GP_NOWHERE, GP_NOWHERE}; // which an ignored index stays
+    gp_value fill;
+    memcpy(&fill, nowhere, sizeof fill);
+    GP_TRY(gp_gather_or_fill(run, queue, &claims, &flat, fill, c->indices));
     gp_tensor_flatten(rows);
     u->rows = rows;
     u->bins = rows->shape[0];
@@ -122,7 +126,8 @@ static gp_status add(gp_run *run, const update *u) {
         tally.keys.dtype = GP_I64;
         gp_tensor_lay_out(&tally.keys, c->indices->ndim, c->indices->shape);
     }
-    tally.bins = gp_bins_for_keys(tally.keys.dtype, u->bins, true);
+    // A key that is no bin is left out. A uint64 is never negative, although its bits may look so.
+    tally.bins = gp_bins_for_keys(tally.keys.dtype, u->bins, tally.keys.dtype != GP_U64);
     return gp_accumulate(run, &tally, &u->target);
 }
 
@@ -217,15 +222,17 @@ static gp_status find_extremes(gp_run *run, update *u, bool lowest) {
 
 gp_status gp_reduce_at(gp_run *run, const void *arguments) {
     const gp_reduce_at_arguments *a = arguments;
-    update u = {
-        a->target, a->values, {.count = a->count, .indices = a->indices}, .is_checked = true};
+    update u = {a->target,
+                a->values,
+                {.count = a->count, .indices = a->indices, .ignores_bad = a->ignores_bad},
+                .is_checked = true};
     gp_coordinates *c = &u.coordinates;
     for (int k = 0; k < c->count; k++) {
         c->axes[k].size = u.target.shape[k];
         if (c->indices[k].dtype == GP_BOOL)
             GP_TRY(list_positions(run, &c->indices[k]));
         else
-            u.is_checked = false;
+            u.is_checked = a->ignores_bad;
     }
     u.bins = gp_weigh_axes(c, true);
     GP_TRY(gp_broadcast_coordinates(c, GP_BAD_INDEX));

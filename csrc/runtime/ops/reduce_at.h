@@ -14,6 +14,7 @@ typedef struct gp_reduce_at_arguments {
     // One array for each of the first few axes, which the algorithm changes. Bools are a mask.
     gp_tensor *indices;
     int count;
+    bool ignores_bad; // only for GP_ADD: nothing waits, and a bad index adds nothing
 } gp_reduce_at_arguments;
 
 gp_status gp_reduce_at(gp_run *run, const void *arguments);

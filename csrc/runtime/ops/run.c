@@ -189,7 +189,7 @@ gp_status gp_run_free_copy(gp_run *run, const gp_tensor *brought, const gp_tenso
 gp_status gp_run_prepare_repeated(gp_run *run, const gp_queue *queue, gp_dtype reads,
                                   gp_tensor *tensor) {
     if (tensor->on_host && !gp_may_keep_on_gpu(gp_tensor_size(tensor))) return GP_OK;
-    if (tensor->on_host && tensor->ndim == 0 && gp_is_on_gpu(queue))
+    if (tensor->on_host && gp_tensor_size(tensor) == 1 && gp_is_on_gpu(queue))
         GP_TRY(gp_run_upload_inline(run, tensor));
     return gp_run_bring_as(run, queue, reads, tensor);
 }

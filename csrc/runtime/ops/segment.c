@@ -127,7 +127,7 @@ gp_status gp_pass_totals(gp_run *run, const gp_segment_fold *fold, const gp_tens
     return reduce_rows(run, fold, values, ends, totals);
 }
 
-// ---- The public calls ----
+// ---- With the check ----
 
 // A call's work on the rows of one cover.
 typedef struct attempt {
@@ -163,13 +163,19 @@ static gp_status reduce_cover(gp_run *run, const attempt *t, const gp_tensor *en
     return gp_pass_totals(run, &fold, ends, &t->out);
 }
 
+static gp_status new_result(gp_run *run, const gp_segment_arguments *a, int64_t rows,
+                            gp_tensor *result) {
+    if (a->out == NULL) return gp_new_folded_rows(run, &a->fold, 0, rows, result);
+    *result = *a->out;
+    return GP_OK;
+}
+
 // Marks the ends, and runs the pass over them. Bad offsets cannot cause an out-of-bounds access, so
 // on a GPU the pass is queued before the check's result is read, and runs while the host waits.
 static gp_status check_and_run(gp_run *run, attempt *t) {
     const gp_segment_arguments *a = t->arguments;
     gp_tensor ends;
-    GP_TRY(gp_new_folded_rows(run, &a->fold, 0,
-                              t->scans ? t->cover.length : a->offsets.shape[0] - 1, &t->out));
+    GP_TRY(new_result(run, a, t->scans ? t->cover.length : a->offsets.shape[0] - 1, &t->out));
     GP_TRY(gp_mark_ends(run, &a->offsets, t->cover, a->reverse, &t->marking, &ends));
     if (ends.on_host) {
         memcpy(t->findings, t->marking.findings, sizeof t->findings);
@@ -198,12 +204,74 @@ static gp_status fold_segments(gp_run *run, attempt *t) {
     return t->findings[GP_BAD_OFFSETS] ? gp_refuse_fall(run, &a->offsets) : GP_OK;
 }
 
+// ---- Without the check ----
+
+// Runs the pass over all rows, with padded offsets. The attempt has its `out`.
+static gp_status pad_and_run(gp_run *run, attempt *t, int zeros) {
+    const gp_segment_arguments *a = t->arguments;
+    gp_tensor padded, ends;
+    t->cover.length = a->fold.values.shape[0];
+    GP_TRY(gp_pad_offsets(run, gp_scratch_near(&a->offsets), &a->offsets, t->cover.length, zeros,
+                          &padded));
+    GP_TRY(gp_mark_ends(run, &padded, t->cover, a->reverse, &t->marking, &ends));
+    GP_TRY(t->pass(run, t, &ends));
+    return gp_run_free(run, &ends);
+}
+
+// The host waits between the chunks of a reduction, to learn where the next one's totals go. So
+// this makes values on a GPU one chunk, which the engine can read as it is.
+static gp_status make_one_chunk(gp_run *run, gp_segment_fold *fold) {
+    gp_tensor *values = &fold->values, matrix = *values;
+    if (values->on_host || fold->gathering != NULL || gp_tensor_size(values) == 0) return GP_OK;
+    if (values->dtype == fold->via && fold->via == fold->recipe.reads &&
+        gp_tensor_is_plain(values) &&
+        gp_tensor_reshape(&matrix, 2, (int64_t[]){values->shape[0], gp_row_width(values)}))
+        return GP_OK;
+    if (fold->via != fold->recipe.reads)
+        GP_TRY(gp_run_bring_as(run, &run->queue, fold->via, values));
+    fold->via = fold->recipe.reads;
+    return gp_run_bring_dense_as(run, &run->queue, fold->via, values);
+}
+
+// A GPU can leave out whole batches of segments as it spreads the totals, so there the padding
+// before the first offset is a batch. The host spreads them in place, and copies those it wants.
+static gp_status reduce_unchecked(gp_run *run, gp_segment_arguments a) {
+    const int64_t segments = a.offsets.shape[0] - 1;
+    const gp_value identity = a.finds_positions ? gp_integer_as(GP_I64, -1) : a.identity;
+    attempt t = {&a, reduce_cover, .scans = false};
+    gp_tensor out;
+    GP_TRY(new_result(run, &a, segments, &out));
+    if (gp_tensor_size(&out) == 0) return GP_OK;
+    GP_TRY(make_one_chunk(run, &a.fold));
+    GP_TRY(gp_new_folded_rows(run, &a.fold, gp_scratch_near(&out), segments + 2, &t.out));
+    GP_TRY(pad_and_run(run, &t, out.on_host ? 1 : GP_BATCH));
+    if (!out.on_host) return gp_spread_totals(run, &t.marking, identity, 1, &t.out, &out);
+    GP_TRY(gp_spread_totals(run, &t.marking, identity, 0, &t.out, &t.out));
+    const gp_tensor wanted = gp_rows_of(&t.out, 1, segments);
+    return gp_run_copy(run, &wanted, &out);
+}
+
+// ---- The algorithms ----
+
 gp_status gp_segmented_scan(gp_run *run, const void *arguments) {
-    return fold_segments(run, &(attempt){arguments, scan_cover, .scans = true});
+    const gp_segment_arguments *a = arguments;
+    attempt t = {a, scan_cover, .scans = true};
+    if (a->checks) return fold_segments(run, &t);
+    GP_TRY(new_result(run, a, a->fold.values.shape[0], &t.out));
+    return pad_and_run(run, &t, 1);
+}
+
+// Makes room to spread totals that are on a GPU: a new result, or scratch to move them to.
+static gp_status separate(gp_run *run, const gp_segment_arguments *a, gp_tensor *totals,
+                          gp_tensor *out) {
+    if (a->out == NULL) return gp_new_folded_rows(run, &a->fold, 1, out->shape[0], out);
+    GP_TRY(gp_new_folded_rows(run, &a->fold, GP_SCRATCH, out->shape[0], totals));
+    return gp_run_copy(run, out, totals);
 }
 
 gp_status gp_segmented_reduce(gp_run *run, const void *arguments) {
     const gp_segment_arguments *a = arguments;
+    if (!a->checks) return reduce_unchecked(run, *a);
     attempt t = {a, reduce_cover, .scans = false};
     GP_TRY(fold_segments(run, &t));
     const bool has_empty = t.findings[GP_HAS_EMPTY];
@@ -215,8 +283,8 @@ gp_status gp_segmented_reduce(gp_run *run, const void *arguments) {
     const gp_value identity = a->finds_positions ? gp_integer_as(GP_I64, -1 - shift) : a->identity;
     gp_tensor out = t.out;
     if (has_empty && gp_tensor_size(&out) > 0) {
-        if (!out.on_host) GP_TRY(gp_new_folded_rows(run, &a->fold, 1, out.shape[0], &out));
-        GP_TRY(gp_spread_totals(run, &t.marking, identity, &t.out, &out));
+        if (!out.on_host) GP_TRY(separate(run, a, &t.out, &out));
+        GP_TRY(gp_spread_totals(run, &t.marking, identity, 0, &t.out, &out));
     }
     return shift == 0 ? GP_OK : gp_pass_compute_with(run, GP_DO_ADD, &out, shift, &out);
 }

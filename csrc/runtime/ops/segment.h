@@ -22,10 +22,13 @@ gp_status gp_pass_segmented_scan(gp_run *run, const gp_segment_fold *fold, const
                                  const gp_tensor *out);
 
 // segmented_scan and segmented_reduce. Both wait until the offsets have been checked, and work on
-// only the rows that those cover (offsets.h).
+// only the rows that those cover (offsets.h). Unless they `check`, they pad the offsets instead, so
+// the rows before the first and those after the last are two more segments. A scan keeps those.
 typedef struct gp_segment_arguments {
     gp_segment_fold fold;
-    gp_tensor offsets;    // 1-d integers, at least one
+    gp_tensor offsets; // 1-d integers, at least one
+    bool checks;
+    const gp_tensor *out; // NULL, or a reduction's dense result, which is then not made
     bool lacks_identity;  // so an empty segment is an error
     bool reverse;         // of a scan
     bool finds_positions; // the totals are numbers of rows, and an empty segment has -1

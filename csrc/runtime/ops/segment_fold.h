@@ -8,8 +8,9 @@
 typedef struct gp_gathering {
     gp_tensor array, indices, weights;
     bool has_indices, has_weights;
-    gp_dtype product; // the dtype of the rows
-    int64_t first;    // the number of the first index, for errors
+    bool trusts_indices; // all are in range, so nothing need wait to check them
+    gp_dtype product;    // the dtype of the rows
+    int64_t first;       // the number of the first index, for errors
 } gp_gathering;
 
 typedef struct gp_segment_fold {

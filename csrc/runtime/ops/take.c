@@ -108,6 +108,16 @@ gp_status gp_gather_along(gp_run *run, const gp_queue *queue, const gp_tensor *s
     return gather_by_one(run, queue, source, indices, axis, GP_FROM_END, true, out);
 }
 
+gp_status gp_gather_or_fill(gp_run *run, const gp_queue *queue, const gp_tensor *source,
+                            const gp_tensor *indices, gp_value fill, const gp_tensor *out) {
+    gp_selection s;
+    gp_index index;
+    gp_selection_start(&s, source, indices, 0, GP_FILL, &index);
+    s.fill = fill;
+    GP_TRY(gp_selection_find_shape(&s));
+    return gather(run, queue, &s, out, NULL);
+}
+
 // ---- Checking ----
 
 // A flag that the engine sets at a bad index. A GPU's is in mapped host memory, so reading it costs

@@ -17,6 +17,11 @@ gp_status gp_gather(gp_run *run, const gp_queue *queue, const gp_tensor *source,
 gp_status gp_gather_along(gp_run *run, const gp_queue *queue, const gp_tensor *source,
                           const gp_tensor *indices, int axis, const gp_tensor *out);
 
+// As gp_gather of a 1-d source, but an index outside [0, length) gives `fill`. That is an element,
+// repeated to fill the value's bytes.
+gp_status gp_gather_or_fill(gp_run *run, const gp_queue *queue, const gp_tensor *source,
+                            const gp_tensor *indices, gp_value fill, const gp_tensor *out);
+
 // Fails unless every index is in [-length, length), which waits for any that are on a GPU. `axis`
 // is for the message.
 gp_status gp_check_indices(gp_run *run, const gp_tensor *indices, int64_t length, int axis);
