@@ -58,6 +58,7 @@
     X(sort_segments) \
     X(stream) \
     X(take) \
+    X(tensors) \
     X(topk) \
     X(unique) \
     X(view) \

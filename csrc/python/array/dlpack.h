@@ -42,7 +42,8 @@ typedef struct gp_dl_exchange {
     uint32_t major, minor;
     const void *older, *allocator;
     int (*from_object)(void *object, gp_dl_versioned **tensor);
-    const void *to_object, *borrow_from_object;
+    const void *to_object;
+    int (*describe_object)(void *object, gp_dl_tensor *tensor); // or NULL; the object owns it all
     int (*current_stream)(int32_t device_type, int32_t device_id, void **stream);
 } gp_dl_exchange;
 

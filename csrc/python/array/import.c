@@ -5,7 +5,6 @@
 #include "core/bits.h"
 #include "cuda/gpu.h"
 #include "python/array/device_array.h"
-#include "python/array/dlpack.h"
 #include "python/base/buffer.h"
 #include "python/base/devices.h"
 #include "python/base/streams.h"
@@ -61,6 +60,10 @@ static PyObject *from_tensor(const gp_dl_tensor *tensor, PyObject *lender, bool 
         array_over(on_gpu ? tensor->device_id : host, data, &layout, lender, writable);
     Py_DECREF((PyObject *)layout.descr);
     return array;
+}
+
+PyObject *gp_array_over_tensor(const gp_dl_tensor *tensor, PyObject *lender) {
+    return from_tensor(tensor, lender, true, GP_CPU);
 }
 
 // A DLPack lender is a capsule. Its context is the object that the tensor came from, or NULL.
@@ -211,16 +214,22 @@ static int borrow_in_python(PyObject *object, gp_array *array) {
     return PyErr_Occurred() ? -1 : 0;
 }
 
-int gp_array_borrow(PyObject *object, gp_array *array) {
+int gp_find_exchange(PyTypeObject *type, const gp_dl_exchange **exchange) {
     static const char table_name[] = "dlpack_exchange_api";
-    PyObject *table = optional((PyObject *)Py_TYPE(object), "__dlpack_c_exchange_api__");
+    PyObject *table = optional((PyObject *)type, "__dlpack_c_exchange_api__");
     if (PyErr_Occurred()) return -1;
-    const gp_dl_exchange *exchange =
+    *exchange =
         PyCapsule_IsValid(table, table_name) ? PyCapsule_GetPointer(table, table_name) : NULL;
     Py_XDECREF(table);
-    int status = exchange != NULL && exchange->major == GP_DL_MAJOR
-                     ? borrow_in_c(object, exchange, array)
-                     : borrow_in_python(object, array);
+    if (*exchange != NULL && (*exchange)->major != GP_DL_MAJOR) *exchange = NULL;
+    return 0;
+}
+
+int gp_array_borrow(PyObject *object, gp_array *array) {
+    const gp_dl_exchange *exchange = NULL;
+    GP_CHECK(gp_find_exchange(Py_TYPE(object), &exchange));
+    int status =
+        exchange != NULL ? borrow_in_c(object, exchange, array) : borrow_in_python(object, array);
     if (status < 0) array->has_their_stream = false;
     if (!array->has_their_stream) return status;
     gp_queue queue;

@@ -30,6 +30,8 @@ typedef struct loan {
     int64_t bytes;
     gp_queue queue;
     void *event;
+    struct loan *sharer; // the next of those that have no event, and end with this one's
+    bool is_trusted;     // so it needs no event at all
 } loan;
 
 // A Python loop that runs far ahead of the GPU must not keep all of its temporaries alive. So when
@@ -40,11 +42,21 @@ enum { LEAST_PENDING_LOANS = 4 };
 static struct {
     loan *first, **end;
     int64_t count, bytes;
+    bool shares;
+    loan *shared; // NULL, or a loan whose event was recorded after all queued work
 } pending = {.end = &pending.first};
 
 static void close_loan(loan *ended) {
-    Py_DECREF(ended->lender);
-    PyMem_Free(ended);
+    for (loan *next; ended != NULL; ended = next) {
+        next = ended->sharer;
+        Py_DECREF(ended->lender);
+        PyMem_Free(ended);
+    }
+}
+
+void gp_share_events(bool shares) {
+    pending.shares = shares;
+    pending.shared = NULL;
 }
 
 // Closes the oldest loan if its event has passed, or if too many are pending, after a wait.
@@ -57,8 +69,11 @@ static gp_status retire_oldest(bool *has_passed) {
     if (!*has_passed && !waits) return GP_OK;
     pending.first = oldest->next;
     if (pending.first == NULL) pending.end = &pending.first;
-    pending.count--;
-    pending.bytes -= oldest->bytes;
+    if (pending.shared == oldest) pending.shared = NULL;
+    for (const loan *ended = oldest; ended != NULL; ended = ended->sharer) {
+        pending.count--;
+        pending.bytes -= ended->bytes;
+    }
     gp_status status = GP_OK;
     if (!*has_passed)
         GP_WITHOUT_GIL(status =
@@ -79,8 +94,25 @@ PyObject *gp_finish_waiting(gp_status status) {
     return gp_raise_gpu_error() < 0 ? NULL : Py_NewRef(Py_None);
 }
 
+static void count_as_pending(const loan *ending) {
+    pending.count++;
+    pending.bytes += ending->bytes;
+}
+
 static gp_status end_loan(const gp_queue *queue, loan *ending) {
     const gp_streams *streams = queue->engine->streams;
+    loan *shared = pending.shared;
+    if (ending->is_trusted) {
+        close_loan(ending);
+        return GP_OK;
+    }
+    if (shared != NULL && shared->queue.device == queue->device &&
+        shared->queue.stream == queue->stream) {
+        ending->sharer = shared->sharer;
+        shared->sharer = ending;
+        count_as_pending(ending);
+        return GP_OK;
+    }
     // Whoever replays a graph keeps its inputs alive.
     bool capturing = false;
     gp_status status = streams->is_capturing(queue, &capturing);
@@ -92,8 +124,8 @@ static gp_status end_loan(const gp_queue *queue, loan *ending) {
     ending->queue = *queue;
     *pending.end = ending;
     pending.end = &ending->next;
-    pending.count++;
-    pending.bytes += ending->bytes;
+    pending.shared = pending.shares ? ending : NULL;
+    count_as_pending(ending);
     return GP_OK;
 }
 
@@ -109,6 +141,8 @@ PyObject *gp_buffer_lender(PyArrayObject *view) {
     const loan *borrowed = buffer_of(view)->loan;
     return borrowed == NULL ? NULL : borrowed->lender;
 }
+
+void gp_buffer_trust_lender(PyArrayObject *view) { buffer_of(view)->loan->is_trusted = true; }
 
 // Makes the queue wait for the readers, and forgets them.
 static gp_status follow_readers(buffer *b, const gp_queue *queue) {
@@ -167,6 +201,8 @@ int gp_buffer_lend(PyArrayObject *view, void *const *consumer, void **ours) {
 
 static gp_status give_back(buffer *b) {
     const gp_engine *engine = b->queue.engine;
+    // An earlier event would not come after these waits.
+    if (b->reader_count > 0 || b->published != NULL) pending.shared = NULL;
     GP_TRY(follow_readers(b, &b->queue));
     if (b->loan != NULL && b->published != NULL)
         GP_TRY(engine->streams->follow(&b->queue, NULL, false));

@@ -18,6 +18,10 @@ PyObject *gp_borrowed_gpu_view(int device, void *data, const gp_layout *layout, 
 // That lender, or NULL if the memory is ours. The reference is borrowed.
 PyObject *gp_buffer_lender(PyArrayObject *view);
 
+// Lets the lender go with the last view, and not when our work has finished. That needs no event,
+// but is safe only if its library reuses the memory in the order of the one stream that we use.
+void gp_buffer_trust_lender(PyArrayObject *view);
+
 // Orders the current stream after the buffer's conflicting uses, and records this one.
 int gp_buffer_use(PyArrayObject *view, bool writes);
 
@@ -25,6 +29,10 @@ int gp_buffer_use(PyArrayObject *view, bool writes);
 // NULL, that stream is made to wait for our work. Either way, `*ours` gets a stream that is ordered
 // after all our work on the buffer.
 int gp_buffer_lend(PyArrayObject *view, void *const *consumer, void **ours);
+
+// Between a call with true and one with false, the caller queues no work. So the loans that end
+// meanwhile on one stream can share an event.
+void gp_share_events(bool shares);
 
 // Drops the lenders whose memory we have finished with.
 int gp_return_borrowed(void);

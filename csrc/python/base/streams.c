@@ -6,6 +6,7 @@
 static const char *const names[] = {[GP_STREAM] = "gpuprim.stream", [GP_EVENT] = "gpuprim.event"};
 
 static PyObject *get_scoped_streams; // gives a tuple, innermost last
+static PyObject *set_scoped_streams, *reset_scoped_streams;
 
 gp_handle *gp_handle_in(PyObject *capsule, gp_handle_kind kind) {
     return PyCapsule_GetPointer(capsule, names[kind]);
@@ -47,7 +48,31 @@ PyObject *gp_new_handle(gp_handle_kind kind, const gp_queue *queue, gp_handle **
     return capsule;
 }
 
+PyObject *gp_enter_stream(const gp_queue *queue) {
+    gp_handle *h = NULL;
+    PyObject *stream = gp_new_handle(GP_STREAM, queue, &h);
+    if (stream == NULL) return NULL;
+    h->queue = *queue;
+    h->lender = Py_NewRef(Py_None); // so that it is not destroyed
+    return PyObject_CallFunction(set_scoped_streams, "((N))", stream);
+}
+
+int gp_leave_stream(PyObject *token) {
+    PyObject *earlier[3];
+    PyErr_Fetch(&earlier[0], &earlier[1], &earlier[2]);
+    const int status = gp_discard(PyObject_CallFunctionObjArgs(reset_scoped_streams, token, NULL));
+    Py_DECREF(token);
+    if (earlier[0] != NULL) PyErr_Restore(earlier[0], earlier[1], earlier[2]);
+    return status;
+}
+
 int gp_streams_init(PyObject *module) {
     get_scoped_streams = gp_add_context_variable(module, "scoped_streams");
-    return get_scoped_streams == NULL ? -1 : 0;
+    PyObject *variable =
+        get_scoped_streams == NULL ? NULL : PyObject_GetAttrString(module, "scoped_streams");
+    set_scoped_streams = variable == NULL ? NULL : PyObject_GetAttrString(variable, "set");
+    reset_scoped_streams =
+        set_scoped_streams == NULL ? NULL : PyObject_GetAttrString(variable, "reset");
+    Py_XDECREF(variable);
+    return reset_scoped_streams == NULL ? -1 : 0;
 }

@@ -28,6 +28,11 @@ PyObject *gp_current_stream(int device);
 
 void *gp_stream_handle(PyObject *stream);
 
+// Makes another library's stream the current one, until the token that this gives is passed to
+// gp_leave_stream. That takes over the reference, and keeps any exception.
+PyObject *gp_enter_stream(const gp_queue *queue);
+int gp_leave_stream(PyObject *token);
+
 // Other libraries write the legacy default stream as 1.
 static inline void *gp_plain_handle(void *handle) { return (uintptr_t)handle == 1 ? NULL : handle; }
 

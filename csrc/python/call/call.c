@@ -267,9 +267,11 @@ static void explain_fault(const gp_call *call) {
 int gp_call_release(gp_call *call) {
     explain_fault(call);
     PyMem_Free(call->simulated);
+    gp_share_events(true);
     int status = gp_array_release(&call->out) | gp_array_release(&call->temporary);
     for (int k = 0; k < GP_MOST_OPERANDS; k++) status |= gp_array_release(&call->in[k]);
     while (call->column_count > 0) status |= gp_array_release(&call->columns[--call->column_count]);
+    gp_share_events(false);
     PyMem_Free(call->columns);
     Py_CLEAR(call->results);
     Py_CLEAR(call->answer);
