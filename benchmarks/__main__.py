@@ -33,6 +33,7 @@ from benchmarks import (
     simulator_rows,
     sort_rows,
     statistics_rows,
+    torch_rows,
     unique_rows,
     window_rows,
 )
@@ -47,6 +48,7 @@ ROWS |= elementwise_rows.ROWS | shape_rows.ROWS | index_rows.ROWS | statistics_r
 ROWS |= long_sort_rows.ROWS | merge_rows.ROWS | quantile_rows.GPU_ROWS
 ROWS |= group_rows.GPU_ROWS | unique_rows.GPU_ROWS | join_rows.GPU_ROWS | ragged_rows.GPU_ROWS
 ROWS |= window_rows.GPU_ROWS
+ROWS |= torch_rows.ROWS
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ import gpuprim as gp
 os.environ["SCIPY_ARRAY_API"] = "1"
 
 pytest.register_assert_rewrite(
-    "clients", "paging", "products", "reference", "support", "twins", "windows"
+    "clients", "paging", "plain_torch", "products", "reference", "support", "twins", "windows"
 )
 
 

@@ -64,12 +64,18 @@ def test_an_unbuilt_checkout_says_what_to_run(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, engine):
+    if page.name == "pytorch.md":
+        pytest.importorskip("torch")
     run_examples(page.read_text().replace("```", ""), page.name)
 
 
 @pytest.mark.parametrize("module", ["dask", "torch"])
 def test_the_docstrings_of_an_extra(module):
-    names = {"da": pytest.importorskip("dask.array")} if module == "dask" else {}
+    names = (
+        {"da": pytest.importorskip("dask.array")}
+        if module == "dask"
+        else {"torch": pytest.importorskip("torch")}
+    )
     ours = names["gpd"] = pytest.importorskip(f"gpuprim.{module}")
     for name in ours.__all__:
         run_examples(

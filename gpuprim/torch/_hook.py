@@ -8,18 +8,11 @@ import itertools
 from typing import Any
 
 import numpy as np
+import torch
+import torch.distributed as dist
 
 import gpuprim as gp
-from gpuprim import _libraries
-
-_libraries.require("torch", "torch")
-
-import torch  # noqa: E402
-import torch.distributed as dist  # noqa: E402
-
-from gpuprim import _ddp  # noqa: E402
-
-__all__ = ["ThresholdHookState", "threshold_hook"]
+from gpuprim.torch import _ddp
 
 # Stored states must open in every later release, so a change needs a new number and a migration.
 _STATE_VERSION = 2

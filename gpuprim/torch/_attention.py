@@ -1,0 +1,223 @@
+"""paged_attention and write_kv_cache, which are for inference and have no gradients.
+
+A schema's argument is a number or a tensor, never both. So each scale is two arguments, of which
+the tensor counts if it is given. The dispatcher takes time over every argument up to the last that
+is not its default, so the rarest come last.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+import gpuprim as gp
+from gpuprim._array._pytorch import announce_write
+from gpuprim.torch._library import define, refuse_capture, run
+
+
+def paged_attention(
+    query: torch.Tensor,
+    key_cache: torch.Tensor,
+    value_cache: torch.Tensor,
+    block_tables: torch.Tensor,
+    seq_lens: torch.Tensor,
+    *,
+    query_offsets: torch.Tensor | None = None,
+    layout: str = "NHD",
+    scale: float | None = None,
+    alibi_slopes: torch.Tensor | None = None,
+    window: int | None = None,
+    softcap: float | None = None,
+    k_scale: torch.Tensor | float = 1.0,
+    v_scale: torch.Tensor | float = 1.0,
+    return_lse: bool = False,
+    check: bool = False,
+) -> Any:
+    """`gp.paged_attention` of tensors, which has no gradient.
+
+    It does not wait for the GPU, so a later call or wait of gpuprim's raises for a bad block or
+    length. With `check=True` it waits, and raises at once.
+
+    >>> keys = torch.zeros(1, 4, 1, 8)    # one block of four slots, with one head
+    >>> values = torch.arange(32.0).reshape(keys.shape)
+    >>> paged_attention(torch.ones(1, 1, 8), keys, values, torch.tensor([[0]]), torch.tensor([2]))
+    tensor([[[ 4.,  5.,  6.,  7.,  8.,  9., 10., 11.]]])
+    """
+    if torch.is_grad_enabled():
+        _refuse_gradients(
+            "paged_attention", query, key_cache, value_cache, alibi_slopes, k_scale, v_scale
+        )
+    arrays = query, key_cache, value_cache, block_tables, seq_lens
+    options = query_offsets, layout, scale, window, softcap, alibi_slopes
+    operator = _ATTEND_WITH_LSE if return_lse else _ATTEND
+    return operator(*arrays, *options, *_as_arguments(k_scale, v_scale), check)
+
+
+def write_kv_cache(
+    key: torch.Tensor,
+    value: torch.Tensor,
+    key_cache: torch.Tensor,
+    value_cache: torch.Tensor,
+    slot_mapping: torch.Tensor,
+    *,
+    layout: str = "NHD",
+    k_scale: torch.Tensor | float = 1.0,
+    v_scale: torch.Tensor | float = 1.0,
+    check: bool = False,
+) -> None:
+    """`gp.write_kv_cache` of tensors, which changes the caches in place and has no gradient.
+
+    It does not wait for the GPU, so a later call or wait of gpuprim's raises for a slot past the
+    end. With `check=True` it waits, and raises at once.
+
+    >>> keys, values, token = torch.zeros(3, 4, 1, 8), torch.zeros(3, 4, 1, 8), torch.ones(1, 1, 8)
+    >>> write_kv_cache(token, 2 * token, keys, values, torch.tensor([6]))
+    >>> values[1, :, 0, 0]
+    tensor([0., 0., 2., 0.])
+    """
+    if torch.is_grad_enabled():
+        _refuse_gradients("write_kv_cache", key, value, key_cache, value_cache, k_scale, v_scale)
+    arrays = key, value, key_cache, value_cache, slot_mapping
+    _WRITE(*arrays, layout, *_as_arguments(k_scale, v_scale), check)
+
+
+def _refuse_gradients(name: str, *operands: Any) -> None:
+    for operand in operands:
+        if isinstance(operand, torch.Tensor) and operand.requires_grad:
+            raise RuntimeError(
+                f"{name} has no gradient, but a tensor has requires_grad set: pass its .detach(), "
+                "or call under torch.no_grad()"
+            )
+
+
+def _as_arguments(k_scale: Any, v_scale: Any) -> tuple[Any, ...]:
+    """The two scales as numbers, and then as tensors."""
+    k_scales = v_scales = None
+    if isinstance(k_scale, torch.Tensor):
+        k_scale, k_scales = 1.0, k_scale
+    if isinstance(v_scale, torch.Tensor):
+        v_scale, v_scales = 1.0, v_scale
+    return k_scale, v_scale, k_scales, v_scales
+
+
+_SCALES = "float k_scale=1., float v_scale=1., Tensor? k_scales=None, Tensor? v_scales=None"
+
+# ---- Attention ----
+
+
+def _fake(query: Any, *_: Any) -> Any:
+    return torch.empty_like(query, memory_format=torch.contiguous_format)
+
+
+def _fake_with_lse(query: Any, *_: Any) -> tuple[Any, Any]:
+    return _fake(query), query.new_empty(query.shape[:2], dtype=torch.float32)
+
+
+def _attend_with_lse(*arrays: Any, lse: Any, **options: Any) -> None:
+    lse[...] = gp.paged_attention(*arrays, **options, return_lse=True)[1]
+
+
+def _kernel(
+    query: Any,
+    key_cache: Any,
+    value_cache: Any,
+    block_tables: Any,
+    seq_lens: Any,
+    query_offsets: Any = None,
+    layout: str = "NHD",
+    scale: float | None = None,
+    window: int | None = None,
+    softcap: float | None = None,
+    alibi_slopes: Any = None,
+    k_scale: float = 1.0,
+    v_scale: float = 1.0,
+    k_scales: Any = None,
+    v_scales: Any = None,
+    check: bool = False,
+    *,
+    lse: Any = None,
+) -> Any:
+    if check:
+        refuse_capture("paged_attention", query)
+    out = _fake(query)
+    options = {
+        "layout": layout,
+        "scale": scale,
+        "window": window,
+        "softcap": softcap,
+        "alibi_slopes": alibi_slopes,
+        "k_scale": k_scale if k_scales is None else k_scales,
+        "v_scale": v_scale if v_scales is None else v_scales,
+        "check": check,
+        "out": out,
+    }
+    if query_offsets is not None:
+        options["query_offsets"] = query_offsets
+    if lse is not None:
+        options["lse"] = lse
+    function = gp.paged_attention if lse is None else _attend_with_lse
+    run(function, query, key_cache, value_cache, block_tables, seq_lens, **options)
+    return out
+
+
+def _kernel_with_lse(query: Any, *rest: Any) -> tuple[Any, Any]:
+    lse = query.new_empty(query.shape[:2], dtype=torch.float32)
+    return _kernel(query, *rest, lse=lse), lse
+
+
+def _narrow_query(device: str, query: Any, *rest: Any) -> tuple[Any, ...]:
+    """Under autocast the query, and so the result, has its dtype, as in PyTorch's own attention."""
+    is_cast = query.is_floating_point() and query.dtype != torch.float64
+    return query.to(torch.get_autocast_dtype(device)) if is_cast else query, *rest
+
+
+_ARGUMENTS = (
+    "Tensor query, Tensor key_cache, Tensor value_cache, Tensor block_tables, Tensor seq_lens, "
+    'Tensor? query_offsets=None, str layout="NHD", float? scale=None, int? window=None, '
+    f"float? softcap=None, Tensor? alibi_slopes=None, {_SCALES}, bool check=False"
+)
+_ATTEND = define(f"paged_attention({_ARGUMENTS}) -> Tensor", _kernel, _fake, _narrow_query)
+_ATTEND_WITH_LSE = define(
+    f"paged_attention_with_lse({_ARGUMENTS}) -> (Tensor, Tensor)",
+    _kernel_with_lse,
+    _fake_with_lse,
+    _narrow_query,
+)
+
+# ---- Writing ----
+
+
+def _write_kernel(
+    key: Any,
+    value: Any,
+    key_cache: Any,
+    value_cache: Any,
+    slot_mapping: Any,
+    layout: str = "NHD",
+    k_scale: float = 1.0,
+    v_scale: float = 1.0,
+    k_scales: Any = None,
+    v_scales: Any = None,
+    check: bool = False,
+) -> None:
+    if check:
+        refuse_capture("write_kv_cache", key)
+    run(
+        gp.write_kv_cache,
+        *(key, value, key_cache, value_cache, slot_mapping),
+        layout=layout,
+        k_scale=k_scale if k_scales is None else k_scales,
+        v_scale=v_scale if v_scales is None else v_scales,
+        check=check,
+    )
+    announce_write(key_cache)
+    announce_write(value_cache)
+
+
+_WRITE = define(
+    "write_kv_cache(Tensor key, Tensor value, Tensor(a!) key_cache, Tensor(b!) value_cache, "
+    f'Tensor slot_mapping, str layout="NHD", {_SCALES}, bool check=False) -> ()',
+    _write_kernel,
+    lambda *_: None,
+)
