@@ -8,7 +8,14 @@ import torch
 
 import gpuprim as gp
 from gpuprim.torch._broadcast import gradient_for
-from gpuprim.torch._library import check_integers, define, differentiate, refuse_capture, run
+from gpuprim.torch._library import (
+    check_integers,
+    define,
+    differentiate,
+    refuse_capture,
+    refuse_tangents,
+    run,
+)
 
 
 def index_add(
@@ -23,6 +30,7 @@ def index_add(
     >>> index_add(torch.zeros(3), torch.tensor([0, 2, 0]), torch.tensor([1.0, 2.0, 4.0]))
     tensor([5., 0., 2.])
     """
+    refuse_tangents("index_add", x, source)
     return _INDEX_ADD(x, index, source, check)
 
 

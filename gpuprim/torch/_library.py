@@ -11,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
 import gpuprim as gp
 from gpuprim import _core
@@ -93,6 +94,15 @@ def refuse_capture(name: str, tensor: Any) -> None:
             f"{name} waits for the GPU to check its arguments, so it cannot be captured in a CUDA "
             "graph: pass check=False"
         )
+
+
+def refuse_tangents(name: str, *operands: Any) -> None:
+    """PyTorch would take a forward-mode derivative that is not registered to be zero."""
+    if torch.compiler.is_compiling():
+        return
+    for operand in operands:
+        if isinstance(operand, torch.Tensor) and unpack_dual(operand).tangent is not None:
+            raise NotImplementedError(f"{name} has no forward-mode derivative: use backward()")
 
 
 def is_inexact(dtype: Any) -> bool:

@@ -14,7 +14,14 @@ import torch
 import gpuprim as gp
 from gpuprim._array._operands import slice_along
 from gpuprim.torch._broadcast import gradient_for
-from gpuprim.torch._library import define, differentiate, is_inexact, run, to_float32
+from gpuprim.torch._library import (
+    define,
+    differentiate,
+    is_inexact,
+    refuse_tangents,
+    run,
+    to_float32,
+)
 
 
 def linear_recurrence(
@@ -36,6 +43,7 @@ def linear_recurrence(
     """
     if not isinstance(b, torch.Tensor):
         raise TypeError(f"b must be a tensor, not {type(b).__name__}")
+    refuse_tangents("linear_recurrence", a, b, initial)
     is_zero = isinstance(initial, (int, float)) and initial == 0
     first = None if is_zero else _as_tensor(initial, b, a)
     return _OPERATOR(_as_tensor(a, b, first), b, dim, first, reverse)

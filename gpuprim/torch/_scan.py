@@ -7,7 +7,14 @@ from typing import Any
 import torch
 
 import gpuprim as gp
-from gpuprim.torch._library import define, differentiate, dtype_of_sum, run, to_float32
+from gpuprim.torch._library import (
+    define,
+    differentiate,
+    dtype_of_sum,
+    refuse_tangents,
+    run,
+    to_float32,
+)
 
 
 def cumsum(x: torch.Tensor, dim: int) -> torch.Tensor:
@@ -19,6 +26,7 @@ def cumsum(x: torch.Tensor, dim: int) -> torch.Tensor:
     tensor([[1, 3],
             [3, 7]])
     """
+    refuse_tangents("cumsum", x)
     return _OPERATOR(x, dim)
 
 

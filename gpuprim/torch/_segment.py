@@ -17,6 +17,7 @@ from gpuprim.torch._library import (
     dtype_of_sum,
     is_inexact,
     refuse_capture,
+    refuse_tangents,
     run,
     to_float32,
 )
@@ -39,6 +40,7 @@ def segmented_reduce(
     >>> segmented_reduce(torch.tensor([1.0, 2.0, 3.0, 4.0]), torch.tensor([0, 1, 4]), "mean")
     tensor([1., 3.])
     """
+    refuse_tangents("segmented_reduce", x)
     return _OPERATOR(x, offsets, op, check)
 
 

@@ -196,6 +196,20 @@ def test_borrowed_and_lent_memory_comes_back():
 
 @pytest.mark.simulated
 @pytest.mark.gpu
+def test_every_operand_of_a_call_is_kept_until_its_work_is_done():
+    lenders = [with_interface(gp.full(1000, value, device="cuda")) for value in (1, 0, 5)]
+    for lender in lenders:
+        lender.witness = np.empty(0)
+    witnesses = [weakref.ref(lender.witness) for lender in lenders]
+    result = gp.clip(*lenders)
+    del lenders, lender
+    assert [witness() is None for witness in witnesses] == [False] * 3
+    assert (result.to_numpy() == 1).all()
+    assert [witness() is None for witness in witnesses] == [True] * 3
+
+
+@pytest.mark.simulated
+@pytest.mark.gpu
 def test_a_published_stream_lives_as_long_as_its_array():
     with gp.Stream(device="cuda"):
         resident = gp.ones(3, device="cuda")

@@ -268,6 +268,13 @@ def test_refusals(engine):
             call()
 
 
+@pytest.mark.parametrize("case", ["cumsum", "recurrence", "add", "index_add"])
+def test_forward_mode_is_refused_and_not_zero(case):
+    name, (x, *rest), _ = build(case, "cpu")
+    with pytest.raises(NotImplementedError, match=f"{name} has no forward-mode"):
+        torch.func.jvp(lambda x: getattr(gpt, name)(x, *rest), (x,), (x,))
+
+
 def test_the_hook_keeps_its_pickled_names():
     for stored in (gpt.ThresholdHookState, gpt.threshold_hook):
         assert f"cgpuprim.torch\n{stored.__name__}\n".encode() in pickle.dumps(stored, 0)
