@@ -202,10 +202,10 @@ def vecdot(a: ArrayLike, b: ArrayLike, out: Out, device: str | None, axis: int, 
 def matmul(a: ArrayLike, b: ArrayLike, out: Out, device: str | None, tf32: bool, /) -> Any: ...
 def use_cublas(path: str | None, /) -> None: ...
 def attention(
-    arrays: tuple[ArrayLike, ...],
+    arrays: tuple[ArrayLike | None, ...],
     out: Out,
     device: str | None,
-    options: tuple[str, float, float, bool],
+    options: tuple[str, Any, Any, bool],
     scale: float | None,
     window: int,
     softcap: float,
@@ -213,7 +213,7 @@ def attention(
     /,
 ) -> Any: ...
 def write_cache(
-    arrays: tuple[ArrayLike, ...], device: str | None, options: tuple[str, float, float, bool], /
+    arrays: tuple[ArrayLike, ...], device: str | None, options: tuple[str, Any, Any, bool], /
 ) -> None: ...
 def scan(
     name: Operator,

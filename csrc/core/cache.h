@@ -15,8 +15,17 @@ enum { GP_CHUNK_OF_CHANNELS = 16 }; // in bytes
 typedef struct gp_cache {
     char *data;
     int64_t block, head, slot, chunk, channel;
-    float scale; // a stored value times this is the real one
+    // A stored value times its head's scale is the real one. That is `scale` if `scales` is NULL,
+    // and otherwise a float32 from there, where heads are `scales_stride` bytes apart.
+    float scale;
+    const char *scales;
+    int64_t scales_stride;
 } gp_cache;
+
+GP_INLINE float gp_scale_of(const gp_cache *cache, int head) {
+    return cache->scales == NULL ? cache->scale
+                                 : *(const float *)(cache->scales + head * cache->scales_stride);
+}
 
 typedef struct gp_pages {
     gp_dtype dtype;
@@ -110,7 +119,7 @@ GP_INLINE void gp_write_channel(const gp_cache_write *w, int64_t token, int64_t 
         gp_write_float(cache->data +
                            gp_token_offset(cache, slot >> pages->page_bits, head, within) +
                            gp_channel_offset(cache, size, channel),
-                       pages->dtype, given[k] / cache->scale);
+                       pages->dtype, given[k] / gp_scale_of(cache, head));
     }
 }
 

@@ -7,7 +7,7 @@
 #include "runtime/progress.h"
 
 typedef struct gp_attention_job {
-    gp_attention whole; // all sequences; the task fills in `most_splits` and `partials`
+    gp_attention whole; // the task fills in the turn and the scratch memory
     gp_progress progress;
 } gp_attention_job;
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from support import assert_same_bits
 
+import gpuprim as gp
 from gpuprim.testing import assert_matches
 
 CACHE_LAYOUTS = ["NHD", "HND", "vllm"]
@@ -21,7 +23,7 @@ def lay_out(keys, values, layout):
 
 def attend(query, keys, values, scale=None, slopes=None, window=None, softcap=None):
     """One query of (heads, size) and tokens of (length, KV heads, size) give (result, lse)."""
-    query, keys, values = (x.astype(float) for x in (query, keys, values))
+    query, keys, values = (np.asarray(x, float) for x in (query, keys, values))
     if window:
         keys, values = keys[-window:], values[-window:]
     if len(keys) == 0:
@@ -42,7 +44,10 @@ def attend(query, keys, values, scale=None, slopes=None, window=None, softcap=No
 
 @dataclass
 class Batch:
-    """Unit-normal inputs. Unused slots hold NaN, as does block 0, which unused entries name."""
+    """Unit-normal inputs. Unused slots hold NaN, as does block 0, which unused entries name.
+
+    `new` has the new tokens of each sequence, for a call with offsets.
+    """
 
     lengths: list
     dtype: object = "f2"
@@ -51,6 +56,7 @@ class Batch:
     size: int = 64
     page: int = 16
     layout: str = "NHD"
+    new: list | None = None
 
     def __post_init__(self):
         rng = np.random.default_rng(sum(self.lengths))
@@ -63,7 +69,9 @@ class Batch:
             self.tables[sequence, : pages[sequence]] = [next(order) for _ in range(pages[sequence])]
             tokens = rng.standard_normal((2, length, *shape[3:]), "f4")
             self.rows[:, *self.places(sequence)] = tokens.astype(self.rows.dtype)
-        self.query = rng.standard_normal((len(pages), self.heads[0], self.size)).astype(self.dtype)
+        self.offsets = None if self.new is None else np.cumsum([0, *self.new], dtype=np.int32)
+        rows = len(pages) if self.new is None else sum(self.new)
+        self.query = rng.standard_normal((rows, self.heads[0], self.size)).astype(self.dtype)
 
     def places(self, sequence):
         positions = np.arange(self.lengths[sequence])
@@ -74,13 +82,14 @@ class Batch:
         return [self.query, *caches, self.tables, np.array(self.lengths, np.int32)]
 
     def expected(self, alibi_slopes=None, k_scale=1, v_scale=1, **options):
-        results = []
-        for sequence, query in enumerate(self.query):
-            keys, values = self.rows[:, *self.places(sequence)].astype(float)
+        results, queries = [], iter(self.query)
+        scales = np.array([np.broadcast_to(scale, self.heads[1]) for scale in (k_scale, v_scale)])
+        for sequence, length in enumerate(self.lengths):
+            tokens = self.rows[:, *self.places(sequence)].astype(float) * scales[:, None, :, None]
             slopes = alibi_slopes[sequence] if np.ndim(alibi_slopes) == 2 else alibi_slopes
-            results.append(
-                attend(query, keys * k_scale, values * v_scale, slopes=slopes, **options)
-            )
+            for later in reversed(range(1 if self.new is None else self.new[sequence])):
+                seen = tokens[:, : max(length - later, 0)]
+                results.append(attend(next(queries), *seen, slopes=slopes, **options))
         return [np.array(part) for part in zip(*results, strict=True)]
 
 
@@ -90,3 +99,18 @@ def assert_attention(got, wanted):
     tolerance = {"float32": 1e-5, "float16": 1e-3, "bfloat16": 8e-3}[got.dtype.name]
     assert np.isfinite(wanted).all()
     assert_matches(got, wanted, rtol=tolerance, atol=tolerance)
+
+
+def check_attention(batch, **options):
+    """Compares the result and the log-sum-exp with float64's, and device input with host input."""
+    arrays, given = batch.arrays(), {"query_offsets": batch.offsets, **options}
+    result, lse = gp.paged_attention(*arrays, layout=batch.layout, return_lse=True, **given)
+    assert (type(result), result.dtype, lse.dtype) == (np.ndarray, batch.query.dtype, "f4")
+    wanted, wanted_lse = batch.expected(**options)
+    assert_attention(result, wanted)
+    np.testing.assert_allclose(lse, wanted_lse, rtol=1e-5, atol=1e-5)
+    given = {name: gp.to_device(x) if isinstance(x, np.ndarray) else x for name, x in given.items()}
+    resident = gp.paged_attention(*map(gp.to_device, arrays), layout=batch.layout, **given)
+    assert resident.device == gp.get_device()
+    assert_same_bits(resident, result)
+    return result, lse

@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from paging import CACHE_LAYOUTS, Batch, assert_attention, attend, lay_out
+from paging import check_attention as check
 from samples import BFLOAT16, FLOAT8, LAYOUTS, sample
 from support import assert_same_bits, device_view, raises_by_the_next_wait
 
@@ -13,19 +14,6 @@ each_layout = pytest.mark.parametrize("layout", CACHE_LAYOUTS)
 
 QUERIES = [np.dtype("f2"), BFLOAT16, np.dtype("f4")]
 LENGTHS = [1, 0, 15, 16, 17, 70, 511, 512, 513, 1700]
-
-
-def check(batch, **options):
-    arrays = batch.arrays()
-    result, lse = gp.paged_attention(*arrays, layout=batch.layout, return_lse=True, **options)
-    assert (type(result), result.dtype, lse.dtype) == (np.ndarray, batch.query.dtype, "f4")
-    wanted, wanted_lse = batch.expected(**options)
-    assert_attention(result, wanted)
-    np.testing.assert_allclose(lse, wanted_lse, rtol=1e-5, atol=1e-5)
-    resident = gp.paged_attention(*map(gp.to_device, arrays), layout=batch.layout, **options)
-    assert resident.device == gp.get_device()
-    assert_same_bits(resident, result)
-    return result, lse
 
 
 @pytest.mark.simulated
@@ -71,6 +59,27 @@ def test_options(dtype, layout):
     check(batch, softcap=1.5)
     check(batch, alibi_slopes=np.outer(np.arange(len(LENGTHS)), slopes))
     check(batch, alibi_slopes=slopes, softcap=2, window=600, scale=0.2, k_scale=0.5, v_scale=0.25)
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_scales_may_be_arrays(dtype):
+    batch = Batch([70, 3], dtype, FLOAT8[0], size=32)
+    check(batch, k_scale=np.array([0.5, 1.25]), v_scale=np.array([0.25, 9, 0.75], "f4")[::2])
+    wanted, _ = check(batch, k_scale=0.7, v_scale=2)
+    for shape in [(), (1,), (2,)]:
+        scales = {"k_scale": gp.full(shape, 0.7, "f4"), "v_scale": gp.full(shape, 2)}
+        assert_same_bits(gp.paged_attention(*batch.arrays(), **scales), wanted)
+    with pytest.raises(ValueError, match=r"v_scale must be positive.*item 1 is -2"):
+        gp.paged_attention(*batch.arrays(), v_scale=gp.asarray([1.0, -2.0]), check=True)
+
+
+@pytest.mark.simulated
+def test_many_splits_and_many_sequences():
+    batch = Batch([9000, *[1, 0, 70] * 90], heads=(1, 1), size=8, page=64)
+    query, keys, values, tables, lengths = batch.arrays()
+    alone = gp.paged_attention(query[:1], keys, values, tables[:1], lengths[:1])
+    assert_same_bits(alone, check(batch)[0][:1])
 
 
 def test_an_empty_sequence_gives_zeros():
@@ -242,6 +251,10 @@ def changed(place, change):
         (list, {"scale": np.nan}, ValueError, "scale"),
         (list, {"scale": 1e30, "k_scale": 1e30}, ValueError, "scale"),
         (list, {"k_scale": 0}, ValueError, "k_scale"),
+        (list, {"k_scale": [1, np.inf]}, ValueError, "k_scale must be positive.*item 1 is inf"),
+        (list, {"v_scale": [1, 2, 3]}, ValueError, r"v_scale has shape \(3,\).*KV heads"),
+        (list, {"v_scale": [[1]]}, ValueError, "v_scale has shape"),
+        (list, {"k_scale": [1j]}, TypeError, "k_scale must be real"),
         (list, {"alibi_slopes": [1, 2]}, ValueError, "alibi_slopes"),
         (list, {"alibi_slopes": [1j] * 8}, TypeError, "alibi_slopes"),
         (list, {"out": np.empty((2, 8))}, ValueError, "out has shape"),

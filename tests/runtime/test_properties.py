@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from paging import CACHE_LAYOUTS, Batch, assert_attention
+from paging import CACHE_LAYOUTS, Batch, assert_attention, check_attention
 from products import assert_product
 from reference import UFUNCS, assert_close, expect
 from samples import (
@@ -230,19 +230,42 @@ def test_the_threshold_codec(residual, threshold):
     assert_matches(residual, (before - sent).astype(residual.dtype), rtol=0)
 
 
+ATTENTION_SHAPES = {
+    "dtype": st.sampled_from(FLOATS[:3]),
+    "cache_dtype": st.sampled_from([None, *FLOAT8]),
+    "heads": st.sampled_from([(1, 1), (6, 2), (11, 1)]),
+    "size": st.sampled_from([16, 48, 128, 144]),
+    "page": st.sampled_from([8, 16, 32]),
+    "layout": st.sampled_from(CACHE_LAYOUTS),
+}
+
+
 @given(
     st.builds(
         Batch,
         lengths=st.lists(st.integers(0, 40) | st.integers(0, 1200), min_size=1, max_size=3),
-        dtype=st.sampled_from(FLOATS[:3]),
-        cache_dtype=st.sampled_from([None, *FLOAT8]),
-        heads=st.sampled_from([(1, 1), (6, 2), (11, 1)]),
-        size=st.sampled_from([16, 48, 128, 144]),
-        page=st.sampled_from([8, 16, 32]),
-        layout=st.sampled_from(CACHE_LAYOUTS),
+        **ATTENTION_SHAPES,
     ),
     st.none() | st.integers(1, 700),
 )
 def test_attention(batch, window):
     result = gp.paged_attention(*batch.arrays(), layout=batch.layout, window=window)
     assert_attention(result, batch.expected(window=window)[0])
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 40) | st.integers(0, 900), st.integers(0, 9)), max_size=3),
+    st.integers(1, 70),
+    st.fixed_dictionaries(ATTENTION_SHAPES),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "window": st.integers(1, 700),
+            "softcap": st.floats(1, 50),
+            "v_scale": st.floats(0.25, 1),
+        },
+    ),
+)
+def test_attention_with_offsets(others, prompt, shape, options):
+    old, new = zip(*others, (0, prompt), strict=True)
+    check_attention(Batch(np.add(old, new).tolist(), new=new, **shape), **options)

@@ -106,14 +106,20 @@ int gp_raise_gpu_error(void) {
     case GP_BAD_LENGTH:
         return GP_RAISE(PyExc_IndexError,
                         "an earlier paged_attention on the GPU had %lld%s in seq_lens, which "
-                        "block_tables does not cover, so that sequence's result is NaN",
+                        "block_tables does not cover or the new tokens exceed, so that sequence's "
+                        "result is NaN",
                         value, beyond);
     case GP_BAD_BLOCK:
         return GP_RAISE(
             PyExc_IndexError,
             "an earlier paged_attention on the GPU had %lld%s in block_tables, which is "
-            "no block of the cache, so that sequence's result is NaN",
+            "no block of the cache, so the result is NaN for the tokens that see it",
             value, beyond);
+    case GP_DOES_NOT_FIT + 1: // TEMPORARY
+        return GP_RAISE(PyExc_ValueError,
+                        "query_offsets must rise from 0 to the query's rows, but in an earlier "
+                        "paged_attention on the GPU query_offsets[%lld] did not, so the result is NaN",
+                        value);
     case GP_BAD_CODE:
         return GP_RAISE(PyExc_IndexError,
                         "a group_reduce on the GPU had the key %lld%s, which is no code "

@@ -6,14 +6,26 @@
 #include "python/base/devices.h"
 #include "python/call/transfer.h"
 
-enum { MOST_PAGE = 256, HEAD_GRAIN = 8, MOST_HEADS = 1 << 16 };
+enum { MOST_PAGE = 256, HEAD_GRAIN = 8, MOST_HEADS = 1 << 16, MOST_OPTIONAL = 4 };
 
-int gp_parse_cache_options(PyObject *tuple, gp_cache_options *options) {
+int gp_add_optional(gp_call *call, PyObject *object, gp_array **array) {
+    *array = NULL;
+    if (object == NULL || object == Py_None) return 0;
+    if (call->column_count == 0) GP_CHECK(gp_call_reserve_columns(call, MOST_OPTIONAL));
+    *array = &call->columns[call->column_count];
+    return gp_call_add_column(call, object);
+}
+
+int gp_parse_cache_options(gp_call *call, PyObject *tuple, gp_cache_options *options) {
     static const char *const names[] = {[GP_NHD] = "NHD", [GP_HND] = "HND", [GP_VLLM] = "vllm"};
-    PyObject *name = NULL;
-    if (!PyArg_ParseTuple(tuple, "Offp", &name, &options->key_scale, &options->value_scale,
-                          &options->checks))
+    PyObject *name = NULL, *scales[2] = {NULL};
+    if (!PyArg_ParseTuple(tuple, "OOOp", &name, &scales[0], &scales[1], &options->checks))
         return -1;
+    for (int k = 0; k < 2; k++) {
+        const bool is_number = PyFloat_Check(scales[k]);
+        options->scales[k].number = is_number ? (float)PyFloat_AsDouble(scales[k]) : 1;
+        GP_CHECK(gp_add_optional(call, is_number ? NULL : scales[k], &options->scales[k].array));
+    }
     for (options->layout = GP_NHD; PyUnicode_Check(name) && options->layout <= GP_VLLM;
          options->layout++)
         if (PyUnicode_CompareWithASCIIString(name, names[options->layout]) == 0) return 0;
@@ -67,6 +79,48 @@ int gp_read_integers(const gp_array *array, gp_array *copy, gp_integers *table) 
     return gp_bring_integers(copy, GP_CPU, table);
 }
 
+int gp_bring_floats(gp_array *array, const char *role, int device) {
+    if (gp_dtype_kind(array->dtype) != 'f' && !gp_dtype_is_integer(array->dtype))
+        return GP_RAISE(PyExc_TypeError, "%s must be real numbers, not %S", role,
+                        PyArray_DESCR(array->view));
+    if (device >= 0 && array->place == GP_HOST)
+        GP_CHECK(gp_array_replace(array, gp_upload_inline(array->object, device)));
+    return gp_array_bring_as(array, device, GP_F32);
+}
+
+static int check_scale_values(const gp_array *array, const char *role, gp_array *copy) {
+    GP_CHECK(gp_array_take(Py_NewRef(array->object), copy));
+    GP_CHECK(gp_bring_floats(copy, role, GP_CPU));
+    const gp_vectors scales = gp_vectors_of(copy);
+    for (npy_intp k = 0; k < PyArray_SIZE(copy->view); k++) {
+        const float scale = *(const float *)gp_vector_at(&scales, k, 0, 0);
+        if (isnormal(scale) && scale > 0) continue;
+        char text[32];
+        (void)snprintf(text, sizeof text, "%g", scale);
+        return GP_RAISE(PyExc_ValueError,
+                        "%s must be positive numbers that float32 can hold, but item %zd is %s",
+                        role, k, text);
+    }
+    return 0;
+}
+
+int gp_bring_scales(const gp_cache_options *options, int heads, int device) {
+    for (int k = 0; k < 2; k++) {
+        gp_array *array = options->scales[k].array;
+        const char *role = k == 0 ? "k_scale" : "v_scale";
+        if (array == NULL) continue;
+        if (PyArray_SIZE(array->view) != 1 || PyArray_NDIM(array->view) > 1)
+            GP_CHECK(gp_check_shape(array, role, "(), (1,) or (KV heads,)", 1, (npy_intp[]){heads}));
+        if (options->checks || array->place < 0) {
+            gp_array copy = {0};
+            const int status = check_scale_values(array, role, &copy);
+            GP_CHECK(gp_array_release(&copy) | status);
+        }
+        GP_CHECK(gp_bring_floats(array, role, device));
+    }
+    return 0;
+}
+
 gp_vectors gp_vectors_of(const gp_array *array) {
     int64_t strides[3] = {0};
     for (int dim = 0; dim < PyArray_NDIM(array->view); dim++)
@@ -103,14 +157,17 @@ static int check_sizes(gp_cache_layout layout, npy_intp heads, npy_intp page, np
                     least, most, page, layouts[layout].meaning);
 }
 
-static gp_cache cache_of(const gp_array *array, const struct axes *axes, int chunk, float scale) {
+static gp_cache cache_of(const gp_array *array, const struct axes *axes, int chunk,
+                         const gp_cache_scale *scale) {
     const npy_intp *s = PyArray_STRIDES(array->view);
-    char *data = PyArray_DATA(array->view);
-    if (PyArray_NDIM(array->view) == 5)
-        return (gp_cache){data, s[0], s[1], s[3], s[2], s[4], scale};
-    return (gp_cache){
-        data, s[0], s[axes->head], s[axes->slot], s[axes->channel] * chunk, s[axes->channel],
-        scale};
+    gp_cache cache = {PyArray_DATA(array->view), s[0], s[axes->head], s[axes->slot],
+                      s[axes->channel] * chunk, s[axes->channel], .scale = scale->number};
+    if (PyArray_NDIM(array->view) == 5) cache.chunk = s[2], cache.channel = s[4];
+    if (scale->array == NULL) return cache;
+    PyArrayObject *scales = scale->array->view;
+    cache.scales = PyArray_DATA(scales);
+    cache.scales_stride = PyArray_SIZE(scales) > 1 ? PyArray_STRIDE(scales, 0) : 0;
+    return cache;
 }
 
 int gp_describe_pages(const gp_array caches[2], const gp_cache_options *options, gp_pages *pages) {
@@ -135,7 +192,7 @@ int gp_describe_pages(const gp_array caches[2], const gp_cache_options *options,
                         (int)size,
                         gp_ceil_log2(page),
                         shape[0],
-                        cache_of(keys, axes, chunk, options->key_scale),
-                        cache_of(values, axes, chunk, options->value_scale)};
+                        cache_of(keys, axes, chunk, &options->scales[0]),
+                        cache_of(values, axes, chunk, &options->scales[1])};
     return 0;
 }

@@ -8,14 +8,31 @@
 
 typedef enum gp_cache_layout { GP_NHD, GP_HND, GP_VLLM } gp_cache_layout;
 
+// `k_scale` or `v_scale`. An array is a column of the call, and its `number` is then 1.
+typedef struct gp_cache_scale {
+    float number;
+    gp_array *array; // or NULL
+} gp_cache_scale;
+
 typedef struct gp_cache_options {
     gp_cache_layout layout;
-    float key_scale, value_scale;
+    gp_cache_scale scales[2]; // of the keys and of the values
     int checks;
 } gp_cache_options;
 
-// Reads the tuple (layout, k_scale, v_scale, check).
-int gp_parse_cache_options(PyObject *tuple, gp_cache_options *options);
+// Unless `object` is NULL or None, adds it to the call's columns and points `array` there. A call
+// takes up to four arrays in this way.
+int gp_add_optional(gp_call *call, PyObject *object, gp_array **array);
+
+// Reads the tuple (layout, k_scale, v_scale, check), for a call that is open.
+int gp_parse_cache_options(gp_call *call, PyObject *tuple, gp_cache_options *options);
+
+// Checks scales that are arrays, and brings them to the device. The values of one that is on a GPU
+// are checked only with `checks`.
+int gp_bring_scales(const gp_cache_options *options, int heads, int device);
+
+// Brings real numbers to the device as float32. `role` names them in the TypeError.
+int gp_bring_floats(gp_array *array, const char *role, int device);
 
 // Checks the caches of keys and of values, and describes their current layout in `pages`.
 int gp_describe_pages(const gp_array caches[2], const gp_cache_options *options, gp_pages *pages);

@@ -75,14 +75,15 @@ static int run_write(gp_call *call, PyObject *const *args, gp_array originals[AR
     if (!PyArg_UnpackTuple(args[GIVEN], "write_cache", ARRAYS, ARRAYS, &given[KEY], &given[VALUE],
                            &given[SLOTS], &given[KEY_CACHE], &given[VALUE_CACHE]))
         return -1;
-    GP_CHECK(gp_parse_cache_options(args[OPTIONS], &options));
     GP_CHECK(gp_call_open(call, given, KEY_CACHE, Py_None));
     GP_CHECK(gp_call_add_changed(call, given[KEY_CACHE], "key_cache"));
     GP_CHECK(gp_call_add_changed(call, given[VALUE_CACHE], "value_cache"));
+    GP_CHECK(gp_parse_cache_options(call, args[OPTIONS], &options));
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], false));
     GP_CHECK(check(call, &options, &w));
     // The tokens go to the cache, never the other way, and both engines write the same bits.
     GP_CHECK(gp_queue_at(call->in[KEY_CACHE].place, &call->queue));
+    GP_CHECK(gp_bring_scales(&options, w.pages.heads, call->queue.device));
     return w.tokens == 0 ? 0 : write_tokens(call, &options, &w, originals);
 }
 
