@@ -76,7 +76,9 @@ class Case:
 
     def check(self, result: Any, work: str) -> None:
         """The last head of the last sequence, for its first, middle and last new token."""
-        keys, values = (t[-1, :, -1].astype(self.dtype).to_numpy().astype(float) for t in self.tokens)
+        keys, values = (
+            t[-1, :, -1].astype(self.dtype).to_numpy().astype(float) for t in self.tokens
+        )
         for later in {0, self.new // 2, self.new - 1}:
             seen = self.length - later
             query, got = (x[-1 - later, -1].to_numpy().astype(float) for x in (self.query, result))
@@ -97,7 +99,9 @@ class Case:
         dense = [array.transpose(1, 2).contiguous() for array in arrays]
         masks: list[dict[str, Any]] = [{"is_causal": self.new > 1}]
         if 1 < self.new < self.length:
-            seen = torch.ones(self.new, self.length, device=query.device).tril(self.length - self.new)
+            seen = torch.ones(self.new, self.length, device=query.device).tril(
+                self.length - self.new
+            )
             lower_right = bias.causal_lower_right(self.new, self.length)
             masks = [{"attn_mask": mask} for mask in (lower_right, seen.log().to(query.dtype))]
         for (name, backend), mask in itertools.product(BACKENDS.items(), masks):
@@ -125,7 +129,9 @@ def decoding(sequences: int, length: int, layout: str = "NHD", dtype: Any = "f2"
     work = f"paged_attention, {sequences} x {length:,}, {layout}, {case.dtype}"
     if (layout, case.dtype) == ("NHD", "f2"):
         dense = case.dense_times(queued_time)
-        return Result(work, queued_time(case.call), [Goal("dense cuDNN", dense["cuDNN"], 0.97)], dense)
+        return Result(
+            work, queued_time(case.call), [Goal("dense cuDNN", dense["cuDNN"], 0.97)], dense
+        )
     rate = peers.bandwidth(writes=False)
     return Result(work, queued_time(case.call), [Goal("ceiling", rate and case.bytes / rate, 0.7)])
 

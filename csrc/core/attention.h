@@ -53,7 +53,7 @@ typedef struct gp_attention {
     float *partials;       // [sequence of the turn][query head][new token][split]
     int64_t *plan;         // on a GPU, room for gp_plan_words()
     int64_t *errors;       // on a GPU, the error word
-    int few, tune; // TEMPORARY
+    int few, tune;         // TEMPORARY
 } gp_attention;
 
 GP_INLINE int64_t gp_plan_words(int64_t sequences) { return 3 * (sequences + 2); }

@@ -1,6 +1,6 @@
-// Paged attention (see core/attention.h). Without offsets, one parallel loop makes the partials, with
-// a task for each split and KV head, and a second merges them. With offsets a task takes a few rows
-// through all of their splits, and merges as it goes.
+// Paged attention (see core/attention.h). Without offsets, one parallel loop makes the partials,
+// with a task for each split and KV head, and a second merges them. With offsets a task takes a few
+// rows through all of their splits, and merges as it goes.
 #include "core/attention.h"
 #include "cpu/internal.h"
 #include "cpu/lanes.h"

@@ -25,7 +25,9 @@ cudaError_t gp_kernel_attention(const gp_attention *attention, cudaStream_t stre
         if (cudaError_t error =
                 (prefills_on_cores ? prefill_on_tensor_cores : prefill_plainly)(a, stream))
             return error;
-    } else if (a.tune & 1 ? false : a.tune & 2 ? true : a.count * a.most_partials * a.pages.heads > kMostUnplannedBlocks) {
+    } else if (a.tune & 1   ? false
+               : a.tune & 2 ? true
+                            : a.count * a.most_partials * a.pages.heads > kMostUnplannedBlocks) {
         if (cudaError_t error = make_plan(a, 1, stream)) return error;
     } else {
         a.plan = nullptr;

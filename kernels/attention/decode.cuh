@@ -30,7 +30,8 @@ struct Split {
 
     // Turns N scaled dot products into scores. The k-th has slope(k), and is of token(k).
     template <int N, class Slope, class Token>
-    __device__ __forceinline__ void score(const gp_attention &a, float (&x)[N], Slope slope, Token token) const {
+    __device__ __forceinline__ void score(const gp_attention &a, float (&x)[N], Slope slope,
+                                          Token token) const {
         if (a.softcap > 0 || a.slopes.data != nullptr) {
 #pragma unroll
             for (int k = 0; k < N; k++) x[k] = gp_score(&a, x[k], slope(k), oldest - token(k));

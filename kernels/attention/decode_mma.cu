@@ -49,14 +49,16 @@ template <gp_dtype Dtype, int Channels> struct Keys {
         return (n / (kEach / 4) * 4 + lane.t) * kEach + n % (kEach / 4) * 4;
     }
 
-    __device__ __forceinline__ void fetch(const gp_pages &pages, const Split &split, const int64_t *offsets, Lane lane, int first) {
+    __device__ __forceinline__ void fetch(const gp_pages &pages, const Split &split,
+                                          const int64_t *offsets, Lane lane, int first) {
 #pragma unroll
         for (int k = 0; k < 2; k++) {
             const int64_t offset = offsets[first + lane.token() + 2 * k];
 #pragma unroll
             for (int n = 0; n < Channels / kEach / 4; n++)
                 if ((4 * n + lane.t) * kEach < pages.head_size)
-                    load(words[k][n], pages.keys.data + lane.t * pages.keys.chunk + offset + 4 * n * pages.keys.chunk);
+                    load(words[k][n], pages.keys.data + lane.t * pages.keys.chunk + offset +
+                                          4 * n * pages.keys.chunk);
         }
     }
 
@@ -78,14 +80,16 @@ template <gp_dtype Dtype, int Channels> struct ValueRows {
         return (n / (kEach / 2) * 8 + lane.g) * kEach + n % (kEach / 2) * 2 + row;
     }
 
-    __device__ __forceinline__ void fetch(const gp_pages &pages, const Split &split, const int64_t *offsets, Lane lane, int first) {
+    __device__ __forceinline__ void fetch(const gp_pages &pages, const Split &split,
+                                          const int64_t *offsets, Lane lane, int first) {
 #pragma unroll
         for (int k = 0; k < 4; k++) {
             const int64_t offset = offsets[first + 4 * lane.t + k];
 #pragma unroll
             for (int n = 0; n < Channels / kEach / 8; n++)
                 if ((8 * n + lane.g) * kEach < pages.head_size)
-                    load(words[k][n], pages.values.data + offset + (8 * n + lane.g) * GP_CHUNK_OF_CHANNELS);
+                    load(words[k][n],
+                         pages.values.data + offset + (8 * n + lane.g) * GP_CHUNK_OF_CHANNELS);
         }
     }
 
@@ -106,13 +110,15 @@ template <gp_dtype Dtype, int Channels> struct ValueColumns {
 
     static __device__ int channel(Lane lane, int n, int row) { return 16 * n + 8 * row + lane.g; }
 
-    __device__ __forceinline__ void fetch(const gp_pages &pages, const Split &split, const int64_t *offsets, Lane lane, int first) {
+    __device__ __forceinline__ void fetch(const gp_pages &pages, const Split &split,
+                                          const int64_t *offsets, Lane lane, int first) {
         const int token = first + 4 * lane.t;
         const int64_t offset = offsets[token];
 #pragma unroll
         for (int n = 0; n < Channels / 8; n++)
             if (8 * n < pages.head_size)
-                load(words[n], pages.values.data + lane.g * pages.values.channel + offset + 8 * n * pages.values.channel);
+                load(words[n], pages.values.data + lane.g * pages.values.channel + offset +
+                                   8 * n * pages.values.channel);
 #pragma unroll
         for (int k = 0; k < 2; k++)
             masks[k] = (split.counts(token + 2 * k) ? 0xffffU : 0) |
@@ -140,7 +146,8 @@ template <gp_dtype Dtype, int Channels, class Values> struct TensorWarp {
 #pragma unroll
         for (int n = 0; n < kProducts; n++)
             if (lane.g < split.heads && OwnKeys::channel(lane, n) < a.pages.head_size)
-                queries[n] = *reinterpret_cast<const uint2 *>(query + 2 * OwnKeys::channel(lane, n));
+                queries[n] =
+                    *reinterpret_cast<const uint2 *>(query + 2 * OwnKeys::channel(lane, n));
 #pragma unroll
         for (int h = 0; h < 2; h++)
             scales[h] = gp_dot_scale(&a, split.kv_head), slopes[h] = split.slope(a, 2 * lane.t + h);
@@ -153,7 +160,8 @@ template <gp_dtype Dtype, int Channels, class Values> struct TensorWarp {
 #pragma unroll
         for (const uint2 &query : queries) {
             const float2 x = floats_of(query.x, true), y = floats_of(query.y, true);
-            largest = fmaxf(largest, fmaxf(fmaxf(fabsf(x.x), fabsf(x.y)), fmaxf(fabsf(y.x), fabsf(y.y))));
+            largest =
+                fmaxf(largest, fmaxf(fmaxf(fabsf(x.x), fabsf(x.y)), fmaxf(fabsf(y.x), fabsf(y.y))));
         }
         largest = warp_all(largest, 1, 4, Larger());
         const float power = gp_f32_of_bits((max(gp_f32_bits(largest) >> 23, 16U) - 15) << 23);
@@ -195,8 +203,9 @@ template <gp_dtype Dtype, int Channels, class Values> struct TensorWarp {
             if (next < end) keys.fetch(a.pages, split, s.offsets[kKeys], lane, next);
 #pragma unroll
             for (int k = 0; k < 4; k++) scores[k] = (scores[k] + others[k]) * scales[k % 2];
-            split.score(a, scores, [&](int k) { return slopes[k % 2]; },
-                        [&](int k) { return first + lane.token() + k / 2 * 2; });
+            split.score(
+                a, scores, [&](int k) { return slopes[k % 2]; },
+                [&](int k) { return first + lane.token() + k / 2 * 2; });
 #pragma unroll
             for (int h = 0; h < 2; h++) {
                 float &x = scores[h], &y = scores[h + 2];

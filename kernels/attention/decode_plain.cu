@@ -51,7 +51,8 @@ template <gp_dtype Dtype, int Channels> struct PlainWarp {
         return terms[0];
     }
 
-    __device__ __forceinline__ void run(const gp_attention &a, const Split &split, SplitMemory<kHeads, Channels> &s) const {
+    __device__ __forceinline__ void run(const gp_attention &a, const Split &split,
+                                        SplitMemory<kHeads, Channels> &s) const {
         const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
         float queries[kHeads][kEach];
 #pragma unroll
@@ -73,10 +74,10 @@ template <gp_dtype Dtype, int Channels> struct PlainWarp {
             for (int k = 0; k < kEach; k++)
 #pragma unroll
                 for (int n = 0; n < kWarp; n++)
-                    dots[n] =
-                        fmaf(keys[n / kHeads][k], queries[n % kHeads][k], dots[n]);
+                    dots[n] = fmaf(keys[n / kHeads][k], queries[n % kHeads][k], dots[n]);
             float scores[] = {own_sum(dots) * scale};
-            split.score(a, scores, [&](int) { return slope; }, [&](int) { return first + lane / kHeads; });
+            split.score(
+                a, scores, [&](int) { return slope; }, [&](int) { return first + lane / kHeads; });
             const float score = scores[0];
             const float most = fmaxf(largest, warp_all(score, kHeads, kWarp, Larger()));
             const float factor = expf(largest - gp_baseline(most));

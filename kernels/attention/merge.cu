@@ -31,7 +31,8 @@ __device__ __forceinline__ State merge_run(const float *partials, int count, int
                                            int channel) {
     const int own = threadIdx.x % kRun;
     float2 header = {-INFINITY, 0};
-    if (own < count) header = *reinterpret_cast<const float2 *>(partials + own * pitch + GP_LARGEST);
+    if (own < count)
+        header = *reinterpret_cast<const float2 *>(partials + own * pitch + GP_LARGEST);
     float4 xs[kRun] = {};
 #pragma unroll
     for (int k = 0; k < kRun; k++)
@@ -62,8 +63,9 @@ __device__ __forceinline__ void merge_slab(const gp_attention &a, Item item, int
     for (int64_t first = 0; first < reach.splits; first += warps * kRun) {
         const int left = gp_min(reach.splits - first, warps * kRun);
         if (warp * kRun < left) {
-            const State run = merge_run(partials + (first + warp * kRun) * pitch, left - warp * kRun,
-                                        pitch, min(channel, a.pages.head_size - 4));
+            const State run =
+                merge_run(partials + (first + warp * kRun) * pitch, left - warp * kRun, pitch,
+                          min(channel, a.pages.head_size - 4));
             if (lane == 0) headers[warp] = {run.largest, run.total};
             sums[warp][lane] = run.weighted;
         }

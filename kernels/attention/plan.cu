@@ -19,7 +19,8 @@ __device__ __forceinline__ bool refuse_bad_offsets(const gp_attention &a) {
         if ((is_bad = gp_is_bad_offset(&a, k))) gp_record_error(a.errors, GP_BAD_QUERY_OFFSET, k);
     if (!__syncthreads_or(is_bad)) return false;
     const int heads = gp_query_heads(&a);
-    for (int64_t k = threadIdx.x / kWarp; k < a.rows * heads && a.first == 0; k += kThreads / kWarp) {
+    for (int64_t k = threadIdx.x / kWarp; k < a.rows * heads && a.first == 0;
+         k += kThreads / kWarp) {
         for (int channel = threadIdx.x % kWarp; channel < a.pages.head_size; channel += kWarp)
             gp_write_float(gp_vector_at(&a.out, k / heads, k % heads, channel), a.out.dtype, NAN);
         if (threadIdx.x % kWarp == 0) gp_write_lse(&a, k / heads, k % heads, NAN, NAN);

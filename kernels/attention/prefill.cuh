@@ -43,7 +43,8 @@ struct QueryTile {
         splits = reach.splits, split = unsigned(item.number) % splits;
         // Later tiles see more keys, so they start first.
         const int64_t queries = reach.tokens * a.group;
-        const int64_t before = ((queries - 1) / tile_rows - unsigned(item.number) / splits) * tile_rows;
+        const int64_t before =
+            ((queries - 1) / tile_rows - unsigned(item.number) / splits) * tile_rows;
         token = before / a.group, skipped = before - int64_t(token) * a.group;
         row = reach.row + token, position = reach.end - reach.tokens + token;
         count = gp_min(queries - before, tile_rows);
@@ -71,9 +72,9 @@ struct OwnToken {
     __device__ OwnToken(const gp_attention &a, const QueryTile &tile, int position) {
         position = max(min(position, tile.end - 1), tile.first);
         slot = position & ((1 << a.pages.page_bits) - 1);
-        const int *entry = reinterpret_cast<const int *>(
-            a.blocks.data + tile.sequence * a.blocks.row +
-            (position >> a.pages.page_bits) * a.blocks.column);
+        const int *entry =
+            reinterpret_cast<const int *>(a.blocks.data + tile.sequence * a.blocks.row +
+                                          (position >> a.pages.page_bits) * a.blocks.column);
         low = entry[0];
         if (a.blocks.is_wide) high = entry[1];
     }
@@ -144,7 +145,8 @@ template <class Math> class Prefill {
         for (int r = 0; r < kOwnRows; r++) scores.each(r, [&](float &x, int) { x *= outer; });
 
         const int window = a.window;
-        const bool all_count = step + kStep - 1 <= tile.position && tile.last_position - step < window;
+        const bool all_count =
+            step + kStep - 1 <= tile.position && tile.last_position - step < window;
         if (all_count && a.slopes.data == nullptr) return;
 #pragma unroll
         for (int r = 0; r < kOwnRows; r++) {
@@ -204,7 +206,8 @@ template <class Math> class Prefill {
                     if (8 * n < a.pages.head_size)
                         Math::store(a.out, out, 8 * n, weighted.at(r, n, 0) * factor,
                                     weighted.at(r, n, 1) * factor);
-                if (channel == 0) gp_write_lse(&a, tile.row + token, head, largest[r] * kLn2, total);
+                if (channel == 0)
+                    gp_write_lse(&a, tile.row + token, head, largest[r] * kLn2, total);
             } else {
                 float *partial = gp_partial_at(&a, tile.sequence, head,
                                                (tile.token + token) * tile.splits + tile.split);
@@ -213,7 +216,8 @@ template <class Math> class Prefill {
                     if (8 * n < a.pages.head_size)
                         *reinterpret_cast<float2 *>(partial + GP_WEIGHTED + 8 * n + channel) = {
                             weighted.at(r, n, 0), weighted.at(r, n, 1)};
-                if (channel == 0) partial[GP_LARGEST] = largest[r] * kLn2, partial[GP_TOTAL] = total;
+                if (channel == 0)
+                    partial[GP_LARGEST] = largest[r] * kLn2, partial[GP_TOTAL] = total;
             }
         }
     }
@@ -271,7 +275,8 @@ __global__ void __launch_bounds__(Prefill<Math>::kThreads, Math::kResident)
         extern __shared__ uint4 tiles[];
         // No load touches the channels past the head size, which must count as zeros.
         if (a.pages.head_size < Math::kChannels) {
-            for (int k = threadIdx.x; k < Prefill<Math>::kSharedBytes / sizeof *tiles; k += blockDim.x)
+            for (int k = threadIdx.x; k < Prefill<Math>::kSharedBytes / sizeof *tiles;
+                 k += blockDim.x)
                 tiles[k] = {};
             __syncthreads();
         }

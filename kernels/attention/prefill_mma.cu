@@ -17,7 +17,11 @@ template <bool IsBf16, int Channels, bool Copies, int V = 0> struct TensorMath {
     // Each key that a warp reads from shared memory serves two bands of queries, if their sums fit
     // in its registers.
     static constexpr int kChannels = Channels, kBands = Channels > 128 || V == 1 || V == 3 ? 1 : 2;
-    static constexpr int kWarps = V == 3 ? 8 : 4, kStep = V == 1 || V == 3 ? 64 : V == 2 ? 32 : 32 * kBands, kResident = V == 1 ? 3 : 2;
+    static constexpr int kWarps = V == 3 ? 8 : 4,
+                         kStep = V == 1 || V == 3 ? 64
+                                 : V == 2         ? 32
+                                                  : 32 * kBands,
+                         kResident = V == 1 ? 3 : 2;
     static constexpr int kWarpKeys = kStep / kWarps;
     using Tile = SharedTile<2 * Channels>;
     using Scores = Fragments<kBands, kStep>;
@@ -29,10 +33,11 @@ template <bool IsBf16, int Channels, bool Copies, int V = 0> struct TensorMath {
 
     template <int Rows>
     static __device__ __forceinline__ void copy(Tile to, const RowSource &from, int head_size) {
-        each_chunk<Rows>(to, from, head_size / 8, [&](int, const char *row, int chunk, char *place) {
-            start_copy(reinterpret_cast<uint4 *>(place),
-                       reinterpret_cast<const uint4 *>(row + chunk * from.array.chunk));
-        });
+        each_chunk<Rows>(
+            to, from, head_size / 8, [&](int, const char *row, int chunk, char *place) {
+                start_copy(reinterpret_cast<uint4 *>(place),
+                           reinterpret_cast<const uint4 *>(row + chunk * from.array.chunk));
+            });
     }
 
     static __device__ __forceinline__ uint4 widen(uint2 eight, gp_dtype dtype) {
@@ -51,10 +56,12 @@ template <bool IsBf16, int Channels, bool Copies, int V = 0> struct TensorMath {
 
     static __device__ __forceinline__ void convert(Tile to, const RowSource &from, int head_size) {
         uint2 held[kWarpKeys * Tile::kChunks / kWarp] = {};
-        each_chunk<kWarpKeys>(to, from, head_size / 8, [&](int n, const char *row, int chunk, char *) {
-            held[n] = __ldg(reinterpret_cast<const uint2 *>(row + chunk / 2 * from.array.chunk) +
-                            chunk % 2);
-        });
+        each_chunk<kWarpKeys>(
+            to, from, head_size / 8, [&](int n, const char *row, int chunk, char *) {
+                held[n] =
+                    __ldg(reinterpret_cast<const uint2 *>(row + chunk / 2 * from.array.chunk) +
+                          chunk % 2);
+            });
         each_chunk<kWarpKeys>(to, from, head_size / 8, [&](int n, const char *, int, char *place) {
             *reinterpret_cast<uint4 *>(place) = widen(held[n], from.dtype);
         });
@@ -62,7 +69,8 @@ template <bool IsBf16, int Channels, bool Copies, int V = 0> struct TensorMath {
 
     // A lane loads eight tokens of two channels. Those that are not wanted may hold NaN.
     template <bool IsFloat8>
-    static __device__ __forceinline__ void transpose(Tile to, const RowSource &from, int head_size) {
+    static __device__ __forceinline__ void transpose(Tile to, const RowSource &from,
+                                                     int head_size) {
         using Eight = std::conditional_t<IsFloat8, uint2, uint4>;
         constexpr int kEach = Channels / 2 / kWarp, kLoads = kWarpKeys / 8 * kEach;
         const int lane = threadIdx.x % kWarp;
@@ -74,8 +82,8 @@ template <bool IsBf16, int Channels, bool Copies, int V = 0> struct TensorMath {
 #pragma unroll
             for (int k = 0; k < 2; k++)
                 if (channel < head_size)
-                    held[n][k] = __ldg(
-                        reinterpret_cast<const Eight *>(tokens + (channel + k) * from.array.channel));
+                    held[n][k] = __ldg(reinterpret_cast<const Eight *>(
+                        tokens + (channel + k) * from.array.channel));
         }
 #pragma unroll
         for (int n = 0; n < kLoads; n++) {
@@ -160,8 +168,8 @@ template <bool IsBf16, int Channels, bool Copies, int V = 0> struct TensorMath {
         }
     }
 
-    static __device__ __forceinline__ void store(const gp_vectors &, char *out, int channel, float x,
-                                                 float y) {
+    static __device__ __forceinline__ void store(const gp_vectors &, char *out, int channel,
+                                                 float x, float y) {
         reinterpret_cast<unsigned *>(out)[channel / 2] = pair_of<IsBf16>(x, y);
     }
 };
@@ -179,8 +187,10 @@ cudaError_t prefill(const gp_attention &a, cudaStream_t stream) {
 } // namespace
 
 cudaError_t prefill_on_tensor_cores(const gp_attention &a, cudaStream_t stream) {
-    if ((a.tune >> 8) == 1) return launch_prefill<TensorMath<true, 128, true, 1>>(a, stream); // TEMPORARY
-    if ((a.tune >> 8) == 2) return launch_prefill<TensorMath<true, 128, true, 2>>(a, stream); // TEMPORARY
+    if ((a.tune >> 8) == 1)
+        return launch_prefill<TensorMath<true, 128, true, 1>>(a, stream); // TEMPORARY
+    if ((a.tune >> 8) == 2)
+        return launch_prefill<TensorMath<true, 128, true, 2>>(a, stream); // TEMPORARY
     return a.query.dtype == GP_BF16 ? prefill<true>(a, stream) : prefill<false>(a, stream);
 }
 

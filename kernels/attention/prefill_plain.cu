@@ -76,7 +76,8 @@ template <int Channels> struct PlainMath {
             float shares[2][2 * Scores::kPairs];
 #pragma unroll
             for (int n = 0; n < 4 * Scores::kPairs; n++)
-                shares[n % 2][n / 2] = __shfl_sync(~0U, weights.at(n % 2, n / 4, n / 2 % 2), owner, 4);
+                shares[n % 2][n / 2] =
+                    __shfl_sync(~0U, weights.at(n % 2, n / 4, n / 2 % 2), owner, 4);
 #pragma unroll
             for (int n = 0; n < Channels / 8; n++) {
                 if (n % 4 == 0 && 8 * n >= head_size) break;

@@ -113,6 +113,7 @@ def test_html(engine):
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_notebook(path, execute):
     notebook = pytest.importorskip("nbformat").read(path, 4)
+    notebook.cells = [c for c in notebook.cells if "downloads" not in c.metadata.get("tags", [])]
     assert any("assert_matches(" in cell.source for cell in notebook.cells)
     outputs = [output for cell in execute(notebook).cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)

@@ -20,7 +20,7 @@ def check(tokens, rows, slots, layout="NHD", move=gp.to_device, scales=(1, 1)):
     assert gp.write_kv_cache(*map(move, tokens), *caches, move(slots), **options) is None
     wanted = rows.copy()
     for cache, given, scale in zip(wanted, tokens, scales, strict=True):
-        stored = (given.astype("f4") / np.float32(scale)).astype(rows.dtype)
+        stored = (given.astype("f4") / np.asarray(scale, "f4").reshape(-1, 1)).astype(rows.dtype)
         cache.reshape(-1, *given.shape[1:])[slots[slots >= 0]] = stored[slots >= 0]
     for got, cache in zip(caches, lay_out(*wanted, layout), strict=True):
         assert_same_bits(np.asarray(got).astype(rows.dtype), cache)
@@ -35,6 +35,16 @@ def test_every_dtype(cache_dtype, layout):
         tokens, rows = sample((2, 25, 3, 48), dtype), sample((2, 5, 8, 3, 48), cache_dtype, seed=1)
         check(tokens, rows, slots, layout, move)
         check(tokens, rows, slots.astype("i4"), layout, move, scales=(0.3, 1.7))
+
+
+@pytest.mark.simulated
+def test_scales_may_be_arrays():
+    tokens, rows = sample((2, 4, 3, 16), "f2"), np.zeros((2, 1, 8, 3, 16), FLOAT8[0])
+    for move in (np.asarray, gp.asarray):
+        for scales in [([0.3, 2, 0.01], 1.7), ([0.5], [1, 2, 3])]:
+            check(tokens, rows, np.array([7, 0, -1, 2]), scales=list(map(move, scales)))
+    with pytest.raises(ValueError, match=r"k_scale must be positive.*item 2 is 0"):
+        check(tokens, rows, np.arange(4), scales=([1, 1, 0], 1))
 
 
 @pytest.mark.parametrize("count", [0, 1, 1024, 1025, 70_000])

@@ -116,10 +116,11 @@ int gp_raise_gpu_error(void) {
             "no block of the cache, so the result is NaN for the tokens that see it",
             value, beyond);
     case GP_DOES_NOT_FIT + 1: // TEMPORARY
-        return GP_RAISE(PyExc_ValueError,
-                        "query_offsets must rise from 0 to the query's rows, but in an earlier "
-                        "paged_attention on the GPU query_offsets[%lld] did not, so the result is NaN",
-                        value);
+        return GP_RAISE(
+            PyExc_ValueError,
+            "query_offsets must rise from 0 to the query's rows, but in an earlier "
+            "paged_attention on the GPU query_offsets[%lld] did not, so the result is NaN",
+            value);
     case GP_BAD_CODE:
         return GP_RAISE(PyExc_IndexError,
                         "a group_reduce on the GPU had the key %lld%s, which is no code "

@@ -1,7 +1,7 @@
 // The binding of paged_attention: checks its arguments, and brings them to the engine.
-#include <stdlib.h> // TEMPORARY
 #include "python/call/transfer.h"
 #include "python/ops/cache.h"
+#include <stdlib.h> // TEMPORARY
 
 #include "runtime/attention.h"
 
@@ -29,10 +29,10 @@ static int check_arrays(const gp_call *call, const attention_options *options, g
     const gp_array *in = call->in;
     const bool has_offsets = options->offsets != NULL;
     GP_CHECK(gp_check_floats(&in[QUERY], "query", 2));
-    GP_CHECK(gp_check_shape(&in[QUERY], "query",
-                            has_offsets ? "(tokens, heads, head size)"
-                                        : "(sequences, heads, head size)",
-                            3, (npy_intp[]){-1, -1, a->pages.head_size}));
+    GP_CHECK(
+        gp_check_shape(&in[QUERY], "query",
+                       has_offsets ? "(tokens, heads, head size)" : "(sequences, heads, head size)",
+                       3, (npy_intp[]){-1, -1, a->pages.head_size}));
     const npy_intp *shape = PyArray_DIMS(in[QUERY].view);
     if (shape[1] % a->pages.heads != 0 || shape[1] > INT32_MAX)
         return GP_RAISE(PyExc_ValueError, "%zd query heads cannot share %d KV heads evenly",
@@ -61,7 +61,7 @@ static int read_options(PyObject *const *args, gp_attention *a) {
     a->window = gp_min(PyNumber_AsSsize_t(args[WINDOW], NULL), a->capacity);
     a->softcap = (float)PyFloat_AsDouble(args[SOFTCAP]);
     a->few = getenv("FEW") ? atoi(getenv("FEW")) : GP_FEW_SPLITS; // TEMPORARY
-    a->tune = getenv("TUNE") ? atoi(getenv("TUNE")) : 0; // TEMPORARY
+    a->tune = getenv("TUNE") ? atoi(getenv("TUNE")) : 0;          // TEMPORARY
     if (PyErr_Occurred()) return -1;
     return isfinite(a->scale * a->pages.keys.scale)
                ? 0
@@ -137,8 +137,8 @@ static int bring(gp_call *call, const attention_options *options, gp_attention *
         if (PyArray_NDIM(options->slopes->view) == 1)
             a->slopes.head = a->slopes.row, a->slopes.row = 0;
     }
-    // An array that does not suit the tensor-core kernels is copied. The plain kernels could read it
-    // in place, but the result's bits would then depend on the layout.
+    // An array that does not suit the tensor-core kernels is copied. The plain kernels could read
+    // it in place, but the result's bits would then depend on the layout.
     a->query.dtype = in[QUERY].dtype;
     for (gp_array *array = &in[QUERY]; array <= &in[VALUE_CACHE]; array++) {
         if (device >= 0 && (array->place < 0 || (gp_loads_chunks(a) && !has_chunks(array->view))))
@@ -152,7 +152,8 @@ static int bring(gp_call *call, const attention_options *options, gp_attention *
     return options->offsets == NULL ? 0 : gp_bring_integers(options->offsets, device, &a->offsets);
 }
 
-static int check(gp_call *call, PyObject *const *args, attention_options *options, gp_attention *a) {
+static int check(gp_call *call, PyObject *const *args, attention_options *options,
+                 gp_attention *a) {
     PyObject *given[ARRAYS] = {NULL}, *slopes = NULL, *offsets = NULL;
     if (!PyArg_UnpackTuple(args[GIVEN], "attention", ARRAYS, ARRAYS + 2, &given[QUERY],
                            &given[KEY_CACHE], &given[VALUE_CACHE], &given[BLOCKS], &given[LENGTHS],
@@ -182,7 +183,8 @@ static bool out_suits(const gp_call *call, const gp_attention *a) {
     if (call->out.object == NULL) return true;
     for (Py_ssize_t k = 0; k < call->column_count; k++)
         if (gp_arrays_overlap(&call->columns[k], &call->out)) return false;
-    const bool writes_pairs = call->queue.device >= 0 && a->offsets.data != NULL && gp_loads_chunks(a);
+    const bool writes_pairs =
+        call->queue.device >= 0 && a->offsets.data != NULL && gp_loads_chunks(a);
     return !writes_pairs || has_chunks(call->out.view);
 }
 

@@ -110,7 +110,8 @@ int gp_bring_scales(const gp_cache_options *options, int heads, int device) {
         const char *role = k == 0 ? "k_scale" : "v_scale";
         if (array == NULL) continue;
         if (PyArray_SIZE(array->view) != 1 || PyArray_NDIM(array->view) > 1)
-            GP_CHECK(gp_check_shape(array, role, "(), (1,) or (KV heads,)", 1, (npy_intp[]){heads}));
+            GP_CHECK(
+                gp_check_shape(array, role, "(), (1,) or (KV heads,)", 1, (npy_intp[]){heads}));
         if (options->checks || array->place < 0) {
             gp_array copy = {0};
             const int status = check_scale_values(array, role, &copy);
@@ -160,8 +161,13 @@ static int check_sizes(gp_cache_layout layout, npy_intp heads, npy_intp page, np
 static gp_cache cache_of(const gp_array *array, const struct axes *axes, int chunk,
                          const gp_cache_scale *scale) {
     const npy_intp *s = PyArray_STRIDES(array->view);
-    gp_cache cache = {PyArray_DATA(array->view), s[0], s[axes->head], s[axes->slot],
-                      s[axes->channel] * chunk, s[axes->channel], .scale = scale->number};
+    gp_cache cache = {PyArray_DATA(array->view),
+                      s[0],
+                      s[axes->head],
+                      s[axes->slot],
+                      s[axes->channel] * chunk,
+                      s[axes->channel],
+                      .scale = scale->number};
     if (PyArray_NDIM(array->view) == 5) cache.chunk = s[2], cache.channel = s[4];
     if (scale->array == NULL) return cache;
     PyArrayObject *scales = scale->array->view;
