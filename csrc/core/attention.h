@@ -20,7 +20,11 @@ enum { GP_MOST_HEAD_SIZE = 256 };
 
 // Splits start at multiples of GP_SPLIT_GRAIN. With one new token they are as short as gives
 // GP_FEW_SPLITS of them, but no longer than GP_LONGEST_SPLIT.
-enum { GP_SPLIT_GRAIN = 64, GP_FEW_SPLITS = 16, GP_LONGEST_SPLIT = 512 };
+enum { GP_SPLIT_GRAIN = 64, GP_FEW_SPLITS = 16, GP_LONGEST_SPLIT = 256 };
+
+// Where there are splits enough to fill a GPU, it takes those of one new token in *bundles*, and
+// leaves a partial for each bundle. The order of the merges is the same either way.
+enum { GP_BUNDLE = 4 };
 
 // With several new tokens, a split has at least GP_SHORTEST_SHARED_SPLIT keys. Each head may then
 // leave one partial for every GP_KEYS_PER_PARTIAL keys, and GP_MOST_PARTIALS in all. So a long
@@ -49,11 +53,12 @@ typedef struct gp_attention {
     // One call of the engine takes a *turn* of `count` sequences, from `first` on. On the CPU with
     // offsets these count rows instead, and there are no partials.
     int64_t first, count;
-    int64_t most_partials; // for each sequence and query head
-    float *partials;       // [sequence of the turn][query head][new token][split]
-    int64_t *plan;         // on a GPU, room for gp_plan_words()
-    int64_t *errors;       // on a GPU, the error word
-    int few, tune;         // TEMPORARY
+    int64_t most_unbundled; // a sequence with more splits than this has them bundled
+    int64_t most_partials;  // for each sequence and query head
+    float *partials;        // [sequence of the turn][query head][new token][split or bundle]
+    int64_t *plan;          // on a GPU, room for gp_plan_words()
+    int64_t *errors;        // on a GPU, the error word
+    int few, tune, fill;    // TEMPORARY
 } gp_attention;
 
 GP_INLINE int64_t gp_plan_words(int64_t sequences) { return 3 * (sequences + 2); }
@@ -122,11 +127,21 @@ GP_INLINE gp_reach gp_reach_of(const gp_attention *a, int64_t sequence) {
     return reach;
 }
 
+GP_INLINE bool gp_is_bundled(const gp_attention *a, const gp_reach *reach) {
+    return reach->tokens == 1 && reach->splits > a->most_unbundled;
+}
+
+// For each new token and query head.
+GP_INLINE int64_t gp_partials_of(const gp_attention *a, const gp_reach *reach) {
+    return gp_is_bundled(a, reach) ? gp_ceil_div(reach->splits, GP_BUNDLE) : reach->splits;
+}
+
 // The most partials that one head of any sequence can leave, whatever the lengths are.
 GP_INLINE int64_t gp_most_partials(const gp_attention *a) {
     const int64_t span = gp_min(a->window + GP_SPLIT_GRAIN - 1, gp_max(a->capacity, 1));
-    const int64_t alone = gp_max(gp_min(gp_ceil_div(span, GP_SPLIT_GRAIN), a->few),
-                                 gp_ceil_div(span, GP_LONGEST_SPLIT));
+    const int64_t splits = gp_max(gp_min(gp_ceil_div(span, GP_SPLIT_GRAIN), a->few),
+                                  gp_ceil_div(span, GP_LONGEST_SPLIT));
+    const int64_t alone = gp_max(gp_min(splits, a->most_unbundled), gp_ceil_div(splits, GP_BUNDLE));
     if (a->offsets.data == NULL) return alone;
     const int64_t tokens = gp_min(a->rows, GP_MOST_PARTIALS);
     const int64_t shared_span = gp_min(span + tokens, a->capacity);
@@ -153,7 +168,8 @@ GP_INLINE int gp_query_heads(const gp_attention *a) { return a->pages.heads * a-
 
 GP_INLINE int gp_partial_floats(const gp_attention *a) { return GP_WEIGHTED + a->pages.head_size; }
 
-// `number` is the new token's place in its sequence times the splits, plus the split.
+// `number` is the new token's place in its sequence times gp_partials_of(), plus the split or
+// bundle.
 GP_INLINE float *gp_partial_at(const gp_attention *a, int64_t sequence, int head, int64_t number) {
     const int64_t list = (sequence - a->first) * gp_query_heads(a) + head;
     return a->partials + (list * a->most_partials + number) * gp_partial_floats(a);

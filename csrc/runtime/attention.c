@@ -6,9 +6,13 @@
 // The host does not know lengths that are on a GPU, so each sequence gets room for all the splits
 // that its block table covers. The CPU's limits are small so that Ctrl-C is checked often.
 #define MOST_GPU_SCRATCH (256 * GP_MIB)
-#define MOST_CPU_SCRATCH (GP_MIB / 2)
+#define MOST_CPU_SCRATCH GP_MIB
 #define CPU_PRODUCTS_PER_TURN ((int64_t)1 << 30)
 enum { LEAST_CPU_ROWS = 16 };
+
+// Splits are bundled if a batch of such sequences would have more than this many, over all KV
+// heads. That leaves about as many bundles as an H100 works on at once.
+enum { MOST_UNBUNDLED_SPLITS = 1536 };
 
 static gp_status take_turns(const gp_queue *queue, gp_attention a, int64_t total, int64_t each,
                             gp_progress progress) {
@@ -35,6 +39,7 @@ gp_status gp_attend_all(const gp_queue *queue, const void *job) {
     if (transport == NULL && a.offsets.data != NULL)
         return take_turns(queue, a, a.rows, cpu_rows_per_turn(&a), progress);
 
+    a.most_unbundled = transport == NULL ? INT64_MAX : a.fill / a.sequences / a.pages.heads;
     a.most_partials = gp_most_partials(&a);
     const int64_t each =
         a.most_partials * gp_query_heads(&a) * gp_partial_floats(&a) * (int64_t)sizeof(float);

@@ -1,28 +1,43 @@
 // The split-KV (flash-decoding) kernel for sequences with one new token; core/attention.h defines
-// the terms. A block finds its split, and looks up the split's tokens in the block table. Its four
-// warps take turns at steps of a few tokens, each with its own online softmax, and the block merges
-// their states into a partial.
+// the terms. A split is cut into four *strands*. A warp takes a strand in steps of a few tokens,
+// with an online softmax of its own, and the strands' states are merged in order.
+//
+// A block takes one split, with a strand for each warp. Or it takes a bundle, and each warp merges
+// the strands of one split as it goes. In both cases the block then merges its warps' states into a
+// partial.
 //
 // A `Warp` class does the arithmetic: its constructor loads the queries, and run() does the rest.
-// It also gives kHeads and kChannels for SplitMemory, kGrain for look_up(), and kResident blocks
-// for __launch_bounds__.
+// It also gives kHeads, kChannels and place() for SplitMemory, kGrain for look_up(), and kResident
+// blocks for __launch_bounds__.
 #pragma once
 
 #include "plan.cuh"
 
 namespace gp {
 
-constexpr int kSplitWarps = 4, kSplitThreads = kSplitWarps * kWarp;
+constexpr int kSplitWarps = GP_BUNDLE, kSplitThreads = kSplitWarps * kWarp;
+constexpr int kMostTokens = GP_BUNDLE * GP_LONGEST_SPLIT;
 constexpr int kKeys = 0, kValues = 1;
 
-// What a block works on: a split, for some of the query heads of one KV head.
+// What a block works on: a split or a bundle, for some of the query heads of one KV head.
 struct Split {
     int64_t sequence, row;
     int kv_head, head, heads;
-    int first, end; // the tokens of the split that the query sees
-    int64_t oldest; // the age of token 0
+    int first, end;    // the tokens that the query sees
+    int strand, share; // the tokens in a strand, and those for each warp
+    int64_t oldest;    // the age of token 0
 
     __device__ bool counts(int token) const { return token >= first && token < end; }
+
+    // The warp's first step of `step` tokens, and the end of its tokens.
+    __device__ int own_first(int step) const {
+        return max(int(threadIdx.x / kWarp) * share, first & -step);
+    }
+    __device__ int own_end() const { return min(int(threadIdx.x / kWarp + 1) * share, end); }
+
+    __device__ int end_of_strand(int token) const {
+        return min((token / strand + 1) * strand, own_end());
+    }
 
     __device__ float slope(const gp_attention &a, int h) const {
         return gp_slope_of(&a, sequence, head + min(h, heads - 1));
@@ -42,12 +57,32 @@ struct Split {
 };
 
 template <int Heads, int Channels> struct SplitMemory {
-    union {
-        int64_t offsets[2][GP_LONGEST_SPLIT];             // of each token's key and value
-        float weighted[kSplitWarps][Heads][Channels + 1]; // by the warps, once all are done
-    };
+    const char *tokens[2][kMostTokens]; // each one's key and value
+    // Each warp's state, for the strands that it has finished.
+    alignas(16) float weighted[kSplitWarps][Heads * Channels];
     float largest[kSplitWarps][Heads], totals[kSplitWarps][Heads];
-    unsigned ticket;
+
+    // The whole block takes part, and needs a barrier afterwards.
+    __device__ __forceinline__ void clear() {
+#pragma unroll
+        for (int k = 0; k < Heads * Channels; k += 4 * kWarp)
+            reinterpret_cast<float4 *>(weighted[threadIdx.x / kWarp] + k)[threadIdx.x % kWarp] = {};
+        if (threadIdx.x < kSplitWarps * Heads)
+            (&largest[0][0])[threadIdx.x] = -INFINITY, (&totals[0][0])[threadIdx.x] = 0;
+    }
+
+    // Merges a strand's largest score and total into the warp's, for each lane's head `h`. The
+    // caller does the same for the weighted sums.
+    __device__ __forceinline__ Merge absorb(int h, float strands_largest, float total,
+                                            bool writes) {
+        const int warp = threadIdx.x / kWarp;
+        const Merge merge(largest[warp][h], strands_largest);
+        total = merge(totals[warp][h], total);
+        __syncwarp();
+        if (writes) largest[warp][h] = merge.largest, totals[warp][h] = total;
+        __syncwarp();
+        return merge;
+    }
 };
 
 // Reads N values of one of two types, with every load in flight at once.
@@ -63,58 +98,63 @@ __device__ __forceinline__ void read_all(Wide (&values)[N], bool is_wide, Place 
 }
 
 // Finds where the tokens are, and tells whether the block table had an entry out of range. A token
-// that the query does not see gets the offsets of the nearest one that it does, so that every load
-// is safe without a test. Values are loaded in aligned groups of `Grain` tokens.
+// that the query does not see gets the addresses of the nearest one that it does, so that every
+// load is safe without a test. Values are loaded in aligned groups of `Grain` tokens.
 template <int Grain>
 __device__ __forceinline__ bool look_up(const gp_attention &a, const Split &split, int64_t start,
-                                        int64_t (&offsets)[2][GP_LONGEST_SPLIT]) {
+                                        const char *(&tokens)[2][kMostTokens]) {
     constexpr int kTokens = GP_LONGEST_SPLIT / kSplitThreads;
-    const auto position = [&](int n) {
-        return start + max(min(n * kSplitThreads + int(threadIdx.x), split.end - 1), split.first);
-    };
-    const char *table = a.blocks.data + split.sequence * a.blocks.row;
-    int64_t blocks[kTokens];
-    read_all<int32_t>(blocks, a.blocks.is_wide, [&](int n) {
-        return table + (position(n) >> a.pages.page_bits) * a.blocks.column;
-    });
+    const int bits = a.pages.page_bits, skipped = start & ((1 << bits) - 1);
+    const char *table =
+        a.blocks.data + split.sequence * a.blocks.row + (start >> bits) * a.blocks.column;
     bool is_bad = false;
+    int64_t bad = 0;
+    const auto look_up_some = [&](auto &blocks) {
+        const auto position = [&](int n) {
+            return skipped +
+                   max(min(n * kSplitThreads + int(threadIdx.x), split.end - 1), split.first);
+        };
+        read_all<int32_t>(blocks, a.blocks.is_wide,
+                          [&](int n) { return table + (position(n) >> bits) * a.blocks.column; });
 #pragma unroll
-    for (int n = 0; n < kTokens; n++) {
-        if (n * kSplitThreads >= split.end) break;
-        const int token = n * kSplitThreads + threadIdx.x;
-        const int slot = position(n) & ((1 << a.pages.page_bits) - 1);
-        if (!gp_has_block(&a.pages, blocks[n])) {
-            gp_record_error(a.errors, GP_BAD_BLOCK, blocks[n]);
-            is_bad = true;
-            break;
+        for (int n = 0; n < sizeof blocks / sizeof *blocks; n++) {
+            const int token = n * kSplitThreads + threadIdx.x,
+                      slot = position(n) & ((1 << bits) - 1);
+            if (!gp_has_block(&a.pages, blocks[n])) is_bad = true, bad = blocks[n], blocks[n] = 0;
+            tokens[kKeys][token] =
+                a.pages.keys.data + gp_token_offset(&a.pages.keys, blocks[n], split.kv_head, slot);
+            tokens[kValues][token] =
+                a.pages.values.data +
+                gp_token_offset(&a.pages.values, blocks[n], split.kv_head, slot & -Grain);
         }
-        offsets[kKeys][token] = gp_token_offset(&a.pages.keys, blocks[n], split.kv_head, slot);
-        offsets[kValues][token] =
-            gp_token_offset(&a.pages.values, blocks[n], split.kv_head, slot & -Grain);
-    }
+    };
+    int64_t few[kTokens], many[GP_BUNDLE * kTokens];
+    split.end <= GP_LONGEST_SPLIT ? look_up_some(few) : look_up_some(many);
+    if (is_bad) gp_record_error(a.errors, GP_BAD_BLOCK, bad);
     return __syncthreads_or(is_bad);
 }
 
-template <int Heads, int Channels>
-__device__ __forceinline__ void merge_warps(const SplitMemory<Heads, Channels> &s, int h,
-                                            bool is_bad, int head_size, float *partial) {
-    float largest = -INFINITY, total = 0, factors[kSplitWarps];
+template <class Warp> using MemoryOf = SplitMemory<Warp::kHeads, Warp::kChannels>;
+
+template <class Warp>
+__device__ __forceinline__ void merge_warps(const MemoryOf<Warp> &s, int h, bool is_bad,
+                                            int head_size, float *partial) {
+    constexpr int kEach = Warp::kChannels / kWarp;
+    const auto channel = [](int k) { return k * kWarp + int(threadIdx.x % kWarp); };
+    float largest = s.largest[0][h], total = s.totals[0][h], sums[kEach];
 #pragma unroll
-    for (int warp = 0; warp < kSplitWarps; warp++) largest = fmaxf(largest, s.largest[warp][h]);
+    for (int k = 0; k < kEach; k++) sums[k] = s.weighted[0][Warp::place(h, channel(k))];
 #pragma unroll
-    for (int warp = 0; warp < kSplitWarps; warp++) {
-        factors[warp] = weight_of(s.largest[warp][h], largest);
-        total = fmaf(factors[warp], s.totals[warp][h], total);
+    for (int warp = 1; warp < kSplitWarps; warp++) {
+        const Merge merge(largest, s.largest[warp][h]);
+        largest = merge.largest, total = merge(total, s.totals[warp][h]);
+#pragma unroll
+        for (int k = 0; k < kEach; k++)
+            sums[k] = merge(sums[k], s.weighted[warp][Warp::place(h, channel(k))]);
     }
 #pragma unroll
-    for (int first = 0; first < Channels; first += kWarp) {
-        const int channel = first + threadIdx.x % kWarp;
-        float sum = 0;
-#pragma unroll
-        for (int warp = 0; warp < kSplitWarps; warp++)
-            sum = fmaf(factors[warp], s.weighted[warp][h][channel], sum);
-        if (channel < head_size) partial[GP_WEIGHTED + channel] = sum;
-    }
+    for (int k = 0; k < kEach; k++)
+        if (channel(k) < head_size) partial[GP_WEIGHTED + channel(k)] = sums[k];
     if (threadIdx.x % kWarp == 0)
         partial[GP_LARGEST] = largest, partial[GP_TOTAL] = is_bad ? NAN : total;
 }
@@ -126,10 +166,12 @@ template <class Warp> __host__ __device__ unsigned teams_of(const gp_attention &
 
 template <class Warp>
 __device__ __forceinline__ void decode_split(const gp_attention &a, Item item, unsigned team,
-                                             SplitMemory<Warp::kHeads, Warp::kChannels> &s) {
+                                             MemoryOf<Warp> &s) {
     const gp_reach reach = gp_reach_of(&a, item.sequence);
-    if (item.number >= reach.splits) return;
-    const int64_t start = gp_split_start(&reach, item.number);
+    if (item.number >= gp_partials_of(&a, &reach)) return;
+    const int splits = gp_is_bundled(&a, &reach) ? GP_BUNDLE : 1;
+    const int strand = reach.split_length / kSplitWarps;
+    const int64_t start = gp_split_start(&reach, item.number * splits);
     const int kv_head = team / teams_of<Warp>(a), skipped = team % teams_of<Warp>(a) * Warp::kHeads;
     Split split = {item.sequence,
                    reach.row,
@@ -137,16 +179,19 @@ __device__ __forceinline__ void decode_split(const gp_attention &a, Item item, u
                    kv_head * a.group + skipped,
                    min(Warp::kHeads, a.group - skipped),
                    int(gp_max(reach.first - start, 0)),
-                   int(gp_min(reach.end - start, reach.split_length)),
+                   int(gp_min(reach.end - start, splits * reach.split_length)),
+                   strand,
+                   splits * strand,
                    reach.end - 1 - start};
     Warp warp(a, split);
-    const bool is_bad = look_up<Warp::kGrain>(a, split, start, s.offsets);
+    s.clear();
+    const bool is_bad = look_up<Warp::kGrain>(a, split, start, s.tokens);
     if (is_bad) split.end = 0;
     warp.run(a, split, s);
     __syncthreads();
     for (int h = threadIdx.x / kWarp; h < split.heads; h += kSplitWarps)
-        merge_warps(s, h, is_bad, a.pages.head_size,
-                    gp_partial_at(&a, item.sequence, split.head + h, item.number));
+        merge_warps<Warp>(s, h, is_bad, a.pages.head_size,
+                          gp_partial_at(&a, item.sequence, split.head + h, item.number));
 }
 
 // Consecutive tickets are the different heads of one split. They run at the same time, and read the
@@ -154,10 +199,11 @@ __device__ __forceinline__ void decode_split(const gp_attention &a, Item item, u
 template <class Warp>
 __global__ void __launch_bounds__(kSplitThreads, Warp::kResident)
     decode_splits(const __grid_constant__ gp_attention a) {
-    __shared__ SplitMemory<Warp::kHeads, Warp::kChannels> s;
+    extern __shared__ uint4 shared[];
+    MemoryOf<Warp> &s = *reinterpret_cast<MemoryOf<Warp> *>(shared);
     const unsigned teams = teams_of<Warp>(a) * a.pages.heads, most = a.most_partials;
     follow_previous_kernel();
-    for (unsigned ticket = blockIdx.x;; ticket = next_ticket(a, kDecoding, &s.ticket)) {
+    for (unsigned ticket = blockIdx.x;; ticket = next_ticket(a, kDecoding, &shared->x)) {
         const unsigned number = ticket / teams;
         Item item = {a.first + number / most, number % most};
         if (a.plan != nullptr && !find_item(a, kDecoding, number, item)) return;
@@ -167,15 +213,21 @@ __global__ void __launch_bounds__(kSplitThreads, Warp::kResident)
 }
 
 template <class Warp> cudaError_t launch_decoding(const gp_attention &a, cudaStream_t stream) {
+    constexpr int kBytes = sizeof(MemoryOf<Warp>);
+    if constexpr (kBytes > 48 * 1024)
+        if (cudaError_t error = cudaFuncSetAttribute(
+                decode_splits<Warp>, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes))
+            return error;
     int64_t blocks = a.count * a.most_partials * teams_of<Warp>(a) * a.pages.heads;
     if (a.plan != nullptr) {
         int resident = 0;
-        if (cudaError_t error = resident_blocks(decode_splits<Warp>, kSplitThreads, 0, resident))
+        if (cudaError_t error =
+                resident_blocks(decode_splits<Warp>, kSplitThreads, kBytes, resident))
             return error;
         if (a.tune >> 4 & 15) resident = 132 * (a.tune >> 4 & 15); // TEMPORARY
         blocks = gp_min(blocks, resident);
     }
-    return launch(decode_splits<Warp>, blocks, kSplitThreads, 0, stream, a, !(a.tune & 4));
+    return launch(decode_splits<Warp>, blocks, kSplitThreads, kBytes, stream, a, !(a.tune & 4));
 }
 
 } // namespace gp

@@ -17,16 +17,37 @@ namespace {
 
 constexpr int kStep = 16;
 
-template <int Words> __device__ __forceinline__ void load(unsigned (&w)[Words], const char *from) {
-#define GP_LOAD "ld.global.nc.L1::no_allocate.L2::128B."
+// Leaves the words as they are unless `exists`. With the test inside the instruction, the compiler
+// shares the work on addresses among neighbouring loads.
+template <int Words>
+__device__ __forceinline__ void load(unsigned (&w)[Words], const char *from, bool exists,
+                                     int64_t policy) {
+#define GP_LOAD(test)                                                                              \
+    "{.reg .pred p; setp.ne.b32 p, " test ", 0; @p ld.global.nc.L1::no_allocate.L2::128B."
+#if __CUDA_ARCH__ >= 900 // TEMPORARY
     if constexpr (Words == 4)
-        asm volatile(GP_LOAD "v4.b32 {%0,%1,%2,%3}, [%4];"
-                     : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
-                     : "l"(from));
-    else if constexpr (Words == 2)
-        asm volatile(GP_LOAD "v2.b32 {%0,%1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(from));
+        asm volatile(GP_LOAD("%5") "L2::cache_hint.v4.b32 {%0,%1,%2,%3}, [%4], %6;}"
+                     : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
+                     : "l"(from), "r"(int(exists)), "l"(policy));
     else
-        asm volatile(GP_LOAD "b32 %0, [%1];" : "=r"(w[0]) : "l"(from));
+#endif
+        if constexpr (Words == 4)
+        asm volatile(GP_LOAD("%5") "v4.b32 {%0,%1,%2,%3}, [%4];}"
+                     : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
+                     : "l"(from), "r"(int(exists)));
+    else if constexpr (Words == 2)
+        asm volatile(GP_LOAD("%3") "v2.b32 {%0,%1}, [%2];}"
+                     : "+r"(w[0]), "+r"(w[1])
+                     : "l"(from), "r"(int(exists)));
+    else
+        asm volatile(GP_LOAD("%2") "b32 %0, [%1];}" : "+r"(w[0]) : "l"(from), "r"(int(exists)));
+}
+
+// Hides how an address was made. Otherwise the compiler turns a chain of additions into one 64-bit
+// offset for each load, and keeps them all in registers.
+__device__ __forceinline__ const char *advanced(const char *address, int64_t bytes) {
+    asm("add.s64 %0, %0, %1;" : "+l"(address) : "l"(bytes));
+    return address;
 }
 
 __host__ __device__ constexpr int size_of(gp_dtype dtype) { return dtype >= GP_E4M3 ? 1 : 2; }
@@ -50,15 +71,14 @@ template <gp_dtype Dtype, int Channels> struct Keys {
     }
 
     __device__ __forceinline__ void fetch(const gp_pages &pages, const Split &split,
-                                          const int64_t *offsets, Lane lane, int first) {
+                                          const char *const *tokens, Lane lane, int first) {
 #pragma unroll
         for (int k = 0; k < 2; k++) {
-            const int64_t offset = offsets[first + lane.token() + 2 * k];
+            const char *at = tokens[first + lane.token() + 2 * k] + lane.t * pages.keys.chunk;
 #pragma unroll
-            for (int n = 0; n < Channels / kEach / 4; n++)
-                if ((4 * n + lane.t) * kEach < pages.head_size)
-                    load(words[k][n], pages.keys.data + lane.t * pages.keys.chunk + offset +
-                                          4 * n * pages.keys.chunk);
+            for (int n = 0; n < Channels / kEach / 4; n++, at = advanced(at, 4 * pages.keys.chunk))
+                load(words[k][n], at, lane.t * kEach < pages.head_size - 4 * n * kEach,
+                     pages.policy);
         }
     }
 
@@ -70,26 +90,31 @@ template <gp_dtype Dtype, int Channels> struct Keys {
     }
 };
 
+// Where a channel's sums are: in the n-th product, and in one of the two rows of the lanes of group
+// g.
+struct Holder {
+    int n, g, row;
+};
+
 // Values whose channels are neighbours. A lane loads chunks of four tokens, and pairs those up.
 template <gp_dtype Dtype, int Channels> struct ValueRows {
     static constexpr int kGrain = 1, kEach = GP_CHUNK_OF_CHANNELS / size_of(Dtype);
     unsigned words[4][Channels / kEach / 8][4] = {};
 
-    // The channel of one of the lane's two rows in the n-th product.
-    static __device__ int channel(Lane lane, int n, int row) {
-        return (n / (kEach / 2) * 8 + lane.g) * kEach + n % (kEach / 2) * 2 + row;
+    static __device__ Holder holder(int channel) {
+        const int chunk = channel / kEach;
+        return {chunk / 8 * (kEach / 2) + channel % kEach / 2, chunk % 8, channel % 2};
     }
 
     __device__ __forceinline__ void fetch(const gp_pages &pages, const Split &split,
-                                          const int64_t *offsets, Lane lane, int first) {
+                                          const char *const *tokens, Lane lane, int first) {
 #pragma unroll
         for (int k = 0; k < 4; k++) {
-            const int64_t offset = offsets[first + 4 * lane.t + k];
+            const char *at = tokens[first + 4 * lane.t + k] + lane.g * GP_CHUNK_OF_CHANNELS;
 #pragma unroll
             for (int n = 0; n < Channels / kEach / 8; n++)
-                if ((8 * n + lane.g) * kEach < pages.head_size)
-                    load(words[k][n],
-                         pages.values.data + offset + (8 * n + lane.g) * GP_CHUNK_OF_CHANNELS);
+                load(words[k][n], at + 8 * n * GP_CHUNK_OF_CHANNELS,
+                     lane.g * kEach < pages.head_size - 8 * n * kEach, pages.policy);
         }
     }
 
@@ -108,17 +133,17 @@ template <gp_dtype Dtype, int Channels> struct ValueColumns {
     unsigned words[Channels / 8][size_of(Dtype)] = {};
     unsigned masks[2]; // zero the slots outside the split's range, which may hold NaN
 
-    static __device__ int channel(Lane lane, int n, int row) { return 16 * n + 8 * row + lane.g; }
+    static __device__ Holder holder(int channel) {
+        return {channel / 16, channel % 8, channel / 8 % 2};
+    }
 
     __device__ __forceinline__ void fetch(const gp_pages &pages, const Split &split,
-                                          const int64_t *offsets, Lane lane, int first) {
+                                          const char *const *tokens, Lane lane, int first) {
         const int token = first + 4 * lane.t;
-        const int64_t offset = offsets[token];
+        const char *at = tokens[token] + lane.g * pages.values.channel;
 #pragma unroll
-        for (int n = 0; n < Channels / 8; n++)
-            if (8 * n < pages.head_size)
-                load(words[n], pages.values.data + lane.g * pages.values.channel + offset +
-                                   8 * n * pages.values.channel);
+        for (int n = 0; n < Channels / 8; n++, at = advanced(at, 8 * pages.values.channel))
+            load(words[n], at, 8 * n < pages.head_size, pages.policy);
 #pragma unroll
         for (int k = 0; k < 2; k++)
             masks[k] = (split.counts(token + 2 * k) ? 0xffffU : 0) |
@@ -137,7 +162,10 @@ template <gp_dtype Dtype, int Channels, class Values> struct TensorWarp {
     static constexpr int kProducts = Channels / 16;
     static constexpr bool kIsBf16 = Dtype == GP_BF16;
     using OwnKeys = Keys<Dtype, Channels>;
+    using Memory = SplitMemory<kHeads, Channels>;
     const Lane lane;
+    OwnKeys keys;
+    Values values;
     uint2 queries[kProducts] = {};
     float scales[2], slopes[2];
 
@@ -176,68 +204,89 @@ template <gp_dtype Dtype, int Channels, class Values> struct TensorWarp {
         for (int h = 0; h < 2; h++) scales[h] *= __shfl_sync(~0U, power, (2 * lane.t + h) * 4);
     }
 
-    __device__ __forceinline__ void run(const gp_attention &a, const Split &split,
-                                        SplitMemory<kHeads, Channels> &s) {
-#if __CUDA_ARCH__ >= 800
-        const int warp = threadIdx.x / kWarp, end = split.end;
-        int first = (split.first / kStep + warp) * kStep;
-        OwnKeys keys;
-        Values values;
-        if (first < end) {
-            keys.fetch(a.pages, split, s.offsets[kKeys], lane, first);
-            values.fetch(a.pages, split, s.offsets[kValues], lane, first);
-        }
-        if (size_of(Dtype) == 1 && a.query.dtype == GP_BF16) narrow_queries();
+    // In shared memory each lane keeps its four sums of a product together. Neighbouring products
+    // are swizzled, so that they are in different banks when the block reads a head's channels.
+    static __device__ int slot(int n, int lane) { return n * kWarp + (lane ^ n % 4); }
+
+    static __device__ int place(int h, int channel) {
+        const Holder at = Values::holder(channel);
+        return slot(at.n, 4 * at.g + h / 2) * 4 + at.row * 2 + h % 2;
+    }
+
+    // The online softmax of a strand. Each lane has a part of the totals.
+    struct Strand {
         float largest[2] = {-INFINITY, -INFINITY}, totals[2] = {}, weighted[kProducts][4] = {};
+    };
 
-        // Software pipelining: the next step's keys, and then its values, are loaded as soon as
-        // their registers are free.
-#pragma unroll 1
-        for (int next; first < end; first = next) {
-            next = first + kSplitWarps * kStep;
-            // Two chains of products, so that each need not wait for the last.
-            float scores[4] = {}, others[4] = {}, factors[2];
+    // Software pipelining: the keys of the next step, if there is one, and then its values, are
+    // loaded as soon as their registers are free.
+    __device__ __forceinline__ void step(const gp_attention &a, const Split &split, const Memory &s,
+                                         Strand &strand, int first, bool has_next) {
+        // Two chains of products, so that each need not wait for the last.
+        float scores[4] = {}, others[4] = {}, factors[2];
 #pragma unroll
-            for (int n = 0; n < kProducts; n++)
-                multiply<kIsBf16>(n % 2 ? others : scores, keys.operand(n), queries[n]);
-            if (next < end) keys.fetch(a.pages, split, s.offsets[kKeys], lane, next);
+        for (int n = 0; n < kProducts; n++)
+            multiply<kIsBf16>(n % 2 ? others : scores, keys.operand(n), queries[n]);
+        if (has_next) keys.fetch(a.pages, split, s.tokens[kKeys], lane, first + kStep);
 #pragma unroll
-            for (int k = 0; k < 4; k++) scores[k] = (scores[k] + others[k]) * scales[k % 2];
-            split.score(
-                a, scores, [&](int k) { return slopes[k % 2]; },
-                [&](int k) { return first + lane.token() + k / 2 * 2; });
-#pragma unroll
-            for (int h = 0; h < 2; h++) {
-                float &x = scores[h], &y = scores[h + 2];
-                const float most = fmaxf(largest[h], warp_all(fmaxf(x, y), 4, kWarp, Larger()));
-                factors[h] = weight_of(largest[h], most);
-                x = weight_of(x, most), y = weight_of(y, most);
-                totals[h] = fmaf(totals[h], factors[h], x + y), largest[h] = most;
-            }
-            const uint2 weights{transposed(pair_of<kIsBf16>(scores[0], scores[1])),
-                                transposed(pair_of<kIsBf16>(scores[2], scores[3]))};
-#pragma unroll
-            for (int n = 0; n < kProducts; n++) {
-#pragma unroll
-                for (int k = 0; k < 4; k++) weighted[n][k] *= factors[k % 2];
-                multiply<kIsBf16>(weighted[n],
-                                  {values.pair(n, 0, 0), values.pair(n, 1, 0), values.pair(n, 0, 2),
-                                   values.pair(n, 1, 2)},
-                                  weights);
-            }
-            if (next < end) values.fetch(a.pages, split, s.offsets[kValues], lane, next);
-        }
-
-        __syncthreads();
+        for (int k = 0; k < 4; k++) scores[k] = (scores[k] + others[k]) * scales[k % 2];
+        split.score(
+            a, scores, [&](int k) { return slopes[k % 2]; },
+            [&](int k) { return first + lane.token() + k / 2 * 2; });
 #pragma unroll
         for (int h = 0; h < 2; h++) {
-            const int head = 2 * lane.t + h;
-            const float total = warp_all(totals[h], 4, kWarp, Sum());
-            if (lane.g == 0) s.largest[warp][head] = largest[h], s.totals[warp][head] = total;
+            float &x = scores[h], &y = scores[h + 2], &largest = strand.largest[h];
+            const float most = fmaxf(largest, warp_all(fmaxf(x, y), 4, kWarp, Larger()));
+            factors[h] = weight_of(largest, most);
+            x = weight_of(x, most), y = weight_of(y, most);
+            strand.totals[h] = fmaf(strand.totals[h], factors[h], x + y), largest = most;
+        }
+        const uint2 weights{transposed(pair_of<kIsBf16>(scores[0], scores[1])),
+                            transposed(pair_of<kIsBf16>(scores[2], scores[3]))};
 #pragma unroll
-            for (int n = 0; n < 2 * kProducts; n++)
-                s.weighted[warp][head][Values::channel(lane, n / 2, n % 2)] =
-                    weighted[n / 2][n % 2 * 2 + h];
+        for (int n = 0; n < kProducts; n++) {
+#pragma unroll
+            for (int k = 0; k < 4; k++) strand.weighted[n][k] *= factors[k % 2];
+            multiply<kIsBf16>(strand.weighted[n],
+                              {values.pair(n, 0, 0), values.pair(n, 1, 0), values.pair(n, 0, 2),
+                               values.pair(n, 1, 2)},
+                              weights);
+        }
+        if (has_next) values.fetch(a.pages, split, s.tokens[kValues], lane, first + kStep);
+    }
+
+    __device__ __forceinline__ void finish(Memory &s, const Strand &strand) const {
+        const auto absorb = [&](int h) {
+            return s.absorb(2 * lane.t + h, strand.largest[h],
+                            warp_all(strand.totals[h], 4, kWarp, Sum()), lane.g == 0);
+        };
+        const Merge even = absorb(0), odd = absorb(1);
+#pragma unroll
+        for (int n = 0; n < kProducts; n++) {
+            float4 &sums = reinterpret_cast<float4 *>(
+                s.weighted[threadIdx.x / kWarp])[slot(n, threadIdx.x % kWarp)];
+            const float4 old = sums;
+            const float *x = strand.weighted[n];
+            sums = {even(old.x, x[0]), odd(old.y, x[1]), even(old.z, x[2]), odd(old.w, x[3])};
+        }
+    }
+
+    __device__ __forceinline__ void run(const gp_attention &a, const Split &split, Memory &s) {
+#if __CUDA_ARCH__ >= 800
+        int first = split.own_first(kStep);
+        const int end = split.own_end();
+        if (first >= end) return;
+        keys.fetch(a.pages, split, s.tokens[kKeys], lane, first);
+        values.fetch(a.pages, split, s.tokens[kValues], lane, first);
+        if (size_of(Dtype) == 1 && a.query.dtype == GP_BF16) narrow_queries();
+#pragma unroll 1
+        for (int stop = split.end_of_strand(first); first < end;
+             stop = min(stop + split.strand, end)) {
+            Strand strand;
+#pragma unroll 1
+            do step(a, split, s, strand, first, first + kStep < end);
+            while ((first += kStep) < stop);
+            finish(s, strand);
         }
 #endif
     }

@@ -25,14 +25,17 @@ template <gp_dtype Dtype, int Channels> struct PlainWarp {
 
     static __device__ int channel(int n) { return n % kEach * kWarp + threadIdx.x % kWarp; }
 
+    static __device__ int place(int h, int channel) { return h * Channels + channel; }
+
     static __device__ __forceinline__ void fetch(const gp_pages &pages, const gp_cache &cache,
-                                                 const int64_t *offsets, Rows &rows) {
+                                                 const char *const *tokens, Rows &rows) {
         const int lane = threadIdx.x % kWarp, size = gp_dtype_size(Dtype);
-        const char *own = cache.data + gp_channel_offset(&cache, size, lane);
+        const int64_t own = gp_channel_offset(&cache, size, lane);
         const int64_t step = gp_channel_offset(&cache, size, kWarp);
 #pragma unroll
         for (int n = 0; n < kStep * kEach; n++) {
-            const char *at = own + offsets[n / kEach] + n % kEach * step;
+            const char *at = tokens[n / kEach] + own + n % kEach * step;
+            __builtin_assume(__isGlobal(at));
             rows[n / kEach][n % kEach] =
                 channel(n) < pages.head_size ? gp_read_float(at, Dtype) : 0;
         }
@@ -53,7 +56,6 @@ template <gp_dtype Dtype, int Channels> struct PlainWarp {
 
     __device__ __forceinline__ void run(const gp_attention &a, const Split &split,
                                         SplitMemory<kHeads, Channels> &s) const {
-        const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
         float queries[kHeads][kEach];
 #pragma unroll
         for (int n = 0; n < kHeads * kEach; n++) {
@@ -62,13 +64,25 @@ template <gp_dtype Dtype, int Channels> struct PlainWarp {
                                                       : gp_widen_bf16(elements[n]);
             queries[n / kEach][n % kEach] = channel(n) < a.pages.head_size ? x : 0;
         }
+#pragma unroll 1
+        for (int first = split.own_first(kStep); first < split.own_end();) {
+            const int end = split.end_of_strand(first);
+            run_strand(a, split, s, queries, first, end);
+            first = end;
+        }
+    }
+
+    __device__ __forceinline__ void run_strand(const gp_attention &a, const Split &split,
+                                               SplitMemory<kHeads, Channels> &s,
+                                               const float (&queries)[kHeads][kEach], int first,
+                                               int end) const {
+        const int lane = threadIdx.x % kWarp;
         float largest = -INFINITY, total = 0, weighted[kHeads][kEach] = {};
 #pragma unroll 1
-        for (int first = (split.first / kStep + warp) * kStep; first < split.end;
-             first += kSplitWarps * kStep) {
+        for (; first < end; first += kStep) {
             Rows keys, values;
-            fetch(a.pages, a.pages.keys, s.offsets[kKeys] + first, keys);
-            fetch(a.pages, a.pages.values, s.offsets[kValues] + first, values);
+            fetch(a.pages, a.pages.keys, s.tokens[kKeys] + first, keys);
+            fetch(a.pages, a.pages.values, s.tokens[kValues] + first, values);
             float dots[kWarp] = {};
 #pragma unroll
             for (int k = 0; k < kEach; k++)
@@ -94,12 +108,18 @@ template <gp_dtype Dtype, int Channels> struct PlainWarp {
                 }
             }
         }
-        __syncthreads();
         total = warp_all(total, kHeads, kWarp, Sum());
-        if (lane < kHeads) s.largest[warp][lane] = largest, s.totals[warp][lane] = total;
+        const Merge own = s.absorb(lane % kHeads, largest, total, lane < kHeads);
 #pragma unroll
-        for (int n = 0; n < kHeads * kEach; n++)
-            s.weighted[warp][n / kEach][n % kEach * kWarp + lane] = weighted[n / kEach][n % kEach];
+        for (int h = 0; h < kHeads; h++) {
+            const Merge merge =
+                shuffle_words(own, [=](unsigned word) { return __shfl_sync(~0U, word, h); });
+#pragma unroll
+            for (int k = 0; k < kEach; k++) {
+                float &sum = s.weighted[threadIdx.x / kWarp][place(h, channel(k))];
+                sum = merge(sum, weighted[h][k]);
+            }
+        }
     }
 };
 

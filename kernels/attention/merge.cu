@@ -1,16 +1,17 @@
 // The kernel that merges attention's partials into its result.
 //
-// A block takes 128 channels of one row and head. Its warps each merge a *run* of 16 splits, with
-// all of their loads in flight at once, and the first warp merges the runs in order. So the bits do
-// not depend on the number of warps.
+// A block takes 128 channels of one row and head. Each warp merges four neighbouring partials, and
+// the first warp merges those results in order. If the partials were of single splits, the warps
+// have made the bundles, and it first merges those in fours too. So the bits depend on neither the
+// number of warps nor the bundling.
 #include "plan.cuh"
 
 namespace gp {
 namespace {
 
-constexpr int kRun = 16, kSlab = 4 * kWarp, kMostWarps = 16;
+constexpr int kSlab = 4 * kWarp, kMostWarps = 32;
 // About as many as an H100 holds at once.
-constexpr int64_t kWarpsInAll = 2048;
+constexpr int64_t kWarpsInAll = 4096;
 
 struct MergeArgs : gp_attention {
     int slabs;
@@ -21,30 +22,29 @@ struct State {
     float largest = -INFINITY, total = 0;
     float4 weighted = {};
 
-    __device__ void add(float factor, const float4 &x) {
-        weighted = {fmaf(factor, x.x, weighted.x), fmaf(factor, x.y, weighted.y),
-                    fmaf(factor, x.z, weighted.z), fmaf(factor, x.w, weighted.w)};
+    __device__ __forceinline__ void absorb(const State &next) {
+        const Merge merge(largest, next.largest);
+        largest = merge.largest, total = merge(total, next.total);
+        weighted = {merge(weighted.x, next.weighted.x), merge(weighted.y, next.weighted.y),
+                    merge(weighted.z, next.weighted.z), merge(weighted.w, next.weighted.w)};
     }
 };
 
-__device__ __forceinline__ State merge_run(const float *partials, int count, int pitch,
+// Merges the first GP_BUNDLE of `count` partials, with all of their loads in flight at once.
+__device__ __forceinline__ State merge_few(const float *partials, int count, int pitch,
                                            int channel) {
-    const int own = threadIdx.x % kRun;
-    float2 header = {-INFINITY, 0};
-    if (own < count)
-        header = *reinterpret_cast<const float2 *>(partials + own * pitch + GP_LARGEST);
-    float4 xs[kRun] = {};
+    State states[GP_BUNDLE];
 #pragma unroll
-    for (int k = 0; k < kRun; k++)
-        if (k < count)
-            xs[k] = *reinterpret_cast<const float4 *>(partials + k * pitch + GP_WEIGHTED + channel);
-    State run;
-    run.largest = warp_all(header.x, 1, kRun, Larger());
-    const float factor = weight_of(header.x, run.largest);
-    run.total = warp_all(factor * header.y, 1, kRun, Sum());
+    for (int k = 0; k < GP_BUNDLE; k++) {
+        if (k >= count) continue;
+        const float *partial = partials + k * pitch;
+        const float2 header = *reinterpret_cast<const float2 *>(partial + GP_LARGEST);
+        states[k] = {header.x, header.y,
+                     *reinterpret_cast<const float4 *>(partial + GP_WEIGHTED + channel)};
+    }
 #pragma unroll
-    for (int k = 0; k < kRun; k++) run.add(__shfl_sync(~0U, factor, k), xs[k]);
-    return run;
+    for (int k = 1; k < GP_BUNDLE; k++) states[0].absorb(states[k]);
+    return states[0];
 }
 
 // `item.number` is the new token's place in its sequence.
@@ -54,42 +54,46 @@ __device__ __forceinline__ void merge_slab(const gp_attention &a, Item item, int
     const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp, warps = blockDim.x / kWarp;
     const int channel = slab * kSlab + 4 * lane, pitch = gp_partial_floats(&a);
     const gp_reach reach = gp_reach_of(&a, item.sequence);
-    const float *partials = gp_partial_at(&a, item.sequence, head, item.number * reach.splits);
+    const int64_t count = gp_partials_of(&a, &reach);
+    const bool has_splits = reach.tokens == 1 && !gp_is_bundled(&a, &reach);
+    const float *partials = gp_partial_at(&a, item.sequence, head, item.number * count);
     const float scale = gp_scale_of(&a.pages.values, head / a.group);
     follow_previous_kernel();
 
-    State merged;
+    State merged, bundles;
     merged.total = reach.is_bad ? NAN : 0;
-    for (int64_t first = 0; first < reach.splits; first += warps * kRun) {
-        const int left = gp_min(reach.splits - first, warps * kRun);
-        if (warp * kRun < left) {
-            const State run =
-                merge_run(partials + (first + warp * kRun) * pitch, left - warp * kRun, pitch,
-                          min(channel, a.pages.head_size - 4));
-            if (lane == 0) headers[warp] = {run.largest, run.total};
-            sums[warp][lane] = run.weighted;
+    for (int64_t first = 0; first < count; first += warps * GP_BUNDLE) {
+        const int left = gp_min(count - first, warps * GP_BUNDLE), own = warp * GP_BUNDLE;
+        if (own < left) {
+            const State few = merge_few(partials + (first + own) * pitch, left - own, pitch,
+                                        min(channel, a.pages.head_size - 4));
+            if (lane == 0) headers[warp] = {few.largest, few.total};
+            sums[warp][lane] = few.weighted;
         }
         __syncthreads();
-        for (int k = 0; k * kRun < left && warp == 0; k++) {
-            State both;
-            both.largest = fmaxf(merged.largest, headers[k].x);
-            const float old = weight_of(merged.largest, both.largest);
-            const float added = weight_of(headers[k].x, both.largest);
-            both.total = fmaf(old, merged.total, added * headers[k].y);
-            both.add(old, merged.weighted), both.add(added, sums[k][lane]);
-            merged = both;
+        for (int k = 0; k * GP_BUNDLE < left && warp == 0; k++) {
+            const State few = {headers[k].x, headers[k].y, sums[k][lane]};
+            if (has_splits) {
+                bundles.absorb(few);
+                if ((first / GP_BUNDLE + k + 1) % GP_BUNDLE == 0)
+                    merged.absorb(bundles), bundles = {};
+            } else {
+                merged.absorb(few);
+            }
         }
         __syncthreads();
     }
+    merged.absorb(bundles);
 
     if (warp > 0 || channel >= a.pages.head_size) return;
     const int64_t row = reach.row + item.number;
     const float weighted[] = {merged.weighted.x, merged.weighted.y, merged.weighted.z,
                               merged.weighted.w};
+    // Adding 0 drops the sign of a zero, which is all that a merge with an empty state can change.
 #pragma unroll
     for (int k = 0; k < 4; k++)
         gp_write_float(gp_vector_at(&a.out, row, head, channel + k), a.out.dtype,
-                       gp_attended(weighted[k], merged.total, scale));
+                       gp_attended(weighted[k] + 0.0F, merged.total, scale));
     if (channel == 0) gp_write_lse(&a, row, head, merged.largest, merged.total);
     if (channel == 0 && reach.is_bad)
         gp_record_error(a.errors, GP_BAD_LENGTH, gp_integer_at(&a.lengths, item.sequence, 0));
@@ -117,7 +121,7 @@ cudaError_t merge_partials(const gp_attention &a, cudaStream_t stream) {
     const int64_t rows = a.offsets.data == nullptr ? a.count : a.rows;
     const int64_t blocks = gp_min(rows * gp_query_heads(&a) * args.slabs, kWarpsInAll);
     const int warps =
-        gp_min(gp_min(gp_ceil_div(a.most_partials, kRun), kMostWarps), kWarpsInAll / blocks);
+        gp_min(gp_min(gp_ceil_div(a.most_partials, GP_BUNDLE), kMostWarps), kWarpsInAll / blocks);
     return launch(merge_splits, blocks, warps * kWarp, 0, stream, args, true);
 }
 

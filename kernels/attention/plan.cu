@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(kThreads) plan_attention(const __grid_constant
                 gp_record_error(a.errors, GP_BAD_LENGTH,
                                 gp_integer_at(&a.lengths, a.first + own, 0));
             if (reach.tokens == 1)
-                items[kDecoding] = reach.splits;
+                items[kDecoding] = gp_partials_of(&a, &reach);
             else
                 items[kPrefill] = reach.splits * gp_ceil_div(reach.tokens * a.group, a.tile_rows);
             if (reach.tokens == 1 || reach.splits != 1) items[kMerging] = reach.tokens;

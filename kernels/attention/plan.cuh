@@ -3,7 +3,7 @@
 // Only the GPU knows the offsets and lengths, so a first kernel makes a *plan*: for each stage, the
 // prefix sum of the sequences' items of work. The stage's blocks then stay resident, and draw
 // tickets for items from a counter. A small batch without offsets needs no plan (`plan` is then
-// NULL), and gets a block for each split that its block tables could hold.
+// NULL), and gets a block for each partial that its block tables could hold.
 #pragma once
 
 #include "../common/launch.cuh"
@@ -13,7 +13,7 @@
 namespace gp {
 
 enum Stage {
-    kDecoding, // the splits of sequences with one new token (decode.cuh)
+    kDecoding, // the splits or bundles of sequences with one new token (decode.cuh)
     kPrefill,  // each tile of queries of the other sequences, for each split (prefill.cuh)
     kMerging,  // the rows that prefill does not finish itself (merge.cu)
     kStages
@@ -82,6 +82,21 @@ __device__ __forceinline__ float fast_exp2(float x) {
 __device__ __forceinline__ float weight_of(float score, float largest) {
     return fast_exp2((score - gp_baseline(largest)) * kLog2E);
 }
+
+// The merge of two states of an online softmax, which have these largest scores. Every kernel
+// merges in this way, so that it does not matter to the bits which of them does.
+struct Merge {
+    float largest, old_weight, new_weight;
+
+    __device__ Merge(float old, float next)
+        : largest(fmaxf(old, next)), old_weight(weight_of(old, largest)),
+          new_weight(weight_of(next, largest)) {}
+
+    // For the totals, and for each channel's weighted sums.
+    __device__ float operator()(float old, float next) const {
+        return fmaf(old_weight, old, new_weight * next);
+    }
+};
 
 // `tile_rows` is the number of queries in a tile of prefill.
 cudaError_t make_plan(const gp_attention &a, int tile_rows, cudaStream_t stream);

@@ -3,32 +3,32 @@
 #include "mma.cuh"
 #include "prefill.cuh"
 
+#if __CUDA_ARCH__ < 800
+#pragma nv_diag_suppress 177 // the kernels for bfloat16 are empty there, so their parts go unused
+#endif
+
 namespace gp {
 namespace {
 
 // The `Math` for prefill.cuh. With `Copies` the caches have the query's dtype and dense rows, which
 // are copied asynchronously. Others pass through registers, to be converted or transposed.
-template <bool IsBf16, int Channels, bool Copies, int V = 0> struct TensorMath {
+// A warp has `Bands` times 16 queries, which makes no difference to their bits.
+template <bool IsBf16, int Channels, bool Copies, int Bands> struct TensorMath {
 #if __CUDA_ARCH__ >= 800
     static constexpr bool kExists = true;
 #else
     static constexpr bool kExists = !IsBf16;
 #endif
-    // Each key that a warp reads from shared memory serves two bands of queries, if their sums fit
-    // in its registers.
-    static constexpr int kChannels = Channels, kBands = Channels > 128 || V == 1 || V == 3 ? 1 : 2;
-    static constexpr int kWarps = V == 3 ? 8 : 4,
-                         kStep = V == 1 || V == 3 ? 64
-                                 : V == 2         ? 32
-                                                  : 32 * kBands,
-                         kResident = V == 1 ? 3 : 2;
+    static constexpr int kChannels = Channels, kBands = Bands, kWarps = 4;
+    static constexpr int kStep = Channels > 128 ? 32 : 64;
+    static constexpr int kResident = Channels > 128 || Bands > 1 ? 2 : 3;
     static constexpr int kWarpKeys = kStep / kWarps;
     using Tile = SharedTile<2 * Channels>;
     using Scores = Fragments<kBands, kStep>;
 
     // vLLM's values have the tokens of a channel side by side.
     static __host__ __device__ bool loads_columns(const gp_attention &a) {
-        return !Copies && a.pages.values.channel > 2;
+        return !Copies && a.pages.values.channel != gp_dtype_size(a.pages.dtype);
     }
 
     template <int Rows>
@@ -178,19 +178,21 @@ template <bool IsBf16, int Channels = 64>
 cudaError_t prefill(const gp_attention &a, cudaStream_t stream) {
     if constexpr (Channels < GP_MOST_HEAD_SIZE)
         if (a.pages.head_size > Channels) return prefill<IsBf16, 2 * Channels>(a, stream);
-    using General = TensorMath<IsBf16, Channels, false>;
-    return a.pages.dtype != a.query.dtype || General::loads_columns(a)
-               ? launch_prefill<General>(a, stream)
-               : launch_prefill<TensorMath<IsBf16, Channels, true>>(a, stream);
+    // With two bands, each key that a warp reads from shared memory serves twice the queries: on an
+    // H100 a long prompt is 12% faster. With one, a few draft tokens keep twice the warps busy.
+    constexpr int kMostBands = Channels > 128 ? 1 : 2;
+    using General = TensorMath<IsBf16, Channels, false, kMostBands>;
+    using Narrow = TensorMath<IsBf16, Channels, true, 1>;
+    if (a.pages.dtype != a.query.dtype || General::loads_columns(a))
+        return launch_prefill<General>(a, stream);
+    if (a.rows * a.group <= a.sequences * Prefill<Narrow>::kRows)
+        return launch_prefill<Narrow>(a, stream);
+    return launch_prefill<TensorMath<IsBf16, Channels, true, kMostBands>>(a, stream);
 }
 
 } // namespace
 
 cudaError_t prefill_on_tensor_cores(const gp_attention &a, cudaStream_t stream) {
-    if ((a.tune >> 8) == 1)
-        return launch_prefill<TensorMath<true, 128, true, 1>>(a, stream); // TEMPORARY
-    if ((a.tune >> 8) == 2)
-        return launch_prefill<TensorMath<true, 128, true, 2>>(a, stream); // TEMPORARY
     return a.query.dtype == GP_BF16 ? prefill<true>(a, stream) : prefill<false>(a, stream);
 }
 

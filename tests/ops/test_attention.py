@@ -75,11 +75,13 @@ def test_scales_may_be_arrays(dtype):
 
 
 @pytest.mark.simulated
-def test_many_splits_and_many_sequences():
-    batch = Batch([9000, *[1, 0, 70] * 90], heads=(1, 1), size=8, page=64)
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_bundles_of_splits_have_the_same_bits(dtype):
+    """A GPU bundles the splits in the large batch, for which it also makes a plan."""
+    batch = Batch([4500, 1300, 700, *[0] * 900, 1], dtype, heads=(2, 1), size=8, page=64)
     query, keys, values, tables, lengths = batch.arrays()
-    alone = gp.paged_attention(query[:1], keys, values, tables[:1], lengths[:1])
-    assert_same_bits(alone, check(batch)[0][:1])
+    alone = gp.paged_attention(query[:3], keys, values, tables[:3], lengths[:3], window=4400)
+    assert_same_bits(alone, check(batch, window=4400)[0][:3])
 
 
 def test_an_empty_sequence_gives_zeros():
