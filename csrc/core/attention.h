@@ -18,9 +18,9 @@
 
 enum { GP_MOST_HEAD_SIZE = 256 };
 
-// Splits start at multiples of GP_SPLIT_GRAIN. With one new token they are as short as gives
-// GP_FEW_SPLITS of them, but no longer than GP_LONGEST_SPLIT.
-enum { GP_SPLIT_GRAIN = 64, GP_FEW_SPLITS = 16, GP_LONGEST_SPLIT = 256 };
+// Splits start at multiples of GP_SPLIT_GRAIN. With one new token they have GP_LONGEST_SPLIT keys,
+// or half as many in a sequence of up to GP_SHORT_SEQUENCE, which saves 1.7 us of 9 on an H100.
+enum { GP_SPLIT_GRAIN = 64, GP_LONGEST_SPLIT = 256, GP_SHORT_SEQUENCE = 3072 };
 
 // Where there are splits enough to fill a GPU, it takes those of one new token in *bundles*, and
 // leaves a partial for each bundle. The order of the merges is the same either way.
@@ -58,7 +58,7 @@ typedef struct gp_attention {
     float *partials;        // [sequence of the turn][query head][new token][split or bundle]
     int64_t *plan;          // on a GPU, room for gp_plan_words()
     int64_t *errors;        // on a GPU, the error word
-    int few, tune, fill;    // TEMPORARY
+    int tune, fill;         // TEMPORARY
 } gp_attention;
 
 GP_INLINE int64_t gp_plan_words(int64_t sequences) { return 3 * (sequences + 2); }
@@ -119,8 +119,9 @@ GP_INLINE gp_reach gp_reach_of(const gp_attention *a, int64_t sequence) {
     if (reach.tokens > 1) {
         const uint32_t allowed = (uint32_t)gp_shared_partials(span) / (uint32_t)reach.tokens;
         gp_cut_evenly(&reach, span, gp_max(gp_min(span / GP_SHORTEST_SHARED_SPLIT, allowed), 1));
-    } else if (span < (int64_t)a->few * GP_LONGEST_SPLIT) {
-        gp_cut_evenly(&reach, span, a->few);
+    } else if (span <= GP_SHORT_SEQUENCE) {
+        reach.split_length = GP_LONGEST_SPLIT / 2;
+        reach.splits = gp_ceil_div(span, GP_LONGEST_SPLIT / 2);
     } else {
         reach.splits = gp_ceil_div(span, GP_LONGEST_SPLIT);
     }
@@ -139,8 +140,9 @@ GP_INLINE int64_t gp_partials_of(const gp_attention *a, const gp_reach *reach) {
 // The most partials that one head of any sequence can leave, whatever the lengths are.
 GP_INLINE int64_t gp_most_partials(const gp_attention *a) {
     const int64_t span = gp_min(a->window + GP_SPLIT_GRAIN - 1, gp_max(a->capacity, 1));
-    const int64_t splits = gp_max(gp_min(gp_ceil_div(span, GP_SPLIT_GRAIN), a->few),
-                                  gp_ceil_div(span, GP_LONGEST_SPLIT));
+    const int64_t splits =
+        gp_max(gp_ceil_div(gp_min(span, GP_SHORT_SEQUENCE), GP_LONGEST_SPLIT / 2),
+               gp_ceil_div(span, GP_LONGEST_SPLIT));
     const int64_t alone = gp_max(gp_min(splits, a->most_unbundled), gp_ceil_div(splits, GP_BUNDLE));
     if (a->offsets.data == NULL) return alone;
     const int64_t tokens = gp_min(a->rows, GP_MOST_PARTIALS);

@@ -24,7 +24,7 @@ struct Split {
     int64_t sequence, row;
     int kv_head, head, heads;
     int first, end;    // the tokens that the query sees
-    int strand, share; // the tokens in a strand, and those for each warp
+    int strand, share; // the tokens in a strand, a power of two, and those for each warp
     int64_t oldest;    // the age of token 0
 
     __device__ bool counts(int token) const { return token >= first && token < end; }
@@ -36,7 +36,7 @@ struct Split {
     __device__ int own_end() const { return min(int(threadIdx.x / kWarp + 1) * share, end); }
 
     __device__ int end_of_strand(int token) const {
-        return min((token / strand + 1) * strand, own_end());
+        return min((token | (strand - 1)) + 1, own_end());
     }
 
     __device__ float slope(const gp_attention &a, int h) const {
@@ -227,7 +227,7 @@ template <class Warp> cudaError_t launch_decoding(const gp_attention &a, cudaStr
         if (a.tune >> 4 & 15) resident = 132 * (a.tune >> 4 & 15); // TEMPORARY
         blocks = gp_min(blocks, resident);
     }
-    return launch(decode_splits<Warp>, blocks, kSplitThreads, kBytes, stream, a, !(a.tune & 4));
+    return launch(decode_splits<Warp>, blocks, kSplitThreads, kBytes, stream, a, a.tune & 4);
 }
 
 } // namespace gp

@@ -17,30 +17,37 @@ namespace {
 
 constexpr int kStep = 16;
 
+// Keys and values are read once, so from sm_90 on they are the first to leave the L2 cache, where
+// the partials should stay.
+__device__ __forceinline__ uint64_t evict_first() {
+    uint64_t policy = 0;
+#if __CUDA_ARCH__ >= 900
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+#endif
+    return policy;
+}
+
 // Leaves the words as they are unless `exists`. With the test inside the instruction, the compiler
 // shares the work on addresses among neighbouring loads.
 template <int Words>
-__device__ __forceinline__ void load(unsigned (&w)[Words], const char *from, bool exists,
-                                     int64_t policy) {
-#define GP_LOAD(test)                                                                              \
-    "{.reg .pred p; setp.ne.b32 p, " test ", 0; @p ld.global.nc.L1::no_allocate.L2::128B."
-#if __CUDA_ARCH__ >= 900 // TEMPORARY
-    if constexpr (Words == 4)
-        asm volatile(GP_LOAD("%5") "L2::cache_hint.v4.b32 {%0,%1,%2,%3}, [%4], %6;}"
-                     : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
-                     : "l"(from), "r"(int(exists)), "l"(policy));
-    else
+__device__ __forceinline__ void load(unsigned (&w)[Words], const char *from, bool exists) {
+#define GP_IF(test) "{.reg .pred p; setp.ne.b32 p, " test ", 0; @p ld.global.nc.L1::no_allocate."
+#if __CUDA_ARCH__ >= 900
+#define GP_LOAD(what, test, policy) GP_IF(test) "L2::cache_hint.L2::128B." what ", " policy ";}"
+#else
+#define GP_LOAD(what, test, policy) GP_IF(test) "L2::128B." what ";}"
 #endif
-        if constexpr (Words == 4)
-        asm volatile(GP_LOAD("%5") "v4.b32 {%0,%1,%2,%3}, [%4];}"
+#define GP_INPUTS "l"(from), "r"(int(exists)), "l"(evict_first())
+    if constexpr (Words == 4)
+        asm volatile(GP_LOAD("v4.b32 {%0,%1,%2,%3}, [%4]", "%5", "%6")
                      : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
-                     : "l"(from), "r"(int(exists)));
+                     : GP_INPUTS);
     else if constexpr (Words == 2)
-        asm volatile(GP_LOAD("%3") "v2.b32 {%0,%1}, [%2];}"
+        asm volatile(GP_LOAD("v2.b32 {%0,%1}, [%2]", "%3", "%4")
                      : "+r"(w[0]), "+r"(w[1])
-                     : "l"(from), "r"(int(exists)));
+                     : GP_INPUTS);
     else
-        asm volatile(GP_LOAD("%2") "b32 %0, [%1];}" : "+r"(w[0]) : "l"(from), "r"(int(exists)));
+        asm volatile(GP_LOAD("b32 %0, [%1]", "%2", "%3") : "+r"(w[0]) : GP_INPUTS);
 }
 
 // Hides how an address was made. Otherwise the compiler turns a chain of additions into one 64-bit
@@ -77,8 +84,7 @@ template <gp_dtype Dtype, int Channels> struct Keys {
             const char *at = tokens[first + lane.token() + 2 * k] + lane.t * pages.keys.chunk;
 #pragma unroll
             for (int n = 0; n < Channels / kEach / 4; n++, at = advanced(at, 4 * pages.keys.chunk))
-                load(words[k][n], at, lane.t * kEach < pages.head_size - 4 * n * kEach,
-                     pages.policy);
+                load(words[k][n], at, lane.t * kEach < pages.head_size - 4 * n * kEach);
         }
     }
 
@@ -114,7 +120,7 @@ template <gp_dtype Dtype, int Channels> struct ValueRows {
 #pragma unroll
             for (int n = 0; n < Channels / kEach / 8; n++)
                 load(words[k][n], at + 8 * n * GP_CHUNK_OF_CHANNELS,
-                     lane.g * kEach < pages.head_size - 8 * n * kEach, pages.policy);
+                     lane.g * kEach < pages.head_size - 8 * n * kEach);
         }
     }
 
@@ -143,7 +149,7 @@ template <gp_dtype Dtype, int Channels> struct ValueColumns {
         const char *at = tokens[token] + lane.g * pages.values.channel;
 #pragma unroll
         for (int n = 0; n < Channels / 8; n++, at = advanced(at, 8 * pages.values.channel))
-            load(words[n], at, 8 * n < pages.head_size, pages.policy);
+            load(words[n], at, 8 * n < pages.head_size);
 #pragma unroll
         for (int k = 0; k < 2; k++)
             masks[k] = (split.counts(token + 2 * k) ? 0xffffU : 0) |

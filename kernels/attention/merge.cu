@@ -50,7 +50,7 @@ __device__ __forceinline__ State merge_few(const float *partials, int count, int
 // `item.number` is the new token's place in its sequence.
 __device__ __forceinline__ void merge_slab(const gp_attention &a, Item item, int head, int slab) {
     __shared__ float2 headers[kMostWarps];
-    __shared__ float4 sums[kMostWarps][kWarp];
+    extern __shared__ float4 sums[]; // one for each thread
     const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp, warps = blockDim.x / kWarp;
     const int channel = slab * kSlab + 4 * lane, pitch = gp_partial_floats(&a);
     const gp_reach reach = gp_reach_of(&a, item.sequence);
@@ -68,18 +68,22 @@ __device__ __forceinline__ void merge_slab(const gp_attention &a, Item item, int
             const State few = merge_few(partials + (first + own) * pitch, left - own, pitch,
                                         min(channel, a.pages.head_size - 4));
             if (lane == 0) headers[warp] = {few.largest, few.total};
-            sums[warp][lane] = few.weighted;
+            sums[threadIdx.x] = few.weighted;
         }
         __syncthreads();
-        for (int k = 0; k * GP_BUNDLE < left && warp == 0; k++) {
-            const State few = {headers[k].x, headers[k].y, sums[k][lane]};
-            if (has_splits) {
-                bundles.absorb(few);
+        const int results = warp == 0 ? (left + GP_BUNDLE - 1) / GP_BUNDLE : 0;
+        const auto result = [&](int k) {
+            return State{headers[k].x, headers[k].y, sums[k * kWarp + lane]};
+        };
+        if (has_splits) {
+            for (int k = 0; k < results; k++) {
+                bundles.absorb(result(k));
                 if ((first / GP_BUNDLE + k + 1) % GP_BUNDLE == 0)
                     merged.absorb(bundles), bundles = {};
-            } else {
-                merged.absorb(few);
             }
+        } else {
+#pragma unroll 4
+            for (int k = 0; k < results; k++) merged.absorb(result(k));
         }
         __syncthreads();
     }
@@ -122,7 +126,9 @@ cudaError_t merge_partials(const gp_attention &a, cudaStream_t stream) {
     const int64_t blocks = gp_min(rows * gp_query_heads(&a) * args.slabs, kWarpsInAll);
     const int warps =
         gp_min(gp_min(gp_ceil_div(a.most_partials, GP_BUNDLE), kMostWarps), kWarpsInAll / blocks);
-    return launch(merge_splits, blocks, warps * kWarp, 0, stream, args, true);
+    const int threads = warps * kWarp;
+    return launch(merge_splits, blocks, threads, threads * sizeof(float4), stream, args,
+                  !(a.tune & 8));
 }
 
 } // namespace gp

@@ -265,12 +265,9 @@ template <class Math> class Prefill {
     }
 };
 
-// A type of its own gives these kernels their own cached answers in launch.cuh.
-struct PrefillArgs : gp_attention {};
-
 template <class Math>
 __global__ void __launch_bounds__(Prefill<Math>::kThreads, Math::kResident)
-    prefill_tiles(const __grid_constant__ PrefillArgs a) {
+    prefill_tiles(const __grid_constant__ gp_attention a) {
     if constexpr (Math::kExists) {
         extern __shared__ uint4 tiles[];
         // No load touches the channels past the head size, which must count as zeros.
@@ -280,7 +277,6 @@ __global__ void __launch_bounds__(Prefill<Math>::kThreads, Math::kResident)
                 tiles[k] = {};
             __syncthreads();
         }
-        follow_previous_kernel();
         const unsigned heads = a.pages.heads;
         Item item;
         for (unsigned ticket = blockIdx.x; find_item(a, kPrefill, ticket / heads, item);
@@ -299,8 +295,7 @@ template <class Math> cudaError_t launch_prefill(const gp_attention &a, cudaStre
             resident_blocks(prefill_tiles<Math>, Block::kThreads, Block::kSharedBytes, resident))
         return error;
     if (cudaError_t error = make_plan(a, Block::kRows, stream)) return error;
-    return launch(prefill_tiles<Math>, resident, Block::kThreads, Block::kSharedBytes, stream,
-                  PrefillArgs{a}, true);
+    return launch(prefill_tiles<Math>, resident, Block::kThreads, Block::kSharedBytes, stream, a);
 }
 
 } // namespace gp

@@ -60,9 +60,8 @@ static int read_options(PyObject *const *args, gp_attention *a) {
                                               : PyFloat_AsDouble(args[SCALE]));
     a->window = gp_min(PyNumber_AsSsize_t(args[WINDOW], NULL), a->capacity);
     a->softcap = (float)PyFloat_AsDouble(args[SOFTCAP]);
-    a->few = getenv("FEW") ? atoi(getenv("FEW")) : GP_FEW_SPLITS; // TEMPORARY
-    a->fill = getenv("FILL") ? atoi(getenv("FILL")) : 1536;       // TEMPORARY
-    a->tune = getenv("TUNE") ? atoi(getenv("TUNE")) : 0;          // TEMPORARY
+    a->fill = getenv("FILL") ? atoi(getenv("FILL")) : 1536; // TEMPORARY
+    a->tune = getenv("TUNE") ? atoi(getenv("TUNE")) : 0;    // TEMPORARY
     if (PyErr_Occurred()) return -1;
     return isfinite(a->scale * a->pages.keys.scale)
                ? 0
