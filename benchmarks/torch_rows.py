@@ -45,7 +45,7 @@ def decode(torch: Any, operators: Any, length: int) -> Result:
         }
 
     with torch.no_grad():
-        times = in_turns(time_each, 5)
+        times = in_turns(time_each, 7)
     goal = Goal("SDPA", min(times["cuDNN"], times["FlashAttention"]), 1)
     work = f"gpuprim.torch.paged_attention, eager, 1 x {length:,}"
     return Result(work, times.pop("ours"), [goal], times)

@@ -1,8 +1,8 @@
 """paged_attention and write_kv_cache, which are for inference and have no gradients.
 
 A schema's argument is a number or a tensor, never both. So each scale is two arguments, of which
-the tensor counts if it is given. The dispatcher takes time over every argument up to the last that
-is not its default, so the rarest come last.
+the tensor counts if it is given. A decoding step is so short that the host's time is what counts,
+so a plain eager call goes straight to its kernel.
 """
 
 from __future__ import annotations
@@ -10,9 +10,11 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+from torch.compiler import is_compiling
 
 import gpuprim as gp
 from gpuprim._array._pytorch import announce_write
+from gpuprim.torch._eager import is_plain_call
 from gpuprim.torch._library import define, refuse_capture, run
 
 
@@ -44,14 +46,17 @@ def paged_attention(
     >>> paged_attention(torch.ones(1, 1, 8), keys, values, torch.tensor([[0]]), torch.tensor([2]))
     tensor([[[ 4.,  5.,  6.,  7.,  8.,  9., 10., 11.]]])
     """
-    if torch.is_grad_enabled():
-        _refuse_gradients(
-            "paged_attention", query, key_cache, value_cache, alibi_slopes, k_scale, v_scale
-        )
-    arrays = query, key_cache, value_cache, block_tables, seq_lens
-    options = query_offsets, layout, scale, window, softcap, alibi_slopes
+    args = (
+        query, key_cache, value_cache, block_tables, seq_lens, query_offsets,
+        layout, scale, window, softcap, alibi_slopes, k_scale, v_scale,
+    )  # fmt: skip
+    if not (return_lse or check or is_compiling()) and is_plain_call(args) and not query.is_meta:
+        out = _fake(query)
+        run(_attend, out, None, False, *args)
+        return out
+    _refuse_gradients("paged_attention", args)
     operator = _ATTEND_WITH_LSE if return_lse else _ATTEND
-    return operator(*arrays, *options, *_as_arguments(k_scale, v_scale), check)
+    return operator(*args[:-2], *_as_arguments(k_scale, v_scale), check)
 
 
 def write_kv_cache(
@@ -76,15 +81,17 @@ def write_kv_cache(
     >>> values[1, :, 0, 0]
     tensor([0., 0., 2., 0.])
     """
-    if torch.is_grad_enabled():
-        _refuse_gradients("write_kv_cache", key, value, key_cache, value_cache, k_scale, v_scale)
-    arrays = key, value, key_cache, value_cache, slot_mapping
-    _WRITE(*arrays, layout, *_as_arguments(k_scale, v_scale), check)
+    args = key, value, key_cache, value_cache, slot_mapping, layout, k_scale, v_scale
+    if not (check or is_compiling()) and is_plain_call(args) and not key.is_meta:
+        _write_and_announce(*args, False)
+    else:
+        _refuse_gradients("write_kv_cache", args)
+        _WRITE(*args[:-2], *_as_arguments(k_scale, v_scale), check)
 
 
-def _refuse_gradients(name: str, *operands: Any) -> None:
+def _refuse_gradients(name: str, operands: tuple[Any, ...]) -> None:
     for operand in operands:
-        if isinstance(operand, torch.Tensor) and operand.requires_grad:
+        if isinstance(operand, torch.Tensor) and operand.requires_grad and torch.is_grad_enabled():
             raise RuntimeError(
                 f"{name} has no gradient, but a tensor has requires_grad set: pass its .detach(), "
                 "or call under torch.no_grad()"
@@ -101,21 +108,63 @@ def _as_arguments(k_scale: Any, v_scale: Any) -> tuple[Any, ...]:
     return k_scale, v_scale, k_scales, v_scales
 
 
+def _either(number: float, tensor: Any) -> Any:
+    return number if tensor is None else tensor
+
+
 _SCALES = "float k_scale=1., float v_scale=1., Tensor? k_scales=None, Tensor? v_scales=None"
 
 # ---- Attention ----
 
 
 def _fake(query: Any, *_: Any) -> Any:
-    return torch.empty_like(query, memory_format=torch.contiguous_format)
+    if query.is_contiguous():  # which saves parsing an argument
+        return torch.empty_like(query)
+    return query.new_empty(query.shape)
 
 
 def _fake_with_lse(query: Any, *_: Any) -> tuple[Any, Any]:
     return _fake(query), query.new_empty(query.shape[:2], dtype=torch.float32)
 
 
-def _attend_with_lse(*arrays: Any, lse: Any, **options: Any) -> None:
-    lse[...] = gp.paged_attention(*arrays, **options, return_lse=True)[1]
+def _attend(
+    out: Any,
+    lse: Any,
+    check: bool,
+    query: Any,
+    key_cache: Any,
+    value_cache: Any,
+    block_tables: Any,
+    seq_lens: Any,
+    query_offsets: Any,
+    layout: str,
+    scale: float | None,
+    window: int | None,
+    softcap: float | None,
+    alibi_slopes: Any,
+    k_scale: Any,
+    v_scale: Any,
+) -> None:
+    results = gp.paged_attention(
+        query,
+        key_cache,
+        value_cache,
+        block_tables,
+        seq_lens,
+        query_offsets=query_offsets,
+        layout=layout,
+        scale=scale,
+        window=window,
+        softcap=softcap,
+        alibi_slopes=alibi_slopes,
+        k_scale=k_scale,
+        v_scale=v_scale,
+        return_lse=lse is not None,
+        check=check,
+        out=out,
+    )
+    if lse is not None:
+        lse[...] = results[1]
 
 
 def _kernel(
@@ -140,24 +189,19 @@ def _kernel(
 ) -> Any:
     if check:
         refuse_capture("paged_attention", query)
+    arrays = query, key_cache, value_cache, block_tables, seq_lens
+    options = query_offsets, layout, scale, window, softcap, alibi_slopes
     out = _fake(query)
-    options = {
-        "layout": layout,
-        "scale": scale,
-        "window": window,
-        "softcap": softcap,
-        "alibi_slopes": alibi_slopes,
-        "k_scale": k_scale if k_scales is None else k_scales,
-        "v_scale": v_scale if v_scales is None else v_scales,
-        "check": check,
-        "out": out,
-    }
-    if query_offsets is not None:
-        options["query_offsets"] = query_offsets
-    if lse is not None:
-        options["lse"] = lse
-    function = gp.paged_attention if lse is None else _attend_with_lse
-    run(function, query, key_cache, value_cache, block_tables, seq_lens, **options)
+    run(
+        _attend,
+        out,
+        lse,
+        check,
+        *arrays,
+        *options,
+        _either(k_scale, k_scales),
+        _either(v_scale, v_scales),
+    )
     return out
 
 
@@ -188,6 +232,17 @@ _ATTEND_WITH_LSE = define(
 # ---- Writing ----
 
 
+def _write(*args: Any) -> None:
+    *arrays, layout, k_scale, v_scale, check = args
+    gp.write_kv_cache(*arrays, layout=layout, k_scale=k_scale, v_scale=v_scale, check=check)
+
+
+def _write_and_announce(key: Any, value: Any, key_cache: Any, value_cache: Any, *rest: Any) -> None:
+    run(_write, key, value, key_cache, value_cache, *rest)
+    announce_write(key_cache)
+    announce_write(value_cache)
+
+
 def _write_kernel(
     key: Any,
     value: Any,
@@ -203,16 +258,10 @@ def _write_kernel(
 ) -> None:
     if check:
         refuse_capture("write_kv_cache", key)
-    run(
-        gp.write_kv_cache,
-        *(key, value, key_cache, value_cache, slot_mapping),
-        layout=layout,
-        k_scale=k_scale if k_scales is None else k_scales,
-        v_scale=v_scale if v_scales is None else v_scales,
-        check=check,
+    arrays = key, value, key_cache, value_cache, slot_mapping
+    _write_and_announce(
+        *arrays, layout, _either(k_scale, k_scales), _either(v_scale, v_scales), check
     )
-    announce_write(key_cache)
-    announce_write(value_cache)
 
 
 _WRITE = define(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -105,7 +106,7 @@ def _fake_rows(x: Any, index: Any) -> Any:
 
 def _rows_kernel(x: Any, index: Any) -> Any:
     out = _fake_rows(x, index)
-    run(gp.take, x, index, 0, out, "fill", fill_value=0)
+    run(partial(gp.take, fill_value=0), x, index, 0, out, "fill")
     return out
 
 

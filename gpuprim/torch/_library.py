@@ -61,30 +61,23 @@ def to_float32(device: str, *args: Any) -> tuple[Any, ...]:
     return tuple(arg.float() if getattr(arg, "dtype", None) in _HALVES else arg for arg in args)
 
 
-def run(function: Callable[..., Any], *args: Any, **keywords: Any) -> None:
+def run(function: Callable[..., Any], *args: Any) -> None:
     """Calls the function on PyTorch's current stream, with a DeviceArray for each tensor.
 
     Nothing may keep those arrays, or use them on another stream.
     """
-    if not _core.call_on_tensors(torch.Tensor, function, args, keywords):
-        _run_through_dlpack(function, args, keywords)
-
-
-def _run_through_dlpack(
-    function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]
-) -> None:
-    """The same in Python, for a PyTorch that lacks DLPack's C functions."""
-
-    def shared(value: Any) -> Any:
-        if not isinstance(value, torch.Tensor):
-            return value
-        if value.is_floating_point() and value.itemsize == 1:  # which its DLPack may not know
-            return gp.from_dlpack(value.detach().view(torch.uint8)).view(as_dtype(value.dtype))
-        return gp.from_dlpack(value.detach())
-
+    if _core.call_on_tensors(torch.Tensor, function, *args):
+        return
+    # The same in Python, for a PyTorch that lacks DLPack's C functions.
     gpus = [arg.device for arg in args if getattr(arg, "is_cuda", False)]
     with gp.Stream(torch.cuda.current_stream(gpus[0])) if gpus else gp.Stream(device="cpu"):
-        function(*map(shared, args), **{key: shared(value) for key, value in keywords.items()})
+        function(*(_shared(arg) if isinstance(arg, torch.Tensor) else arg for arg in args))
+
+
+def _shared(tensor: Any) -> gp.DeviceArray:
+    if tensor.is_floating_point() and tensor.itemsize == 1:  # which its DLPack may not know
+        return gp.from_dlpack(tensor.detach().view(torch.uint8)).view(as_dtype(tensor.dtype))
+    return gp.from_dlpack(tensor.detach())
 
 
 def refuse_capture(name: str, tensor: Any) -> None:

@@ -7,6 +7,8 @@ torch = pytest.importorskip("torch")
 
 from paging import CACHE_LAYOUTS, Batch, assert_attention  # noqa: E402
 from plain_torch import assert_same_bits, normal  # noqa: E402
+from torch._subclasses import FakeTensorMode  # noqa: E402
+from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
 
 import gpuprim as gp  # noqa: E402
 import gpuprim.torch as gpt  # noqa: E402
@@ -75,6 +77,31 @@ def test_decoding_matches_pytorchs_attention(engine, how):
     torch.testing.assert_close(got, decoder.expected())
 
 
+@pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
+def test_prompts_with_scales_on_the_device(engine, compiled):
+    decoder, (first, second) = Decoder(engine), (10, 7)
+
+    def packed(x):
+        return torch.cat([x[:first, 0], x[:second, 1]])
+
+    def prefill(query, key, value, caches, slots, tables, offsets, k_scale, v_scale):
+        scales = {"k_scale": k_scale, "v_scale": v_scale}
+        gpt.write_kv_cache(key, value, *caches, slots, **scales)
+        return gpt.paged_attention(
+            query, *caches, tables, offsets.diff(), query_offsets=offsets, **scales
+        )
+
+    slots = (decoder.tables[:, :, None] * PAGE + torch.arange(PAGE, device=engine)).flatten(1).T
+    offsets = torch.tensor([0, first, first + second], device=engine)
+    scales = torch.tensor([0.5, 4.0], device=engine), torch.tensor(2.0, device=engine)
+    tokens = map(packed, (decoder.query, decoder.key, decoder.value))
+    step = torch.compile(prefill, fullgraph=True, backend="aot_eager") if compiled else prefill
+    got = step(*tokens, decoder.caches, packed(slots), decoder.tables, offsets, *scales)
+    torch.testing.assert_close(got, packed(decoder.expected()))
+    stored = [cache[4, 0] for cache in decoder.caches]
+    assert_same_bits(stored, [decoder.key[0, 0] / scales[0][:, None], decoder.value[0, 0] / 2])
+
+
 @pytest.mark.parametrize("cache_dtype", [torch.bfloat16, torch.float8_e4m3fn], ids=str)
 def test_autocast_narrows_the_query_and_leaves_the_cache(engine, cache_dtype):
     mixed, narrow = (Decoder(engine, cache_dtype=cache_dtype) for _ in range(2))
@@ -92,6 +119,39 @@ def test_opcheck(engine):
     torch.library.opcheck(ops.write_kv_cache, (key, value, *caches, slots), {"k_scale": 2.0})
     for operator in (ops.paged_attention, ops.paged_attention_with_lse):
         torch.library.opcheck(operator, (query, *caches, tables, lengths + 2), {"window": 2})
+
+
+def test_whatever_watches_operators_sees_them(engine):
+    """A plain eager call skips the dispatcher, and these must not."""
+    arguments, names = Decoder(engine).arguments(0), ["write_kv_cache", "paged_attention"]
+
+    def assert_names(record):
+        assert [name for name in names if name in str(record)] == names
+
+    class Functions(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            seen.append(function)
+            return function(*args, **kwargs or {})
+
+    class Kernels(TorchDispatchMode):
+        __torch_dispatch__ = Functions.__torch_function__
+
+    for mode in (Functions, Kernels):
+        seen = []
+        with mode():
+            decode(*arguments)
+        assert_names(seen)
+    with torch.autograd.profiler.profile() as profile:
+        wanted = decode(*arguments)
+    assert_names([event.name for event in profile.function_events])
+    assert decode(*(x.to("meta") for x in arguments)).is_meta
+    with FakeTensorMode() as mode:
+        fakes = [mode.from_tensor(x) for x in arguments]
+    assert decode(*fakes).shape == wanted.shape
+    query, key, value, *rest = arguments
+    assert_same_bits([decode(query, key, torch._neg_view(-value), *rest)], [wanted])
+    attend = torch.vmap(lambda query: gpt.paged_attention(query, *rest[:2], *rest[3:]))
+    assert_same_bits([attend(query[None])[0]], [wanted])
 
 
 def test_gradients_are_refused_and_writes_are_seen(engine):

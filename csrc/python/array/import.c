@@ -167,9 +167,11 @@ PyMethodDef gp_import_methods[] = {
 
 // ---- Operands ----
 
-// Gives a new reference, or NULL with no exception if the attribute is missing.
-static PyObject *optional(PyObject *object, const char *name) {
-    PyObject *value = PyObject_GetAttrString(object, name);
+// Gives a new reference, or NULL with no exception if the attribute is missing. `interned` keeps
+// the name as a Python string, which a type's attribute cache knows by its address.
+static PyObject *optional(PyObject *object, const char *name, PyObject **interned) {
+    if (*interned == NULL) *interned = PyUnicode_InternFromString(name);
+    PyObject *value = *interned == NULL ? NULL : PyObject_GetAttr(object, *interned);
     if (value == NULL && PyErr_ExceptionMatches(PyExc_AttributeError)) PyErr_Clear();
     return value;
 }
@@ -177,8 +179,9 @@ static PyObject *optional(PyObject *object, const char *name) {
 // DLPack's C functions skip the checks that PyTorch's __dlpack__ makes.
 static int check_tensor(PyObject *object, gp_dtype dtype) {
     static const char *const states[] = {"requires_grad", "is_neg", "is_conj"};
+    static PyObject *names[3];
     for (int k = 0; k < (gp_dtype_kind(dtype) == 'c' ? 3 : 2); k++) {
-        PyObject *found = optional(object, states[k]);
+        PyObject *found = optional(object, states[k], &names[k]);
         PyObject *answer = found != NULL && PyCallable_Check(found) ? PyObject_CallNoArgs(found)
                                                                     : Py_XNewRef(found);
         const bool applies = answer == Py_True;
@@ -216,7 +219,8 @@ static int borrow_in_python(PyObject *object, gp_array *array) {
 
 int gp_find_exchange(PyTypeObject *type, const gp_dl_exchange **exchange) {
     static const char table_name[] = "dlpack_exchange_api";
-    PyObject *table = optional((PyObject *)type, "__dlpack_c_exchange_api__");
+    static PyObject *name;
+    PyObject *table = optional((PyObject *)type, "__dlpack_c_exchange_api__", &name);
     if (PyErr_Occurred()) return -1;
     *exchange =
         PyCapsule_IsValid(table, table_name) ? PyCapsule_GetPointer(table, table_name) : NULL;

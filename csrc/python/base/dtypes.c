@@ -13,7 +13,12 @@ static const int type_numbers[] = {
 static const char *const extension_names[GP_NUMBER_DTYPES] = {
     [GP_BF16] = "bfloat16", [GP_E4M3] = "float8_e4m3fn", [GP_E5M2] = "float8_e5m2"};
 
+// Those that have been imported, since an import takes a microsecond even the second time.
+static PyArray_Descr *extensions[GP_NUMBER_DTYPES];
+
 static int find_extension(PyArray_Descr *descr, gp_dtype *dtype) {
+    for (gp_dtype known = GP_BF16; known <= GP_E5M2; known++)
+        if (descr == extensions[known]) return *dtype = known, 0;
     PyObject *name = PyType_GetName(descr->typeobj);
     if (name == NULL) return -1;
     for (gp_dtype known = GP_BF16; known <= GP_E5M2; known++)
@@ -50,10 +55,12 @@ PyArray_Descr *gp_descr_from(PyObject *object, gp_dtype *dtype) {
 
 PyArray_Descr *gp_descr_of(gp_dtype dtype) {
     if (dtype <= GP_C128) return PyArray_DescrFromType(type_numbers[dtype]);
-    PyObject *type = gp_import("ml_dtypes", extension_names[dtype]);
-    PyArray_Descr *descr = type == NULL ? NULL : gp_descr_from(type, &dtype);
-    Py_XDECREF(type);
-    return descr;
+    if (extensions[dtype] == NULL) {
+        PyObject *type = gp_import("ml_dtypes", extension_names[dtype]);
+        extensions[dtype] = type == NULL ? NULL : gp_descr_from(type, &(gp_dtype){0});
+        Py_XDECREF(type);
+    }
+    return (PyArray_Descr *)Py_XNewRef((PyObject *)extensions[dtype]);
 }
 
 int gp_check_native(PyArray_Descr *descr) {

@@ -47,40 +47,70 @@ static PyObject *as_operand(scope *s, PyObject *value) {
     return array;
 }
 
-static int call_in(scope *s, PyObject *function, PyObject *given, PyObject *named, PyObject *args,
-                   PyObject *keywords) {
-    for (Py_ssize_t k = 0; k < PyTuple_Size(given); k++) {
-        PyObject *operand = as_operand(s, PyTuple_GetItem(given, k));
+static int call_in(scope *s, PyObject *function, PyObject *const *given, PyObject *args) {
+    for (Py_ssize_t k = 0, count = PyTuple_Size(args); k < count; k++) {
+        PyObject *operand = as_operand(s, given[k]);
         GP_CHECK(operand == NULL ? -1 : PyTuple_SetItem(args, k, operand));
     }
-    PyObject *key = NULL, *value = NULL;
-    for (Py_ssize_t at = 0; PyDict_Next(named, &at, &key, &value);) {
-        if (!PyObject_TypeCheck(value, s->tensor_type)) continue;
-        PyObject *operand = as_operand(s, value);
-        const int status = operand == NULL ? -1 : PyDict_SetItem(keywords, key, operand);
-        Py_XDECREF(operand);
-        GP_CHECK(status);
-    }
-    return gp_discard(PyObject_Call(function, args, keywords));
+    return gp_discard(PyObject_Call(function, args, NULL));
 }
 
-// call_on_tensors(torch.Tensor, function, args, keywords) drops the function's result. It gives
-// False, and calls nothing, if this PyTorch lacks DLPack's C functions.
-static PyObject *call_on_tensors(PyObject *module, PyObject *arguments) {
-    scope s = {.device = GP_HOST};
-    PyObject *function = NULL, *given = NULL, *named = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!OO!O!", &PyType_Type, &s.tensor_type, &function,
-                          &PyTuple_Type, &given, &PyDict_Type, &named) ||
-        gp_find_exchange(s.tensor_type, &s.exchange) < 0)
-        return NULL;
+// call_on_tensors(torch.Tensor, function, *args) drops the function's result. It gives False, and
+// does nothing, if this PyTorch lacks DLPack's C functions.
+static PyObject *call_on_tensors(PyObject *module, PyObject *const *given, Py_ssize_t count) {
+    enum { TYPE, FUNCTION, FIRST };
+    if (count < FIRST || !PyType_Check(given[TYPE]))
+        return PyErr_Format(PyExc_TypeError, "expected a type and a function");
+    scope s = {(PyTypeObject *)given[TYPE], .device = GP_HOST};
+    if (gp_find_exchange(s.tensor_type, &s.exchange) < 0) return NULL;
     if (s.exchange == NULL || s.exchange->describe_object == NULL) return Py_NewRef(Py_False);
-    PyObject *args = PyTuple_New(PyTuple_Size(given));
-    PyObject *keywords = args == NULL ? NULL : PyDict_Copy(named);
-    int status = keywords == NULL ? -1 : call_in(&s, function, given, named, args, keywords);
+    PyObject *args = PyTuple_New(count - FIRST);
+    int status = args == NULL ? -1 : call_in(&s, given[FUNCTION], given + FIRST, args);
     Py_XDECREF(args);
-    Py_XDECREF(keywords);
     if (s.token != NULL) status |= gp_leave_stream(s.token);
     return status < 0 ? NULL : Py_NewRef(Py_True);
 }
 
-PyMethodDef gp_tensors_methods[] = {{"call_on_tensors", call_on_tensors, METH_VARARGS, NULL}, {0}};
+// ---- Whether a call may skip PyTorch's dispatcher. These give 1, 0, or -1 for an exception. ----
+
+// Takes over the reference.
+static int is_false(PyObject *answer) {
+    const int result = answer == NULL ? -1 : PyObject_Not(answer);
+    Py_XDECREF(answer);
+    return result;
+}
+
+static int is_plain_tensor(PyObject *value, PyObject *tensor_type, PyObject *tests) {
+    int is_plain = (PyObject *)Py_TYPE(value) == tensor_type;
+    for (Py_ssize_t k = 0; k < PyTuple_Size(tests) && is_plain > 0; k++)
+        is_plain = is_false(PyObject_CallFunctionObjArgs(PyTuple_GetItem(tests, k), value, NULL));
+    return is_plain;
+}
+
+static bool is_literal(PyObject *value) {
+    return value == Py_None || PyFloat_CheckExact(value) || PyUnicode_CheckExact(value) ||
+           PyLong_Check(value);
+}
+
+// is_plain_call(torch.Tensor, watchers, tests, args) tells whether every watcher() is false, and
+// every argument is None, a number, a string, or exactly a tensor for which every test is false.
+static PyObject *is_plain_call(PyObject *module, PyObject *const *given, Py_ssize_t count) {
+    enum { TYPE, WATCHERS, TESTS, ARGS, ARGUMENTS };
+    if (gp_expect_arguments(count, ARGUMENTS) < 0) return NULL;
+    for (int k = WATCHERS; k < ARGUMENTS; k++)
+        if (!PyTuple_CheckExact(given[k])) return PyErr_Format(PyExc_TypeError, "expected tuples");
+    int is_plain = 1;
+    for (Py_ssize_t k = 0; k < PyTuple_Size(given[WATCHERS]) && is_plain > 0; k++)
+        is_plain = is_false(PyObject_CallNoArgs(PyTuple_GetItem(given[WATCHERS], k)));
+    for (Py_ssize_t k = 0; k < PyTuple_Size(given[ARGS]) && is_plain > 0; k++) {
+        PyObject *value = PyTuple_GetItem(given[ARGS], k);
+        if (!is_literal(value)) is_plain = is_plain_tensor(value, given[TYPE], given[TESTS]);
+    }
+    return is_plain < 0 ? NULL : PyBool_FromLong(is_plain);
+}
+
+PyMethodDef gp_tensors_methods[] = {
+    GP_FAST_METHOD("call_on_tensors", call_on_tensors),
+    GP_FAST_METHOD("is_plain_call", is_plain_call),
+    {0},
+};
