@@ -14,12 +14,11 @@
 #include "core/bits.h"
 #include "core/cache.h"
 
-#define GP_BAD_QUERY_OFFSET ((gp_error_kind)(GP_DOES_NOT_FIT + 1)) // TEMPORARY
-
 enum { GP_MOST_HEAD_SIZE = 256 };
 
 // Splits start at multiples of GP_SPLIT_GRAIN. With one new token they have GP_LONGEST_SPLIT keys,
-// or half as many in a sequence of up to GP_SHORT_SEQUENCE, which saves 1.7 us of 9 on an H100.
+// or half as many in a sequence of up to GP_SHORT_SEQUENCE, which takes a sixth off its time on an
+// H100.
 enum { GP_SPLIT_GRAIN = 64, GP_LONGEST_SPLIT = 256, GP_SHORT_SEQUENCE = 3072 };
 
 // Where there are splits enough to fill a GPU, it takes those of one new token in *bundles*, and

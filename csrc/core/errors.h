@@ -23,6 +23,7 @@ typedef enum gp_error_kind {
     GP_WRONG_SIZE, // its value is the right one
     GP_ROUNDED,
     GP_DOES_NOT_FIT,
+    GP_BAD_QUERY_OFFSET, // its value is a position
 } gp_error_kind;
 
 #define GP_ROUNDED_MESSAGE                                                                         \

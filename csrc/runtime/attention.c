@@ -10,9 +10,9 @@
 #define CPU_PRODUCTS_PER_TURN ((int64_t)1 << 30)
 enum { LEAST_CPU_ROWS = 16 };
 
-// Splits are bundled if a batch of such sequences would have more than this many, over all KV
-// heads. That leaves about as many bundles as an H100 works on at once.
-enum { MOST_UNBUNDLED_SPLITS = 1536 };
+// Splits are bundled if a batch of such sequences would have more of them, over all KV heads, than
+// an H100 works on at once. At 512, bundles are already 6% faster there.
+enum { MOST_UNBUNDLED_SPLITS = 400 };
 
 static gp_status take_turns(const gp_queue *queue, gp_attention a, int64_t total, int64_t each,
                             gp_progress progress) {

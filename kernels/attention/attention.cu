@@ -14,6 +14,9 @@ cudaError_t gp_kernel_attention(const gp_attention *attention, cudaStream_t stre
     using namespace gp;
     gp_attention a = *attention;
     a.errors = gp_error_word;
+    a.pages.policy = a.tune & 8    ? 0x1000000000000000
+                     : a.tune & 32 ? 0x14F0000000000000
+                                   : 0x12F0000000000000; // TEMPORARY
     int architecture = 0;
     if (cudaError_t error = compiled_architecture(architecture)) return error;
     // The tensor cores of sm_75 have no bfloat16, and decoding does not need them for speed.

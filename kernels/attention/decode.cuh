@@ -164,27 +164,23 @@ template <class Warp> __host__ __device__ unsigned teams_of(const gp_attention &
     return (a.group + Warp::kHeads - 1U) / Warp::kHeads;
 }
 
+// `split` has only its heads so far.
 template <class Warp>
-__device__ __forceinline__ void decode_split(const gp_attention &a, Item item, unsigned team,
+__device__ __forceinline__ void decode_split(const gp_attention &a, Item item, Split split,
                                              MemoryOf<Warp> &s) {
+    if (a.tune & 16 && threadIdx.x < 32 &&
+        threadIdx.x * 32 < a.capacity >> a.pages.page_bits) // TEMPORARY
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(a.blocks.data + item.sequence * a.blocks.row +
+                                                      threadIdx.x * 32 * a.blocks.column));
     const gp_reach reach = gp_reach_of(&a, item.sequence);
     if (item.number >= gp_partials_of(&a, &reach)) return;
     const int splits = gp_is_bundled(&a, &reach) ? GP_BUNDLE : 1;
-    const int strand = reach.split_length / kSplitWarps;
     const int64_t start = gp_split_start(&reach, item.number * splits);
-    const int kv_head = team / teams_of<Warp>(a), skipped = team % teams_of<Warp>(a) * Warp::kHeads;
-    Split split = {item.sequence,
-                   reach.row,
-                   kv_head,
-                   kv_head * a.group + skipped,
-                   min(Warp::kHeads, a.group - skipped),
-                   int(gp_max(reach.first - start, 0)),
-                   int(gp_min(reach.end - start, splits * reach.split_length)),
-                   strand,
-                   splits * strand,
-                   reach.end - 1 - start};
+    split.sequence = item.sequence, split.row = reach.row, split.oldest = reach.end - 1 - start;
+    split.first = gp_max(reach.first - start, 0);
+    split.end = gp_min(reach.end - start, splits * reach.split_length);
+    split.strand = reach.split_length / kSplitWarps, split.share = splits * split.strand;
     Warp warp(a, split);
-    s.clear();
     const bool is_bad = look_up<Warp::kGrain>(a, split, start, s.tokens);
     if (is_bad) split.end = 0;
     warp.run(a, split, s);
@@ -202,12 +198,18 @@ __global__ void __launch_bounds__(kSplitThreads, Warp::kResident)
     extern __shared__ uint4 shared[];
     MemoryOf<Warp> &s = *reinterpret_cast<MemoryOf<Warp> *>(shared);
     const unsigned teams = teams_of<Warp>(a) * a.pages.heads, most = a.most_partials;
-    follow_previous_kernel();
     for (unsigned ticket = blockIdx.x;; ticket = next_ticket(a, kDecoding, &shared->x)) {
-        const unsigned number = ticket / teams;
+        const unsigned number = ticket / teams, team = ticket % teams;
         Item item = {a.first + number / most, number % most};
+        Split split;
+        split.kv_head = team / teams_of<Warp>(a);
+        const int skipped = team % teams_of<Warp>(a) * Warp::kHeads;
+        split.head = split.kv_head * a.group + skipped;
+        split.heads = min(Warp::kHeads, a.group - skipped);
+        s.clear();
+        follow_previous_kernel(); // as late as can be: nothing above reads global memory
         if (a.plan != nullptr && !find_item(a, kDecoding, number, item)) return;
-        decode_split<Warp>(a, item, ticket % teams, s);
+        decode_split<Warp>(a, item, split, s);
         if (a.plan == nullptr) return;
     }
 }
@@ -224,10 +226,9 @@ template <class Warp> cudaError_t launch_decoding(const gp_attention &a, cudaStr
         if (cudaError_t error =
                 resident_blocks(decode_splits<Warp>, kSplitThreads, kBytes, resident))
             return error;
-        if (a.tune >> 4 & 15) resident = 132 * (a.tune >> 4 & 15); // TEMPORARY
         blocks = gp_min(blocks, resident);
     }
-    return launch(decode_splits<Warp>, blocks, kSplitThreads, kBytes, stream, a, a.tune & 4);
+    return launch(decode_splits<Warp>, blocks, kSplitThreads, kBytes, stream, a, !(a.tune & 4));
 }
 
 } // namespace gp

@@ -19,10 +19,10 @@ constexpr int kStep = 16;
 
 // Keys and values are read once, so from sm_90 on they are the first to leave the L2 cache, where
 // the partials should stay.
-__device__ __forceinline__ uint64_t evict_first() {
+__device__ __forceinline__ uint64_t evict_first(const gp_pages &pages) {
     uint64_t policy = 0;
 #if __CUDA_ARCH__ >= 900
-    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    policy = pages.policy; // TEMPORARY
 #endif
     return policy;
 }
@@ -30,14 +30,15 @@ __device__ __forceinline__ uint64_t evict_first() {
 // Leaves the words as they are unless `exists`. With the test inside the instruction, the compiler
 // shares the work on addresses among neighbouring loads.
 template <int Words>
-__device__ __forceinline__ void load(unsigned (&w)[Words], const char *from, bool exists) {
+__device__ __forceinline__ void load(unsigned (&w)[Words], const char *from, bool exists,
+                                     const gp_pages &pages) {
 #define GP_IF(test) "{.reg .pred p; setp.ne.b32 p, " test ", 0; @p ld.global.nc.L1::no_allocate."
 #if __CUDA_ARCH__ >= 900
 #define GP_LOAD(what, test, policy) GP_IF(test) "L2::cache_hint.L2::128B." what ", " policy ";}"
 #else
 #define GP_LOAD(what, test, policy) GP_IF(test) "L2::128B." what ";}"
 #endif
-#define GP_INPUTS "l"(from), "r"(int(exists)), "l"(evict_first())
+#define GP_INPUTS "l"(from), "r"(int(exists)), "l"(evict_first(pages))
     if constexpr (Words == 4)
         asm volatile(GP_LOAD("v4.b32 {%0,%1,%2,%3}, [%4]", "%5", "%6")
                      : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
@@ -84,7 +85,7 @@ template <gp_dtype Dtype, int Channels> struct Keys {
             const char *at = tokens[first + lane.token() + 2 * k] + lane.t * pages.keys.chunk;
 #pragma unroll
             for (int n = 0; n < Channels / kEach / 4; n++, at = advanced(at, 4 * pages.keys.chunk))
-                load(words[k][n], at, lane.t * kEach < pages.head_size - 4 * n * kEach);
+                load(words[k][n], at, lane.t * kEach < pages.head_size - 4 * n * kEach, pages);
         }
     }
 
@@ -120,7 +121,7 @@ template <gp_dtype Dtype, int Channels> struct ValueRows {
 #pragma unroll
             for (int n = 0; n < Channels / kEach / 8; n++)
                 load(words[k][n], at + 8 * n * GP_CHUNK_OF_CHANNELS,
-                     lane.g * kEach < pages.head_size - 8 * n * kEach);
+                     lane.g * kEach < pages.head_size - 8 * n * kEach, pages);
         }
     }
 
@@ -149,7 +150,7 @@ template <gp_dtype Dtype, int Channels> struct ValueColumns {
         const char *at = tokens[token] + lane.g * pages.values.channel;
 #pragma unroll
         for (int n = 0; n < Channels / 8; n++, at = advanced(at, 8 * pages.values.channel))
-            load(words[n], at, 8 * n < pages.head_size);
+            load(words[n], at, 8 * n < pages.head_size, pages);
 #pragma unroll
         for (int k = 0; k < 2; k++)
             masks[k] = (split.counts(token + 2 * k) ? 0xffffU : 0) |

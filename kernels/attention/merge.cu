@@ -30,6 +30,13 @@ struct State {
     }
 };
 
+__device__ __forceinline__ State merge_all(const State (&states)[GP_BUNDLE]) {
+    State merged = states[0];
+#pragma unroll
+    for (int k = 1; k < GP_BUNDLE; k++) merged.absorb(states[k]);
+    return merged;
+}
+
 // Merges the first GP_BUNDLE of `count` partials, with all of their loads in flight at once.
 __device__ __forceinline__ State merge_few(const float *partials, int count, int pitch,
                                            int channel) {
@@ -42,15 +49,15 @@ __device__ __forceinline__ State merge_few(const float *partials, int count, int
         states[k] = {header.x, header.y,
                      *reinterpret_cast<const float4 *>(partial + GP_WEIGHTED + channel)};
     }
-#pragma unroll
-    for (int k = 1; k < GP_BUNDLE; k++) states[0].absorb(states[k]);
-    return states[0];
+    return merge_all(states);
 }
 
 // `item.number` is the new token's place in its sequence.
 __device__ __forceinline__ void merge_slab(const gp_attention &a, Item item, int head, int slab) {
     __shared__ float2 headers[kMostWarps];
-    extern __shared__ float4 sums[]; // one for each thread
+    // One for each thread. With more than it needs, a multiprocessor would give up L1 cache, and
+    // keep that setting for a decoding kernel that starts early: 8% slower on an H200.
+    extern __shared__ float4 sums[];
     const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp, warps = blockDim.x / kWarp;
     const int channel = slab * kSlab + 4 * lane, pitch = gp_partial_floats(&a);
     const gp_reach reach = gp_reach_of(&a, item.sequence);
@@ -58,9 +65,11 @@ __device__ __forceinline__ void merge_slab(const gp_attention &a, Item item, int
     const bool has_splits = reach.tokens == 1 && !gp_is_bundled(&a, &reach);
     const float *partials = gp_partial_at(&a, item.sequence, head, item.number * count);
     const float scale = gp_scale_of(&a.pages.values, head / a.group);
+    const int64_t row = reach.row + item.number;
+    char *out = gp_vector_at(&a.out, row, head, channel);
     follow_previous_kernel();
 
-    State merged, bundles;
+    State merged;
     merged.total = reach.is_bad ? NAN : 0;
     for (int64_t first = 0; first < count; first += warps * GP_BUNDLE) {
         const int left = gp_min(count - first, warps * GP_BUNDLE), own = warp * GP_BUNDLE;
@@ -72,32 +81,33 @@ __device__ __forceinline__ void merge_slab(const gp_attention &a, Item item, int
         }
         __syncthreads();
         const int results = warp == 0 ? (left + GP_BUNDLE - 1) / GP_BUNDLE : 0;
-        const auto result = [&](int k) {
-            return State{headers[k].x, headers[k].y, sums[k * kWarp + lane]};
-        };
-        if (has_splits) {
-            for (int k = 0; k < results; k++) {
-                bundles.absorb(result(k));
-                if ((first / GP_BUNDLE + k + 1) % GP_BUNDLE == 0)
-                    merged.absorb(bundles), bundles = {};
+        for (int k = 0; k < results; k += GP_BUNDLE) {
+            State few[GP_BUNDLE];
+#pragma unroll
+            for (int n = 0; n < GP_BUNDLE; n++)
+                if (k + n < results)
+                    few[n] = {headers[k + n].x, headers[k + n].y, sums[(k + n) * kWarp + lane]};
+            if (has_splits) {
+                merged.absorb(merge_all(few));
+            } else {
+#pragma unroll
+                for (const State &next : few) merged.absorb(next);
             }
-        } else {
-#pragma unroll 4
-            for (int k = 0; k < results; k++) merged.absorb(result(k));
         }
         __syncthreads();
     }
-    merged.absorb(bundles);
 
     if (warp > 0 || channel >= a.pages.head_size) return;
-    const int64_t row = reach.row + item.number;
+    const float factor = gp_attended(1, merged.total, scale);
     const float weighted[] = {merged.weighted.x, merged.weighted.y, merged.weighted.z,
                               merged.weighted.w};
     // Adding 0 drops the sign of a zero, which is all that a merge with an empty state can change.
+    const auto write = [&](gp_dtype dtype) {
 #pragma unroll
-    for (int k = 0; k < 4; k++)
-        gp_write_float(gp_vector_at(&a.out, row, head, channel + k), a.out.dtype,
-                       gp_attended(weighted[k] + 0.0F, merged.total, scale));
+        for (int k = 0; k < 4; k++)
+            gp_write_float(out + k * a.out.channel, dtype, (weighted[k] + 0.0F) * factor);
+    };
+    a.out.dtype == GP_F16 ? write(GP_F16) : a.out.dtype == GP_BF16 ? write(GP_BF16) : write(GP_F32);
     if (channel == 0) gp_write_lse(&a, row, head, merged.largest, merged.total);
     if (channel == 0 && reach.is_bad)
         gp_record_error(a.errors, GP_BAD_LENGTH, gp_integer_at(&a.lengths, item.sequence, 0));
@@ -123,12 +133,14 @@ __global__ void __launch_bounds__(kMostWarps *kWarp)
 cudaError_t merge_partials(const gp_attention &a, cudaStream_t stream) {
     const MergeArgs args{a, int(gp_ceil_div(a.pages.head_size, kSlab))};
     const int64_t rows = a.offsets.data == nullptr ? a.count : a.rows;
-    const int64_t blocks = gp_min(rows * gp_query_heads(&a) * args.slabs, kWarpsInAll);
-    const int warps =
-        gp_min(gp_min(gp_ceil_div(a.most_partials, GP_BUNDLE), kMostWarps), kWarpsInAll / blocks);
-    const int threads = warps * kWarp;
-    return launch(merge_splits, blocks, threads, threads * sizeof(float4), stream, args,
-                  !(a.tune & 8));
+    const int64_t items = rows * gp_query_heads(&a) * args.slabs;
+    int warps = gp_min(gp_ceil_div(a.most_partials, GP_BUNDLE), gp_ceil_div(kWarpsInAll, items));
+    // Bundles that the warps make must come in whole fours, if a sequence can have more than one.
+    if (gp_min(a.most_partials, a.most_unbundled) > GP_BUNDLE)
+        warps = gp_round_up(warps, GP_BUNDLE);
+    const int threads = least(warps, kMostWarps) * kWarp;
+    return launch(merge_splits, gp_min(items, kWarpsInAll * kWarp / threads), threads,
+                  threads * sizeof(float4), stream, args, true);
 }
 
 } // namespace gp

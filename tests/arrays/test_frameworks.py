@@ -412,6 +412,22 @@ def test_a_decode_step_in_a_graph(torch, dtype):
         assert_attention(result, batch.expected()[0])
 
 
+@pytest.mark.simulated
+def test_a_graph_of_attention_follows_its_offsets_and_scales(capturing_stream):
+    batch = Batch([40, 600], heads=(4, 2), size=16, new=[3, 3])
+    with gp.Stream(capturing_stream):
+        *arrays, offsets = map(gp.to_device, [*batch.arrays(), batch.offsets])
+        scales = gp.ones(2, "f4")
+        gp.synchronize()
+        capturing_stream.begin_capture()
+        result = gp.paged_attention(*arrays, query_offsets=offsets, k_scale=scales)
+        graph = capturing_stream.end_capture()
+        for batch.new, k_scale in [([5, 1], [0.5, 1]), ([0, 6], [1.5, 0.25])]:
+            offsets[1], scales[...] = batch.new[0], np.float32(k_scale)
+            graph.launch(capturing_stream)
+            assert_attention(result, batch.expected(k_scale=k_scale)[0])
+
+
 @pytest.mark.parametrize("size", [simulated(2**14), SIZE])
 def test_a_graph_keeps_its_memory_until_it_is_gone(capturing_stream, size):
     theirs = capturing_stream

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from paging import CACHE_LAYOUTS, Batch, assert_attention
 from paging import check_attention as check
-from samples import BFLOAT16, FLOAT8, LAYOUTS
+from samples import BFLOAT16, FLOAT8, LAYOUTS, sample
 from support import assert_same_bits, device_view, raises_by_the_next_wait
 
 import gpuprim as gp
@@ -153,14 +153,15 @@ def test_any_array_layout_gives_the_same_bits(dtype, layout):
         assert_same_bits(np.asarray(out).astype(dtype), wanted)
 
 
-def test_scratch_does_not_grow_with_the_square_of_the_prompt(engine):
-    """Partials for each token and 512 keys would take 40 MiB, and the scores 256 MiB."""
-    tokens, keys = 8192, gp.zeros((1, 256, 1, 8), "f2")
-    query, tables = gp.ones((tokens, 8, 8), "f2"), gp.zeros((1, tokens // 256), "i4")
+def test_scratch_does_not_grow_with_the_square_of_the_prompt():
+    """Partials for each token and 256 keys would take 40 MiB. The CPU takes it in two turns."""
+    tokens, values = 6144, sample((24, 256, 1, 8), "f2")
+    arrays = gp.ones((tokens, 6, 8), "f2"), gp.zeros_like(values), values, [np.arange(24)], [tokens]
     gp.release_memory()
     gp.configure(device_memory_limit=8 << 20)
-    result = gp.paged_attention(query, keys, keys + 3, tables, [tokens], query_offsets=[0, tokens])
-    assert (result == 3).all()
+    result = gp.paged_attention(*arrays, query_offsets=[0, tokens])
+    means = values.reshape(-1, 1, 8).cumsum(0, float) / np.arange(1, tokens + 1)[:, None, None]
+    assert_attention(result, means.repeat(6, 1))
 
 
 @pytest.mark.simulated

@@ -115,7 +115,7 @@ int gp_raise_gpu_error(void) {
             "an earlier paged_attention on the GPU had %lld%s in block_tables, which is "
             "no block of the cache, so the result is NaN for the tokens that see it",
             value, beyond);
-    case GP_DOES_NOT_FIT + 1: // TEMPORARY
+    case GP_BAD_QUERY_OFFSET:
         return GP_RAISE(
             PyExc_ValueError,
             "query_offsets must rise from 0 to the query's rows, but in an earlier "

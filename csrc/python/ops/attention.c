@@ -60,8 +60,8 @@ static int read_options(PyObject *const *args, gp_attention *a) {
                                               : PyFloat_AsDouble(args[SCALE]));
     a->window = gp_min(PyNumber_AsSsize_t(args[WINDOW], NULL), a->capacity);
     a->softcap = (float)PyFloat_AsDouble(args[SOFTCAP]);
-    a->fill = getenv("FILL") ? atoi(getenv("FILL")) : 1536; // TEMPORARY
-    a->tune = getenv("TUNE") ? atoi(getenv("TUNE")) : 0;    // TEMPORARY
+    a->fill = getenv("FILL") ? atoi(getenv("FILL")) : 400; // TEMPORARY
+    a->tune = getenv("TUNE") ? atoi(getenv("TUNE")) : 0;   // TEMPORARY
     if (PyErr_Occurred()) return -1;
     return isfinite(a->scale * a->pages.keys.scale)
                ? 0
