@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 import gpuprim as gp
 from benchmarks import peers
 from benchmarks.device_rows import resident
-from benchmarks.measure import Call, Goal, Result, Row, Times, queued_time, require
+from benchmarks.measure import Call, Goal, Result, Row, Times, in_turns, queued_time, require
 
 HEADS, KV_HEADS, SIZE, PAGE = 32, 8, 128, 16
 BACKENDS = {"cuDNN": "CUDNN_ATTENTION", "FlashAttention": "FLASH_ATTENTION"}
@@ -86,10 +86,10 @@ class Case:
             wanted = weights @ values[:seen] / weights.sum()
             require(abs(got - wanted).max() < abs(wanted).max() / 100, work)
 
-    def dense_times(self, timer: Callable[[Call], float]) -> Times:
-        """Each of PyTorch's fast back ends, at its best among the ways to say what is masked."""
+    def dense_times(self, timer: Callable[[Call], float], names: Collection[str]) -> Times:
+        """PyTorch's back ends, each at its best among the ways to say what is masked."""
         torch = peers.library("PyTorch")
-        times: Times = dict.fromkeys(BACKENDS)
+        times: Times = dict.fromkeys(names)
         if torch is None:
             return times
         from torch.nn.attention import SDPBackend, bias, sdpa_kernel
@@ -104,12 +104,12 @@ class Case:
             )
             lower_right = bias.causal_lower_right(self.new, self.length)
             masks = [{"attn_mask": mask} for mask in (lower_right, seen.log().to(query.dtype))]
-        for (name, backend), mask in itertools.product(BACKENDS.items(), masks):
+        for name, mask in itertools.product(names, masks):
             sdpa = torch.nn.functional.scaled_dot_product_attention
             call = partial(sdpa, *dense, enable_gqa=True, **mask)
             # A back end that lacks such a mask warns, and then raises.
             with (
-                sdpa_kernel(getattr(SDPBackend, backend)),
+                sdpa_kernel(getattr(SDPBackend, BACKENDS[name])),
                 warnings.catch_warnings(action="ignore"),
                 suppress(RuntimeError),
             ):
@@ -119,7 +119,7 @@ class Case:
 
 
 def in_a_graph(work: str, case: Case, least: float) -> Result:
-    dense = case.dense_times(graph_time)
+    dense = case.dense_times(graph_time, BACKENDS)
     timer = graph_time if peers.library("PyTorch") else queued_time
     return Result(work, timer(case.call), [Goal("dense SDPA", peers.best(dense), least)], dense)
 
@@ -128,10 +128,10 @@ def decoding(sequences: int, length: int, layout: str = "NHD", dtype: Any = "f2"
     case = Case(sequences, length, 1, layout, dtype)
     work = f"paged_attention, {sequences} x {length:,}, {layout}, {case.dtype}"
     if (layout, case.dtype) == ("NHD", "f2"):
-        dense = case.dense_times(queued_time)
-        return Result(
-            work, queued_time(case.call), [Goal("dense cuDNN", dense["cuDNN"], 0.97)], dense
+        times = in_turns(
+            lambda: {"ours": queued_time(case.call)} | case.dense_times(queued_time, ["cuDNN"])
         )
+        return Result(work, times.pop("ours"), [Goal("dense cuDNN", times["cuDNN"], 0.97)], times)
     rate = peers.bandwidth(writes=False)
     return Result(work, queued_time(case.call), [Goal("ceiling", rate and case.bytes / rate, 0.7)])
 

@@ -57,7 +57,7 @@ typedef struct gp_attention {
     float *partials;        // [sequence of the turn][query head][new token][split or bundle]
     int64_t *plan;          // on a GPU, room for gp_plan_words()
     int64_t *errors;        // on a GPU, the error word
-    int tune, fill;         // TEMPORARY
+    bool overflows_cache;   // on a GPU, whether the keys and values may be more than L2 holds
 } gp_attention;
 
 GP_INLINE int64_t gp_plan_words(int64_t sequences) { return 3 * (sequences + 2); }

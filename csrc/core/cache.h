@@ -32,7 +32,6 @@ typedef struct gp_pages {
     int heads, head_size, page_bits;
     int64_t blocks;
     gp_cache keys, values;
-    int64_t policy; // TEMPORARY
 } gp_pages;
 
 // An array of (rows, heads, channels), with strides in bytes.

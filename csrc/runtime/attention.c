@@ -39,7 +39,8 @@ gp_status gp_attend_all(const gp_queue *queue, const void *job) {
     if (transport == NULL && a.offsets.data != NULL)
         return take_turns(queue, a, a.rows, cpu_rows_per_turn(&a), progress);
 
-    a.most_unbundled = transport == NULL ? INT64_MAX : a.fill / a.sequences / a.pages.heads;
+    a.most_unbundled =
+        transport == NULL ? INT64_MAX : MOST_UNBUNDLED_SPLITS / a.sequences / a.pages.heads;
     a.most_partials = gp_most_partials(&a);
     const int64_t each =
         a.most_partials * gp_query_heads(&a) * gp_partial_floats(&a) * (int64_t)sizeof(float);

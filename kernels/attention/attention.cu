@@ -4,8 +4,10 @@
 namespace gp {
 namespace {
 
-// A plan takes a few microseconds, but so do a thousand blocks that find nothing to do.
+// On an H100 a plan costs 5 us or more. Without one, blocks that find nothing to do take time too.
 constexpr int64_t kMostUnplannedBlocks = 4096;
+// About what an H100's L2 cache holds.
+constexpr double kCacheBytes = 45e6;
 
 } // namespace
 } // namespace gp
@@ -14,9 +16,8 @@ cudaError_t gp_kernel_attention(const gp_attention *attention, cudaStream_t stre
     using namespace gp;
     gp_attention a = *attention;
     a.errors = gp_error_word;
-    a.pages.policy = a.tune & 8    ? 0x1000000000000000
-                     : a.tune & 32 ? 0x14F0000000000000
-                                   : 0x12F0000000000000; // TEMPORARY
+    const double vectors = 2.0 * double(a.count * a.pages.heads) * double(a.window);
+    a.overflows_cache = vectors * a.pages.head_size * gp_dtype_size(a.pages.dtype) > kCacheBytes;
     int architecture = 0;
     if (cudaError_t error = compiled_architecture(architecture)) return error;
     // The tensor cores of sm_75 have no bfloat16, and decoding does not need them for speed.
@@ -28,9 +29,7 @@ cudaError_t gp_kernel_attention(const gp_attention *attention, cudaStream_t stre
         if (cudaError_t error =
                 (prefills_on_cores ? prefill_on_tensor_cores : prefill_plainly)(a, stream))
             return error;
-    } else if (a.tune & 1   ? false
-               : a.tune & 2 ? true
-                            : a.count * a.most_partials * a.pages.heads > kMostUnplannedBlocks) {
+    } else if (a.count * a.most_partials * a.pages.heads > kMostUnplannedBlocks) {
         if (cudaError_t error = make_plan(a, 1, stream)) return error;
     } else {
         a.plan = nullptr;

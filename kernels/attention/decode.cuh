@@ -168,10 +168,6 @@ template <class Warp> __host__ __device__ unsigned teams_of(const gp_attention &
 template <class Warp>
 __device__ __forceinline__ void decode_split(const gp_attention &a, Item item, Split split,
                                              MemoryOf<Warp> &s) {
-    if (a.tune & 16 && threadIdx.x < 32 &&
-        threadIdx.x * 32 < a.capacity >> a.pages.page_bits) // TEMPORARY
-        asm volatile("prefetch.global.L1 [%0];" ::"l"(a.blocks.data + item.sequence * a.blocks.row +
-                                                      threadIdx.x * 32 * a.blocks.column));
     const gp_reach reach = gp_reach_of(&a, item.sequence);
     if (item.number >= gp_partials_of(&a, &reach)) return;
     const int splits = gp_is_bundled(&a, &reach) ? GP_BUNDLE : 1;
@@ -228,7 +224,7 @@ template <class Warp> cudaError_t launch_decoding(const gp_attention &a, cudaStr
             return error;
         blocks = gp_min(blocks, resident);
     }
-    return launch(decode_splits<Warp>, blocks, kSplitThreads, kBytes, stream, a, !(a.tune & 4));
+    return launch(decode_splits<Warp>, blocks, kSplitThreads, kBytes, stream, a, true);
 }
 
 } // namespace gp

@@ -17,28 +17,30 @@ namespace {
 
 constexpr int kStep = 16;
 
-// Keys and values are read once, so from sm_90 on they are the first to leave the L2 cache, where
-// the partials should stay.
-__device__ __forceinline__ uint64_t evict_first(const gp_pages &pages) {
-    uint64_t policy = 0;
+// How the L2 cache treats keys and values, from sm_90 on. If they cannot all fit, they are the
+// first to leave, so that the partials stay: 5% faster on an H100 at 64 MB. But while they do fit,
+// that would cost a repeated call a fifth of its speed.
+__device__ __forceinline__ uint64_t cache_policy(const gp_attention &a) {
+    uint64_t first = 0, normal = 0;
 #if __CUDA_ARCH__ >= 900
-    policy = pages.policy; // TEMPORARY
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
 #endif
-    return policy;
+    return a.overflows_cache ? first : normal;
 }
 
 // Leaves the words as they are unless `exists`. With the test inside the instruction, the compiler
 // shares the work on addresses among neighbouring loads.
 template <int Words>
 __device__ __forceinline__ void load(unsigned (&w)[Words], const char *from, bool exists,
-                                     const gp_pages &pages) {
+                                     uint64_t policy) {
 #define GP_IF(test) "{.reg .pred p; setp.ne.b32 p, " test ", 0; @p ld.global.nc.L1::no_allocate."
 #if __CUDA_ARCH__ >= 900
 #define GP_LOAD(what, test, policy) GP_IF(test) "L2::cache_hint.L2::128B." what ", " policy ";}"
 #else
 #define GP_LOAD(what, test, policy) GP_IF(test) "L2::128B." what ";}"
 #endif
-#define GP_INPUTS "l"(from), "r"(int(exists)), "l"(evict_first(pages))
+#define GP_INPUTS "l"(from), "r"(int(exists)), "l"(policy)
     if constexpr (Words == 4)
         asm volatile(GP_LOAD("v4.b32 {%0,%1,%2,%3}, [%4]", "%5", "%6")
                      : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
@@ -79,13 +81,14 @@ template <gp_dtype Dtype, int Channels> struct Keys {
     }
 
     __device__ __forceinline__ void fetch(const gp_pages &pages, const Split &split,
-                                          const char *const *tokens, Lane lane, int first) {
+                                          const char *const *tokens, Lane lane, int first,
+                                          uint64_t policy) {
 #pragma unroll
         for (int k = 0; k < 2; k++) {
             const char *at = tokens[first + lane.token() + 2 * k] + lane.t * pages.keys.chunk;
 #pragma unroll
             for (int n = 0; n < Channels / kEach / 4; n++, at = advanced(at, 4 * pages.keys.chunk))
-                load(words[k][n], at, lane.t * kEach < pages.head_size - 4 * n * kEach, pages);
+                load(words[k][n], at, lane.t * kEach < pages.head_size - 4 * n * kEach, policy);
         }
     }
 
@@ -114,14 +117,15 @@ template <gp_dtype Dtype, int Channels> struct ValueRows {
     }
 
     __device__ __forceinline__ void fetch(const gp_pages &pages, const Split &split,
-                                          const char *const *tokens, Lane lane, int first) {
+                                          const char *const *tokens, Lane lane, int first,
+                                          uint64_t policy) {
 #pragma unroll
         for (int k = 0; k < 4; k++) {
             const char *at = tokens[first + 4 * lane.t + k] + lane.g * GP_CHUNK_OF_CHANNELS;
 #pragma unroll
             for (int n = 0; n < Channels / kEach / 8; n++)
                 load(words[k][n], at + 8 * n * GP_CHUNK_OF_CHANNELS,
-                     lane.g * kEach < pages.head_size - 8 * n * kEach, pages);
+                     lane.g * kEach < pages.head_size - 8 * n * kEach, policy);
         }
     }
 
@@ -145,12 +149,13 @@ template <gp_dtype Dtype, int Channels> struct ValueColumns {
     }
 
     __device__ __forceinline__ void fetch(const gp_pages &pages, const Split &split,
-                                          const char *const *tokens, Lane lane, int first) {
+                                          const char *const *tokens, Lane lane, int first,
+                                          uint64_t policy) {
         const int token = first + 4 * lane.t;
         const char *at = tokens[token] + lane.g * pages.values.channel;
 #pragma unroll
         for (int n = 0; n < Channels / 8; n++, at = advanced(at, 8 * pages.values.channel))
-            load(words[n], at, 8 * n < pages.head_size, pages);
+            load(words[n], at, 8 * n < pages.head_size, policy);
 #pragma unroll
         for (int k = 0; k < 2; k++)
             masks[k] = (split.counts(token + 2 * k) ? 0xffffU : 0) |
@@ -171,12 +176,14 @@ template <gp_dtype Dtype, int Channels, class Values> struct TensorWarp {
     using OwnKeys = Keys<Dtype, Channels>;
     using Memory = SplitMemory<kHeads, Channels>;
     const Lane lane;
+    const uint64_t policy;
     OwnKeys keys;
     Values values;
     uint2 queries[kProducts] = {};
     float scales[2], slopes[2];
 
-    __device__ __forceinline__ TensorWarp(const gp_attention &a, const Split &split) {
+    __device__ __forceinline__ TensorWarp(const gp_attention &a, const Split &split)
+        : policy(cache_policy(a)) {
         const char *query = gp_vector_at(&a.query, split.row, split.head + lane.g, 0);
 #pragma unroll
         for (int n = 0; n < kProducts; n++)
@@ -234,7 +241,7 @@ template <gp_dtype Dtype, int Channels, class Values> struct TensorWarp {
 #pragma unroll
         for (int n = 0; n < kProducts; n++)
             multiply<kIsBf16>(n % 2 ? others : scores, keys.operand(n), queries[n]);
-        if (has_next) keys.fetch(a.pages, split, s.tokens[kKeys], lane, first + kStep);
+        if (has_next) keys.fetch(a.pages, split, s.tokens[kKeys], lane, first + kStep, policy);
 #pragma unroll
         for (int k = 0; k < 4; k++) scores[k] = (scores[k] + others[k]) * scales[k % 2];
         split.score(
@@ -259,7 +266,7 @@ template <gp_dtype Dtype, int Channels, class Values> struct TensorWarp {
                                values.pair(n, 1, 2)},
                               weights);
         }
-        if (has_next) values.fetch(a.pages, split, s.tokens[kValues], lane, first + kStep);
+        if (has_next) values.fetch(a.pages, split, s.tokens[kValues], lane, first + kStep, policy);
     }
 
     __device__ __forceinline__ void finish(Memory &s, const Strand &strand) const {
@@ -283,8 +290,8 @@ template <gp_dtype Dtype, int Channels, class Values> struct TensorWarp {
         int first = split.own_first(kStep);
         const int end = split.own_end();
         if (first >= end) return;
-        keys.fetch(a.pages, split, s.tokens[kKeys], lane, first);
-        values.fetch(a.pages, split, s.tokens[kValues], lane, first);
+        keys.fetch(a.pages, split, s.tokens[kKeys], lane, first, policy);
+        values.fetch(a.pages, split, s.tokens[kValues], lane, first, policy);
         if (size_of(Dtype) == 1 && a.query.dtype == GP_BF16) narrow_queries();
 #pragma unroll 1
         for (int stop = split.end_of_strand(first); first < end;

@@ -61,7 +61,7 @@ __device__ __forceinline__ unsigned next_ticket(const gp_attention &a, Stage sta
     return ticket;
 }
 
-// Every kernel of attention is launched early, and starts with this.
+// For a kernel that is launched early, and lets the next one be.
 __device__ __forceinline__ void follow_previous_kernel() {
     await_previous_kernel();
     admit_next_kernel();

@@ -1,7 +1,6 @@
 // The binding of paged_attention: checks its arguments, and brings them to the engine.
 #include "python/call/transfer.h"
 #include "python/ops/cache.h"
-#include <stdlib.h> // TEMPORARY
 
 #include "runtime/attention.h"
 
@@ -60,8 +59,6 @@ static int read_options(PyObject *const *args, gp_attention *a) {
                                               : PyFloat_AsDouble(args[SCALE]));
     a->window = gp_min(PyNumber_AsSsize_t(args[WINDOW], NULL), a->capacity);
     a->softcap = (float)PyFloat_AsDouble(args[SOFTCAP]);
-    a->fill = getenv("FILL") ? atoi(getenv("FILL")) : 400; // TEMPORARY
-    a->tune = getenv("TUNE") ? atoi(getenv("TUNE")) : 0;   // TEMPORARY
     if (PyErr_Occurred()) return -1;
     return isfinite(a->scale * a->pages.keys.scale)
                ? 0
