@@ -14,12 +14,11 @@
 #include "core/bits.h"
 #include "core/cache.h"
 
-#define GP_BAD_QUERY_OFFSET ((gp_error_kind)(GP_DOES_NOT_FIT + 1)) // TEMPORARY
-
 enum { GP_MOST_HEAD_SIZE = 256 };
 
 // Splits start at multiples of GP_SPLIT_GRAIN. With one new token they have GP_LONGEST_SPLIT keys,
-// or half as many in a sequence of up to GP_SHORT_SEQUENCE, which saves 1.7 us of 9 on an H100.
+// or half as many in a sequence of up to GP_SHORT_SEQUENCE, which takes a sixth off its time on an
+// H100.
 enum { GP_SPLIT_GRAIN = 64, GP_LONGEST_SPLIT = 256, GP_SHORT_SEQUENCE = 3072 };
 
 // Where there are splits enough to fill a GPU, it takes those of one new token in *bundles*, and
@@ -58,7 +57,7 @@ typedef struct gp_attention {
     float *partials;        // [sequence of the turn][query head][new token][split or bundle]
     int64_t *plan;          // on a GPU, room for gp_plan_words()
     int64_t *errors;        // on a GPU, the error word
-    int tune, fill;         // TEMPORARY
+    bool overflows_cache;   // on a GPU, whether the keys and values may be more than L2 holds
 } gp_attention;
 
 GP_INLINE int64_t gp_plan_words(int64_t sequences) { return 3 * (sequences + 2); }

@@ -10,9 +10,9 @@
 #define CPU_PRODUCTS_PER_TURN ((int64_t)1 << 30)
 enum { LEAST_CPU_ROWS = 16 };
 
-// Splits are bundled if a batch of such sequences would have more than this many, over all KV
-// heads. That leaves about as many bundles as an H100 works on at once.
-enum { MOST_UNBUNDLED_SPLITS = 1536 };
+// Splits are bundled if a batch of such sequences would have more of them, over all KV heads, than
+// an H100 works on at once. At 512, bundles are already 6% faster there.
+enum { MOST_UNBUNDLED_SPLITS = 400 };
 
 static gp_status take_turns(const gp_queue *queue, gp_attention a, int64_t total, int64_t each,
                             gp_progress progress) {
@@ -39,7 +39,8 @@ gp_status gp_attend_all(const gp_queue *queue, const void *job) {
     if (transport == NULL && a.offsets.data != NULL)
         return take_turns(queue, a, a.rows, cpu_rows_per_turn(&a), progress);
 
-    a.most_unbundled = transport == NULL ? INT64_MAX : a.fill / a.sequences / a.pages.heads;
+    a.most_unbundled =
+        transport == NULL ? INT64_MAX : MOST_UNBUNDLED_SPLITS / a.sequences / a.pages.heads;
     a.most_partials = gp_most_partials(&a);
     const int64_t each =
         a.most_partials * gp_query_heads(&a) * gp_partial_floats(&a) * (int64_t)sizeof(float);
