@@ -202,10 +202,10 @@ def vecdot(a: ArrayLike, b: ArrayLike, out: Out, device: str | None, axis: int, 
 def matmul(a: ArrayLike, b: ArrayLike, out: Out, device: str | None, tf32: bool, /) -> Any: ...
 def use_cublas(path: str | None, /) -> None: ...
 def attention(
-    arrays: tuple[ArrayLike, ...],
+    arrays: tuple[ArrayLike | None, ...],
     out: Out,
     device: str | None,
-    options: tuple[str, float, float, bool],
+    options: tuple[str, Any, Any, bool],
     scale: float | None,
     window: int,
     softcap: float,
@@ -213,7 +213,7 @@ def attention(
     /,
 ) -> Any: ...
 def write_cache(
-    arrays: tuple[ArrayLike, ...], device: str | None, options: tuple[str, float, float, bool], /
+    arrays: tuple[ArrayLike, ...], device: str | None, options: tuple[str, Any, Any, bool], /
 ) -> None: ...
 def scan(
     name: Operator,
@@ -264,6 +264,10 @@ def set_hash_seed(seed: int, /) -> None: ...
 def set_sample_sort_mode(mode: int, /) -> None: ...
 def limit_batches(elements: int, /) -> None: ...
 def from_capsule(capsule: object, legacy_is_writable: bool, source: Any, /) -> DeviceArray: ...
+def call_on_tensors(tensor_type: type, function: Callable[..., Any], /, *args: Any) -> bool: ...
+def is_plain_call(
+    tensor_type: type, watchers: tuple[Any, ...], tests: tuple[Any, ...], args: tuple[Any, ...], /
+) -> bool: ...
 def from_address(
     template: NDArray,
     address: int,
@@ -402,12 +406,14 @@ def linear_recurrence(
     device: str | None,
     /,
 ) -> Any: ...
+def pad_offsets(offsets: ArrayLike, rows: int, /) -> Any: ...
 def segmented_scan(
     a: ArrayLike,
     offsets: ArrayLike,
     op: Operator,
     dtype: DType,
     device: str | None,
+    check: bool,
     exclusive: bool,
     reverse: bool,
     /,
@@ -418,9 +424,11 @@ def segmented_reduce(
     op: Operator,
     dtype: DType,
     device: str | None,
+    check: bool,
     initial: Any,
     indices: ArrayLike | None,
     weights: ArrayLike | None,
+    out: Any,
     /,
 ) -> Any: ...
 def sort(a: ArrayLike, axis: int | None, descending: bool, device: str | None, /) -> Any: ...
@@ -531,7 +539,9 @@ def unravel_index(
 ) -> tuple[Any, ...]: ...
 def min_at(a: ArrayLike, indices: Any, values: ArrayLike, device: str | None, /) -> None: ...
 def max_at(a: ArrayLike, indices: Any, values: ArrayLike, device: str | None, /) -> None: ...
-def add_at(a: ArrayLike, indices: Any, values: ArrayLike, device: str | None, /) -> None: ...
+def add_at(
+    a: ArrayLike, indices: Any, values: ArrayLike, device: str | None, check: bool, /
+) -> None: ...
 def histogram(
     a: ArrayLike,
     weights: Any,

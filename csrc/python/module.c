@@ -60,6 +60,7 @@
     X(sort_segments) \
     X(stream) \
     X(take) \
+    X(tensors) \
     X(topk) \
     X(unique) \
     X(view) \
