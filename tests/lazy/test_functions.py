@@ -63,6 +63,26 @@ def test_those_calls_on_a_device(name, engine):
     assert_same(run(name, lazy), run(name, on_device))
 
 
+@pytest.mark.parametrize("place", [np.asarray, gp.to_device])
+@pytest.mark.parametrize("op", ["add", "mean", "argmax"])
+def test_segments_without_the_check(op, place, engine):
+    x = np.random.default_rng(0).random(3000, "f4")
+    offsets = place(np.array([5, 40, 9999, 30, 2000]))
+    picks = place(np.arange(-50, 3050))
+    calls = [
+        lambda a: gp.segmented_reduce(a, offsets, op, check=False),
+        lambda a: gp.segmented_reduce(a, offsets, op, weights=a, check=False),
+        lambda a: gp.segmented_reduce(a, offsets, op, indices=picks, check=False),
+        lambda a: gp.segmented_scan(a, offsets, check=False),
+        lambda a: gp.segmented_sort(a, offsets, check=False),
+    ]
+    for call in calls:
+        wanted = call(place(x))
+        assert_same(call(as_expression(place(x))), wanted)
+        if place is np.asarray:
+            assert_same(call(oddly_chunked(x)), wanted)
+
+
 # ---- The example of each function's docstring, with its lists and arrays made lazy ----
 
 # Their arguments are written to, or are no arrays.
