@@ -43,13 +43,13 @@ LIBRARY_address := libasan.so
 TESTS_address := tests/runtime/test_properties.py tests/runtime/test_kernels.py tests/codecs/test_codec_fuzz.py \
 	tests/runtime/test_known_traps.py tests/runtime/test_arguments.py tests/ops/test_matmul.py tests/ops/test_attention.py \
 	tests/ops/test_kv_cache.py tests/arrays/test_exchange.py tests/arrays/test_input.py tests/arrays/test_aliasing.py \
-	tests/ops/test_random.py tests/lazy/test_random_expressions.py tests/lazy/test_expressions.py \
+	tests/ops/test_random.py tests/lazy/test_random_expressions.py tests/lazy/test_lazy_arrays.py \
 	tests/runtime/test_interrupts.py tests/simulator/test_fuzz.py --examples 25 -k 'not 2_to_the_32'
 CHECKS_thread := thread
 LIBRARY_thread := libtsan.so
 TESTS_thread := tests/runtime/test_kernels.py tests/runtime/test_same_bits.py::test_thread_count \
 	tests/runtime/test_process.py::test_calls_from_many_threads \
-	tests/lazy/test_expressions.py::test_a_negative_exponent_is_found_as_it_is_met \
+	tests/lazy/test_lazy_arrays.py::test_a_negative_exponent_is_found_as_it_is_met \
 	tests/simulator/test_scale.py::test_blocks_on_many_threads_share_memory_and_print_in_order
 
 # The CPU engine under a sanitizer. A copy of the tree keeps each build apart from the ordinary one.

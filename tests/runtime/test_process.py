@@ -5,6 +5,7 @@ import platform
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import streaming
 from samples import sample
 from support import assert_same_bits, run_script
 
@@ -144,3 +145,22 @@ def test_a_thread_with_a_small_stack():
         run_script(code, GPUPRIM_DEVICE="cpu")
         == "5000.0 0.0 [250000]\n50.0 50.0\n2.0 2.0\n2.0\n2.0\n5000 1.0"
     )
+
+
+def test_every_call_fits_the_stack_that_the_docs_ask_for():
+    code = f"""
+        import sys, threading
+        sys.path.append({os.path.dirname(streaming.__file__)!r})
+        from lazies import STREAMED, as_expression, with_arguments_as
+        from streaming import CALLS, arrays_of
+        def work():
+            for call in CALLS.values():
+                call(arrays_of(2**17))
+            with with_arguments_as(as_expression):
+                for name in STREAMED:
+                    CALLS[name](arrays_of(2**17))
+            print("done")
+        threading.stack_size(2**18)
+        threading.Thread(target=work).start()
+    """
+    assert run_script(code, GPUPRIM_DEVICE="cpu") == "done"

@@ -159,43 +159,61 @@ static int describe_out(const gp_call *call, gp_segment_arguments *a, gp_tensor 
     return GP_RAISE(PyExc_ValueError, "out must be dense %S, on the operands' device", call->descr);
 }
 
+// It is on the heap: gathered rows run one pipeline inside another, which needs most of a small
+// thread's stack.
+typedef struct reduction {
+    gp_segment_arguments arguments;
+    gp_gathering gathering;
+    gp_tensor out;
+} reduction;
+
 // Without the check, the Python layer has already taken bad indices out.
-static int run_segmented_reduce(gp_call *call, PyObject *const *args) {
+static int reduce_segments(gp_call *call, PyObject *const *args, reduction *r) {
     const bool checks = args[CHECKS] == Py_True;
-    gp_gathering gathering = {.has_indices = args[INDICES] != Py_None,
-                              .has_weights = args[WEIGHTS] != Py_None,
-                              .trusts_indices = !checks};
+    gp_gathering *g = &r->gathering;
+    gp_segment_arguments *a = &r->arguments;
+    g->has_indices = args[INDICES] != Py_None;
+    g->has_weights = args[WEIGHTS] != Py_None;
+    g->trusts_indices = !checks;
     PyObject *const operands[] = {args[VALUES], args[OFFSETS],
-                                  args[gathering.has_indices ? INDICES : WEIGHTS], args[WEIGHTS]};
-    const int lists = gathering.has_indices + gathering.has_weights;
+                                  args[g->has_indices ? INDICES : WEIGHTS], args[WEIGHTS]};
+    const int lists = g->has_indices + g->has_weights;
     gp_request request = {0};
     gp_recipe recipe;
-    gp_segment_arguments a = {.fold.gathering = lists > 0 ? &gathering : NULL, .checks = checks};
-    gp_tensor out;
+    a->fold.gathering = lists > 0 ? g : NULL;
+    a->checks = checks;
     GP_CHECK(gp_parse_operation(call, args[OPERATOR], &request.operation));
     // What is looked up must be in memory.
-    call->streamed = ~GP_STREAMS(OFFSETS) & ~(gathering.has_indices ? GP_STREAMS(VALUES) : 0);
-    GP_CHECK(open_segments(call, operands, 2 + lists, args[OUT], &a));
-    if (lists > 0) GP_CHECK(describe_gathering(call, args, &gathering));
-    GP_CHECK(lacks_identity(call, args[INITIAL], &a.lacks_identity));
-    if (a.lacks_identity && !checks)
+    call->streamed = ~GP_STREAMS(OFFSETS) & ~(g->has_indices ? GP_STREAMS(VALUES) : 0);
+    GP_CHECK(open_segments(call, operands, 2 + lists, args[OUT], a));
+    if (lists > 0) GP_CHECK(describe_gathering(call, args, g));
+    GP_CHECK(lacks_identity(call, args[INITIAL], &a->lacks_identity));
+    if (a->lacks_identity && !checks)
         return GP_RAISE(PyExc_ValueError, "with check=False any segment may be empty, so the "
                                           "Operator needs an identity or an initial value");
-    request.needs_identity = !a.lacks_identity;
-    a.finds_positions = gp_operation_finds_position(request.operation);
+    request.needs_identity = !a->lacks_identity;
+    a->finds_positions = gp_operation_finds_position(request.operation);
     GP_CHECK(gp_fold_prepare(call, 1, &request, args[DTYPE], args[INITIAL], &recipe));
     GP_CHECK(refuse_gathered_nulls(call, &request));
-    if (!a.finds_positions) a.identity = gp_recipe_of_nothing(&recipe);
-    GP_CHECK(gp_prepare_segment_fold(call, &request, &recipe, args[DEVICE], &a.fold));
-    GP_CHECK(describe_out(call, &a, &out));
+    if (!a->finds_positions) a->identity = gp_recipe_of_nothing(&recipe);
+    GP_CHECK(gp_prepare_segment_fold(call, &request, &recipe, args[DEVICE], &a->fold));
+    GP_CHECK(describe_out(call, a, &r->out));
     // Under "auto", an array that is too large to look up on the GPU goes to the CPU engine.
-    GP_CHECK(gathering.has_indices && !recipe.is_custom
-                 ? gp_call_run_ordering(call, args[DEVICE], gp_segmented_reduce, &a, NULL)
-                 : gp_call_run_algorithm(call, gp_segmented_reduce, &a));
+    GP_CHECK(g->has_indices && !recipe.is_custom
+                 ? gp_call_run_ordering(call, args[DEVICE], gp_segmented_reduce, a, NULL)
+                 : gp_call_run_algorithm(call, gp_segmented_reduce, a));
     if (call->results == NULL) return 0;
     GP_CHECK(gp_array_replace(&call->temporary, PySequence_GetItem(call->results, 1)));
     Py_CLEAR(call->results);
     return 0;
+}
+
+static int run_segmented_reduce(gp_call *call, PyObject *const *args) {
+    reduction *r = PyMem_Calloc(1, sizeof *r);
+    if (r == NULL) return gp_discard(PyErr_NoMemory());
+    const int status = reduce_segments(call, args, r);
+    PyMem_Free(r);
+    return status;
 }
 
 // ---- pad_offsets(offsets, rows), as gp_pad_offsets with one zero. It runs where they are. ----

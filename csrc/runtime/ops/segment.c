@@ -235,7 +235,8 @@ static gp_status make_one_chunk(gp_run *run, gp_segment_fold *fold) {
 
 // A GPU can leave out whole batches of segments as it spreads the totals, so there the padding
 // before the first offset is a batch. The host spreads them in place, and copies those it wants.
-static gp_status reduce_unchecked(gp_run *run, gp_segment_arguments a) {
+GP_OUTLINE gp_status reduce_unchecked(gp_run *run, const gp_segment_arguments *given) {
+    gp_segment_arguments a = *given;
     const int64_t segments = a.offsets.shape[0] - 1;
     const gp_value identity = a.finds_positions ? gp_integer_as(GP_I64, -1) : a.identity;
     attempt t = {&a, reduce_cover, .scans = false};
@@ -269,22 +270,28 @@ static gp_status separate(gp_run *run, const gp_segment_arguments *a, gp_tensor 
     return gp_run_copy(run, out, totals);
 }
 
-gp_status gp_segmented_reduce(gp_run *run, const void *arguments) {
-    const gp_segment_arguments *a = arguments;
-    if (!a->checks) return reduce_unchecked(run, *a);
-    attempt t = {a, reduce_cover, .scans = false};
-    GP_TRY(fold_segments(run, &t));
-    const bool has_empty = t.findings[GP_HAS_EMPTY];
+// It is not inlined, so that its tensors are not on the stack while the pass runs.
+GP_OUTLINE gp_status finish_totals(gp_run *run, attempt *t) {
+    const gp_segment_arguments *a = t->arguments;
+    const bool has_empty = t->findings[GP_HAS_EMPTY];
     if (has_empty && a->lacks_identity)
         return gp_fail(GP_BAD_VALUE, "an empty segment needs an identity or an initial value, and "
                                      "the Operator has neither");
     // Positions count from the base until the end.
-    const int64_t shift = a->finds_positions ? t.cover.base : 0;
+    const int64_t shift = a->finds_positions ? t->cover.base : 0;
     const gp_value identity = a->finds_positions ? gp_integer_as(GP_I64, -1 - shift) : a->identity;
-    gp_tensor out = t.out;
+    gp_tensor out = t->out;
     if (has_empty && gp_tensor_size(&out) > 0) {
-        if (!out.on_host) GP_TRY(separate(run, a, &t.out, &out));
-        GP_TRY(gp_spread_totals(run, &t.marking, identity, 0, &t.out, &out));
+        if (!out.on_host) GP_TRY(separate(run, a, &t->out, &out));
+        GP_TRY(gp_spread_totals(run, &t->marking, identity, 0, &t->out, &out));
     }
     return shift == 0 ? GP_OK : gp_pass_compute_with(run, GP_DO_ADD, &out, shift, &out);
+}
+
+gp_status gp_segmented_reduce(gp_run *run, const void *arguments) {
+    const gp_segment_arguments *a = arguments;
+    if (!a->checks) return reduce_unchecked(run, a);
+    attempt t = {a, reduce_cover, .scans = false};
+    GP_TRY(fold_segments(run, &t));
+    return finish_totals(run, &t);
 }
