@@ -247,7 +247,8 @@ def test_out_is_checked_and_converted():
         expression.compute(np.broadcast_to(X[0], X.shape))
 
 
-def test_a_negative_exponent_is_found_as_it_is_met():
+@pytest.mark.simulated
+def test_a_negative_exponent_is_found_as_it_is_met(engine):
     gp.configure(chunk_bytes=2**12)
     bases, exponents = np.full(9000, 2), np.ones(9000, int)
     exponents[-1] = 0

@@ -222,6 +222,8 @@ static int perform(gp_call *call, const gp_queue *queue, gp_task task, const voi
 int gp_call_deliver(gp_call *call) {
     const gp_array *from = &call->temporary;
     if (from->object == NULL || call->out.object == NULL || PyArray_SIZE(from->view) == 0) return 0;
+    // A result on the host has been waited for, so its kernels have reported any bad value.
+    if (from->place < 0) GP_CHECK(gp_raise_gpu_error());
     const int ndim = PyArray_NDIM(from->view);
     gp_plan plan;
     gp_plan_start(&plan, ndim, PyArray_DIMS(from->view), PyArray_STRIDES(call->out.view),
