@@ -317,7 +317,7 @@ static int64_t most_kept_on_gpu(void) {
 bool gp_may_keep_on_gpu(int64_t elements) { return elements <= most_kept_on_gpu(); }
 
 // It is not inlined, so that other jobs take no more of a small stack.
-static __attribute__((noinline)) gp_status run_fused(const gp_job *job) {
+GP_OUTLINE gp_status run_fused(const gp_job *job) {
     gp_fusion fusion;
     gp_status status = gp_fusion_open(&fusion, job, gp_pipeline_run, most_kept_on_gpu());
     gp_port *ports = malloc((fusion.operand_count + 1) * sizeof *ports);

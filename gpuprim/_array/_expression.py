@@ -50,6 +50,12 @@ def node_if_lazy(value: Any) -> Node | None:
     return Node.leaf(View(dataset, dataset.dtype, 0, dataset.shape, strides), None)
 
 
+def node_if_streamed(value: Any) -> Node | None:
+    """The same, but also None if it is a scalar or empty, and so is simply computed."""
+    node = node_if_lazy(value)
+    return node if node is not None and node.shape and node.size else None
+
+
 def node_of(value: Any) -> Node:
     if (node := node_if_lazy(value)) is not None:
         return node
@@ -116,8 +122,7 @@ def to_stream(value: Any) -> Expression | None:
     """For the door of a call that streams. None if the value is to be converted as usual."""
     if type(value) is Expression:
         return value
-    node = node_if_lazy(value)
-    return listed(node) if node is not None and node.shape and node.size else None
+    return None if (node := node_if_streamed(value)) is None else listed(node)
 
 
 def _chunks_to_follow(expression: Expression) -> Shape | None:

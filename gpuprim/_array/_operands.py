@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._expression import Lazy, node_if_lazy
+from gpuprim._array._expression import Lazy, node_if_streamed
 from gpuprim._array._graph import Node
 from gpuprim._core import DeviceArray
 
@@ -49,7 +49,7 @@ class Streamed(Operands):
         for k, value in enumerate(given):
             if stay_lazy and isinstance(value, Lazy):
                 self._lazy[k] = value
-            elif (node := node_if_lazy(value)) is not None and node.shape and node.size:
+            elif (node := node_if_streamed(value)) is not None:
                 self._lazy[k] = node
         self._given = (
             tuple(x for k, x in enumerate(given) if k not in self._lazy) if self._lazy else given

@@ -15,12 +15,9 @@ static PyObject *astype(PyObject *module, PyObject *const *args, Py_ssize_t coun
 
 static PyObject *move(const gp_array *from, PyObject *device) {
     PyObject *array = from->object;
-    if (from->place != GP_HOST && device == Py_None && from->source == NULL)
-        return Py_NewRef(array);
-    if (from->place != GP_HOST && device == Py_None)
-        return gp_copy_to(array, from->place, false, Py_None);
-    gp_queue queue;
-    if (gp_choose_home(device, &queue) < 0) return NULL;
+    const bool stays = from->place != GP_HOST && device == Py_None;
+    gp_queue queue = {.device = from->place};
+    if (!stays && gp_choose_home(device, &queue) < 0) return NULL;
     if (from->place == queue.device && from->source == NULL) return Py_NewRef(array);
     if (from->place < 0 || queue.device < 0 || from->place == queue.device)
         return gp_copy_to(array, queue.device, false, Py_None);
