@@ -1,0 +1,1 @@
+"""A seeded random search for calls that another library makes faster."""
