@@ -22,10 +22,9 @@ UFUNCS = sorted(
         for name in gp.__all__
         if isinstance(function := getattr(np, name, None), np.ufunc) and not function.signature
     }
-    - {"isnat"}
+    - {"isnat", "positive", "conjugate"}  # PyTorch returns the operand of the last two itself
 )
 TORCH_NAMES = {
-    "conjugate": "conj_physical",
     "equal": "eq",
     "power": "pow",
     "rint": "round",
@@ -142,8 +141,8 @@ def other_elementwise(draw: Draw) -> Case:
             ("xp.where(m, x, y)", "same"),
             ("xp.clip(x, 10, 50)", "same"),
             ("xp.isclose(x, y)", "same"),
-            ("xp.allclose(x, x)", "same"),
-            ("xp.array_equal(x, x)", "xp.equal(x, x)"),
+            ("xp.allclose(x, z)", "same"),
+            ("xp.array_equal(x, z)", "xp.equal(x, z)"),
             ("xp.nan_to_num(x)", "same"),
             ("xp.round(x, 1)", "xp.round(x, decimals=1)"),
         ]
@@ -151,6 +150,8 @@ def other_elementwise(draw: Draw) -> Case:
     operands = {"x": x}
     if "y)" in call:
         operands["y"] = draw.partner(x)
+    if "z)" in call:
+        operands["z"] = x
     if "m," in call:
         operands["m"] = draw.array(("bool",), x.shape)
     return Case(call, operands, torch=torch)

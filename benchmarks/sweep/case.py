@@ -37,6 +37,7 @@ class Operand:
     nans: float = 0
     # A function of the flat values, for one that must be sorted or be offsets.
     then: str = "x"
+    seed: int = 0
 
     def viewed(self, dense: Any, xp: Any = np) -> Any:
         return eval(self.view or "x", {"x": dense, "xp": xp})
@@ -45,8 +46,8 @@ class Operand:
     def shape(self) -> Shape:
         return tuple(self.viewed(np.broadcast_to(0, self.dense)).shape)
 
-    def make_dense(self, seed: int) -> gp.DeviceArray:
-        rng, count = gp.random.default_rng(seed), math.prod(self.dense)
+    def make_dense(self) -> gp.DeviceArray:
+        rng, count = gp.random.default_rng([self.seed, *self.dense]), math.prod(self.dense)
         values = self.low + (self.high - self.low) * SKEWS[self.skew](rng.random(count))
         if self.dtype.startswith("complex"):
             values = values + 1j * gp.flip(values)

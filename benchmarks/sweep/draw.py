@@ -68,7 +68,9 @@ class Draw(random.Random):
         dense, view = self.layout(shape or self.shape())
         high = 2 if dtype == "bool" else min(np.iinfo(dtype).max, 2**30) if "int" in dtype else 1
         skew = self.choice(["uniform"] * 4 + list(SKEWS))
-        return replace(Operand(dense, dtype, view, skew, high=high), **facts)
+        return replace(
+            Operand(dense, dtype, view, skew, high=high, seed=self.getrandbits(16)), **facts
+        )
 
     def line(self, dtypes: tuple[str, ...], length: int | None = None, **facts: Any) -> Operand:
         return self.array(dtypes, (length or self.elements,), **facts)

@@ -34,9 +34,7 @@ class Trial:
 
     def __init__(self, case: Case) -> None:
         self.case, self.on_gpu = case, gp.get_device() != "cpu"
-        self.dense = [
-            operand.make_dense(seed) for seed, operand in enumerate(case.operands.values())
-        ]
+        self.dense = [operand.make_dense() for operand in case.operands.values()]
         self.arrays = self.views(self.dense, gp) if self.on_gpu else self.host_arrays()
 
     def views(self, dense: list[Any], xp: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Two ranks of data-parallel training. test_torch.py runs this once for each."""
 
 import functools
+import gc
 import io
 import pickle
 import sys
@@ -233,4 +234,8 @@ if __name__ == "__main__":
     results = {run.__name__: run(device) for run in runs}
     with open(f"{folder}/{rank}.pickle", "wb") as file:
         pickle.dump(results, file)
+    # Models in reference cycles keep the group alive. If one of Gloo's threads outlives Python and
+    # then wants the GIL to free a tensor, the process aborts.
+    gc.collect()
+    dist.barrier()
     dist.destroy_process_group()

@@ -1,5 +1,7 @@
 """gpuprim.torch's operators on PyTorch's streams, with its allocator and in CUDA graphs."""
 
+import gc
+
 import pytest
 
 torch = pytest.importorskip("torch")
@@ -58,6 +60,7 @@ def test_an_error_restores_our_stream():
 def test_results_are_pytorchs_memory_and_nothing_is_kept():
     x, offsets, index = operands(2)
     step(x, offsets, index)
+    gc.collect()  # or tensors of earlier tests might be freed between the two readings
     gp.synchronize()
     theirs, ours = torch.cuda.memory_allocated(), gp.stats()["device_bytes"]
     results = step(x, offsets, index)
