@@ -25,7 +25,7 @@ def d7() -> Iterator[Result]:
     def peer_time(work: Any, peer: str) -> float:
         return queued_time(partial(work, None, resident(peer)))
 
-    for percent, least in [(50, 0.8), (1, 0.75)]:
+    for percent, least in [(50, 0.8), (1, 0.85)]:
         work = partial(select_below, percent / 100)
         result = against_ceiling(f"select_if keeping {percent}%", work, [resident()], least)
         result.peers = peers.time_peers(partial(peer_time, work))

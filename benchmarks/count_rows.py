@@ -70,9 +70,8 @@ def d13() -> Iterator[Result]:
     repeatable, atomic = (pytorch_add_time(indices, mode) for mode in (True, False))
     uniform = add_time(indices)
     times = {"PyTorch's repeatable mode": repeatable, "PyTorch's atomics": atomic}
-    yield Result(
-        "add_at, 2^20 bins, uniform", uniform, [Goal("repeatable PyTorch", repeatable, 6)], times
-    )
+    goals = [Goal("repeatable PyTorch", repeatable, 6), Goal("PyTorch's atomics", atomic, 0.6)]
+    yield Result("add_at, 2^20 bins, uniform", uniform, goals, times)
     yield Result("add_at, all into one bin", add_time(indices * 0), [Goal("uniform", uniform, 1)])
 
 

@@ -35,6 +35,7 @@ SHAPES = {
     "(4, 2^26)": (4, 2**26),
     "(2^21, 128)": (2**21, 128),
 }
+ODD_SHAPE = (5003, 53653)
 SIZED_2_TO_8 = ["i2", "u2", "f2", ml_dtypes.bfloat16, "i4", "u4", "f4", "i8", "u8", "f8", "c8"]
 
 
@@ -69,9 +70,11 @@ def against_ceiling(label: str, work: Work, arrays: list[gp.DeviceArray], least:
     return Result(label, queued_time(partial(work, gp, *arrays)), [Goal("ceiling", ceiling, least)])
 
 
-def with_peers(label: str, work: Work, least: float, shape: Any = -1, operands: int = 1) -> Result:
+def with_peers(
+    label: str, work: Work, least: float, shape: tuple[int, ...] = (ELEMENTS,), operands: int = 1
+) -> Result:
     def arrays(peer: str | None) -> list[Any]:
-        first = resident(peer).reshape(shape)
+        first = resident(peer)[: math.prod(shape)].reshape(shape)
         copy = first.clone if peer == "PyTorch" else first.copy
         return [first, *(copy() for _ in range(operands - 1))]
 
@@ -94,9 +97,10 @@ def d1() -> Iterator[Result]:
     yield with_peers("dot", calling("dot"), 0.96, operands=2)
 
 
-def along_each_axis(name: str, least: float) -> Iterator[Result]:
+def along_each_axis(name: str, least: float, least_if_odd: float) -> Iterator[Result]:
     for (label, shape), axis in itertools.product(SHAPES.items(), (0, 1)):
         yield with_peers(f"{name}, {label}, axis {axis}", calling(name, axis), least, shape)
+    yield with_peers(f"{name}, {ODD_SHAPE}, axis 0", calling(name, 0), least_if_odd, ODD_SHAPE)
 
 
 def d3() -> Iterator[Result]:
@@ -106,8 +110,8 @@ def d3() -> Iterator[Result]:
     yield result
     for dtype in ["?", "i1", "u1", *SIZED_2_TO_8, "c16"]:
         values = random_as(dtype)
-        for name in ("sum", "cumsum") if dtype != "f4" else ():
-            yield against_ceiling(f"{name}, {values.dtype}", calling(name), [values], 0.7)
+        for name, least in [("sum", 0.7), ("cumsum", 0.85)] if dtype != "f4" else ():
+            yield against_ceiling(f"{name}, {values.dtype}", calling(name), [values], least)
 
 
 def d5() -> Iterator[Result]:
@@ -196,9 +200,9 @@ def threads() -> Iterator[Result]:
 
 ROWS: dict[str, Row] = {
     "D1": d1,
-    "D2": partial(along_each_axis, "sum", 0.85),
+    "D2": partial(along_each_axis, "sum", 0.85, 0.9),
     "D3": d3,
-    "D4": partial(along_each_axis, "cumsum", 0.75),
+    "D4": partial(along_each_axis, "cumsum", 0.75, 0.8),
     "D5": d5,
     "D6": d6,
     "D21": d21,

@@ -44,7 +44,7 @@ def formulas() -> Iterator[Result]:
     yield with_peers("nan_to_num", calling("nan_to_num"), 0.25)
     yield with_peers("isclose", calling("isclose"), 0.1, operands=2)
     yield with_peers(
-        "einsum ij,ij->i", lambda xp, x, y: xp.einsum("ij,ij->i", x, y), 0.85, (2**14, -1), 2
+        "einsum ij,ij->i", lambda xp, x, y: xp.einsum("ij,ij->i", x, y), 0.85, (2**14, 2**14), 2
     )
 
 

@@ -13,7 +13,7 @@ from functools import cache, partial
 import numpy as np
 
 import gpuprim as gp
-from benchmarks import peers
+from benchmarks import peers, round_trip
 from benchmarks.count_rows import histogram
 from benchmarks.device_rows import Work
 from benchmarks.measure import (
@@ -28,6 +28,7 @@ from benchmarks.measure import (
     require_close,
     wall_time,
 )
+from benchmarks.round_trip import DefaultCopies, PinnedCopies
 from benchmarks.sort_rows import order
 
 MIB = 2**18  # float32 elements
@@ -37,22 +38,24 @@ def check(name: str, values: Array) -> None:
     require_close(getattr(gp, name)(values), getattr(np, name)(values, dtype=np.float64), name)
 
 
+def by_default_copies(times: Times, least: float) -> list[Goal]:
+    return [Goal("best peer's default copies", peers.best(times), least)]
+
+
 @cache
-def round_trips(name: str, size: int) -> Times:
-    values = data()[:size]
-    check(name, values)
-    return peers.round_trip_times(lambda _, array: getattr(array, name)(0), values)
+def round_trips(name: str, size: int, copies: type[DefaultCopies] = DefaultCopies) -> Times:
+    return round_trip.times(copies, lambda _, array: getattr(array, name)(0), data()[:size])
 
 
 def against_peers(name: str, size: int, label: str, least: float) -> Result:
     values, times = data()[:size], round_trips(name, size)
-    others: Times = {
+    check(name, values)
+    others = round_trips(name, size, PinnedCopies) | {
         "NumPy": wall_time(partial(getattr(np, name), values)),
         "CPU engine": wall_time(partial(getattr(gp, name), values, device="cpu")),
     }
     seconds = wall_time(partial(getattr(gp, name), values))
-    goals = [Goal("best GPU peer", peers.best(times), least)]
-    return Result(f"{name}, {label}", seconds, goals, times | others)
+    return Result(f"{name}, {label}", seconds, by_default_copies(times, least), times | others)
 
 
 def h1() -> Iterator[Result]:
@@ -62,7 +65,7 @@ def h1() -> Iterator[Result]:
 
 
 def cumsum_goal(least: float) -> list[Goal]:
-    return [Goal("best GPU peer", peers.best(round_trips("cumsum", ELEMENTS)), least)]
+    return by_default_copies(round_trips("cumsum", ELEMENTS), least)
 
 
 def h2() -> Iterator[Result]:
@@ -74,6 +77,7 @@ def h2() -> Iterator[Result]:
 
 
 def h3() -> Iterator[Result]:
+    check("cumsum", data())
     seconds = wall_time(lambda: gp.cumsum(data()), before=gp.release_memory)
     yield Result("cumsum, 1 GiB, nothing pooled", seconds, cumsum_goal(5))
 
@@ -115,11 +119,11 @@ def slow_in_numpy(label: str, work: Work, least: float) -> Result:
     expected = work(np, data())
     others: Times = {"NumPy": time.perf_counter() - start}
     require(np.array_equal(work(gp, data()), expected), label)
-    times = peers.round_trip_times(work, data())
+    times, pinned = (round_trip.times(way, work, data()) for way in (DefaultCopies, PinnedCopies))
     with gp.use_device("cpu"):
         others["CPU engine"] = wall_time(partial(work, gp, data()))
-    goals = [Goal("best GPU peer", peers.best(times), least)]
-    return Result(label, wall_time(partial(work, gp, data())), goals, times | others)
+    seconds = wall_time(partial(work, gp, data()))
+    return Result(label, seconds, by_default_copies(times, least), times | pinned | others)
 
 
 def h8() -> Iterator[Result]:
@@ -171,6 +175,23 @@ def h12() -> Iterator[Result]:
         yield Result(f"sum, 1 GiB, {label}", wall_time(partial(gp.sum, values)), goals)
 
 
+def lookup() -> Iterator[Result]:
+    """A few elements of a large table, which should not cross PCIe for their sake."""
+    table = np.arange(0, 3 * 10**8, 3, dtype=np.int32)
+    for label, name, wanted in [
+        ("take of 100", "take", np.random.default_rng(0).integers(0, len(table), 100)),
+        ("searchsorted of one value", "searchsorted", np.int32(123_456_788)),
+    ]:
+        ours, theirs = (partial(getattr(xp, name), table, wanted) for xp in (gp, np))
+        require(np.array_equal(ours(), theirs()), name)
+        yield Result(
+            f"{label}, a NumPy table of 10^8",
+            wall_time(ours),
+            [Goal("the limit of 50 µs", 50e-6, 1)],
+            {"NumPy": wall_time(theirs)},
+        )
+
+
 def scaling() -> Iterator[Result]:
     large = np.resize(data(), 10 * 2**25)
     for name in ("sum", "cumsum"):
@@ -191,5 +212,6 @@ GPU_ROWS: dict[str, Row] = {
     "H8": h8,
     "H9": h9,
     "H12": h12,
+    "lookup": lookup,
     "scaling": scaling,
 }

@@ -12,7 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import ELEMENTS, Call, Times, data, queued_time, wall_time
+from benchmarks.measure import ELEMENTS, Call, Times, data, queued_time
 
 ROOT = Path(__file__).parents[1]
 MODULES = {"CuPy": "cupy", "PyTorch": "torch"}
@@ -29,19 +29,8 @@ def upload(name: str, host: Any) -> Any:
     return xp.asarray(host) if name == "CuPy" else xp.from_numpy(host).cuda()
 
 
-def download(name: str, resident: Any) -> Any:
-    return resident.get() if name == "CuPy" else resident.cpu().numpy()
-
-
 def time_peers(time_one: Callable[[str], float | None]) -> Times:
     return {name: time_one(name) if library(name) else None for name in MODULES}
-
-
-def round_trip_times(work: Callable[[Any, Any], Any], host: Any) -> Times:
-    """Each peer uploads, does work(its module, its array) and downloads."""
-    return time_peers(
-        lambda name: wall_time(lambda: download(name, work(library(name), upload(name, host))))
-    )
 
 
 def borrowed_time(work: Callable[[Any, Any], Any], array: Any, name: str) -> float | None:

@@ -42,12 +42,12 @@ def d14() -> Iterator[Result]:
     for label, starts in patterns():
         arrays = [resident(), gp.to_device(np.append(starts, ELEMENTS))]
         result = against_ceiling(
-            f"segmented_reduce, {label}", calling("segmented_reduce"), arrays, 0.7
+            f"segmented_reduce, {label}", calling("segmented_reduce"), arrays, 0.78
         )
         result.peers["CUB"] = cub_time(arrays[1])
         result.goals.append(Goal("CUB", result.peers["CUB"], 1))
         yield result
-        yield against_ceiling(f"segmented_scan, {label}", calling("segmented_scan"), arrays, 0.7)
+        yield against_ceiling(f"segmented_scan, {label}", calling("segmented_scan"), arrays, 0.78)
 
 
 def jax_time(factors: gp.DeviceArray, terms: gp.DeviceArray) -> float | None:
