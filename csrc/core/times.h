@@ -33,7 +33,7 @@ GP_SELDOM gp_i128 gp_rounded_to_unit(int64_t ticks, gp_unit_change change) {
     return gp_in_unit(ticks, &change).whole;
 }
 
-GP_SELDOM gp_i128 gp_time_quotient(gp_i128 a, gp_i128 b) { return gp_quotient(a, b); }
+GP_SELDOM gp_i128 gp_time_quotient(gp_i128 a, gp_i128 b) { return gp_wide_quotient(a, b); }
 
 GP_INLINE gp_i128 gp_ticks_in_unit(int64_t ticks, const gp_unit_change *change) {
     if (ticks == GP_NAT) return GP_WIDE_NAT;

@@ -15,7 +15,7 @@ typedef struct gp_floor {
 GP_INLINE bool gp_fits_64_bits(gp_i128 x) { return x == (int64_t)x; }
 
 // Rounds toward zero. Dividing in 128 bits is slow, and seldom needed.
-GP_INLINE gp_i128 gp_quotient(gp_i128 a, gp_i128 b) {
+GP_INLINE gp_i128 gp_wide_quotient(gp_i128 a, gp_i128 b) {
     const bool is_narrow = gp_fits_64_bits(a) && gp_fits_64_bits(b) && a != INT64_MIN;
     return is_narrow ? (int64_t)a / (int64_t)b : a / b;
 }
@@ -23,7 +23,7 @@ GP_INLINE gp_i128 gp_quotient(gp_i128 a, gp_i128 b) {
 // The divisor is positive.
 GP_INLINE gp_floor gp_floor_divide(gp_floor x, int64_t divisor) {
     if (divisor == 1) return x;
-    const gp_i128 quotient = gp_quotient(x.whole, divisor);
+    const gp_i128 quotient = gp_wide_quotient(x.whole, divisor);
     const int64_t rest = (int64_t)(x.whole - quotient * divisor);
     const gp_floor result = {quotient - (rest < 0), x.has_fraction || rest != 0};
     return result;

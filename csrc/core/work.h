@@ -48,6 +48,7 @@ typedef struct gp_chunk {
     void *carry; // the nodes of `piece`, by level (see order.h): accumulator[level][inner]
     char *spare; // scratch of the size that the job asked for
     gp_span in[GP_MAX_INPUTS];
+    const struct gp_view *views;  // for each input (view.h), or NULL if the spans say it all
     gp_span out;                  // of a reduction: one element a line, written by the last piece
     gp_lists kept;                // of a compaction, instead of `out`
     struct gp_progress *progress; // for a CPU entry that may take long over one chunk

@@ -1,6 +1,7 @@
 // Describing operands, and copying a box of one to or from a dense buffer.
 #include "runtime/operand.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/bits.h"
@@ -47,23 +48,58 @@ bool gp_operands_coincide(const gp_operand *a, const gp_operand *b) {
            memcmp(a->dims, b->dims, a->end[GP_INNER] * sizeof a->dims[0]) == 0;
 }
 
-bool gp_operand_is_span(const gp_operand *operand) {
+static bool is_addressable(const gp_operand *operand, int most_wraps) {
     uint64_t addresses = (uintptr_t)operand->data;
-    for (int axis = 0; axis < GP_RANK; axis++)
-        if (operand->end[axis] - begin(operand, axis) > 1) return false;
+    for (int axis = 0; axis < GP_RANK; axis++) {
+        const int wraps = operand->end[axis] - begin(operand, axis) - 1;
+        if (wraps > most_wraps || (wraps > 0 && gp_operand_extent(operand, axis) > INT32_MAX))
+            return false;
+    }
     for (int dim = 0; dim < operand->end[GP_INNER]; dim++) addresses |= operand->dims[dim].stride;
     return !operand->swapped && operand->source == NULL &&
            (addresses & (gp_dtype_size(operand->dtype) - 1)) == 0;
 }
 
+bool gp_operand_is_span(const gp_operand *operand) { return is_addressable(operand, 0); }
+
+bool gp_operand_is_view(const gp_operand *operand) {
+    return is_addressable(operand, GP_MOST_WRAPS);
+}
+
 gp_span gp_operand_span(const gp_operand *operand, const gp_box *box) {
     gp_span span = {.data = operand->data};
     for (int axis = 0; axis < GP_RANK; axis++) {
-        int dim = begin(operand, axis);
-        span.stride[axis] = dim < operand->end[axis] ? operand->dims[dim].stride : 0;
+        const int last = operand->end[axis] - 1;
+        span.stride[axis] = last >= begin(operand, axis) ? operand->dims[last].stride : 0;
         span.data += box->start[axis] * span.stride[axis];
     }
     return span;
+}
+
+gp_view gp_operand_view(const gp_operand *operand, const gp_box *box) {
+    gp_view view = {0};
+    for (int axis = 0; axis < GP_RANK; axis++) {
+        gp_wraps *wraps = &view.along[axis];
+        for (int k = 0, dim = operand->end[axis] - 1; dim > begin(operand, axis); k++, dim--) {
+            wraps->first = (uint32_t)box->start[axis];
+            wraps->period[k] = (uint32_t)product(operand, dim, operand->end[axis]);
+            wraps->divisor[k] = gp_divisor_of(wraps->period[k]);
+            wraps->jump[k] =
+                operand->dims[dim - 1].stride - operand->dims[dim].size * operand->dims[dim].stride;
+        }
+    }
+    return view;
+}
+
+bool gp_operand_follows_memory(const gp_operand *operand) {
+    int64_t last = 0;
+    int64_t least = INT64_MAX;
+    for (int dim = 0; dim < operand->end[GP_INNER]; dim++) {
+        if (operand->dims[dim].stride == 0) continue;
+        last = labs(operand->dims[dim].stride);
+        least = gp_min(least, last);
+    }
+    return last <= least;
 }
 
 bool gp_operand_is_dense(const gp_operand *operand) {

@@ -2,6 +2,7 @@
 #ifndef GP_RUNTIME_OPERAND_H
 #define GP_RUNTIME_OPERAND_H
 
+#include "core/view.h"
 #include "runtime/engine.h"
 
 // Each of the three axes is a group of the array's dimensions, flattened in C order.
@@ -52,7 +53,14 @@ bool gp_operands_coincide(const gp_operand *a, const gp_operand *b);
 bool gp_operand_is_span(const gp_operand *operand);
 gp_span gp_operand_span(const gp_operand *operand, const gp_box *box);
 
-// Whether it is also C-contiguous as (outer, length, inner).
+// Whether a span and a gp_view together describe it, as they do any span.
+bool gp_operand_is_view(const gp_operand *operand);
+gp_view gp_operand_view(const gp_operand *operand, const gp_box *box);
+
+// Whether its last dimension that moves has the least stride, so that reads in order coalesce.
+bool gp_operand_follows_memory(const gp_operand *operand);
+
+// Whether it is a span that is C-contiguous as (outer, length, inner).
 bool gp_operand_is_dense(const gp_operand *operand);
 
 gp_span gp_dense_span(char *data, const int64_t extent[GP_RANK], int element_size);

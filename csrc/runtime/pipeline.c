@@ -119,11 +119,22 @@ static gp_lists lists_for(const gp_pipeline *p, int slot, int64_t *count) {
     return lists;
 }
 
+// It is not inlined, so that other jobs take no more of a small stack.
+GP_OUTLINE gp_status work_on_views(const gp_pipeline *p, const gp_box *box, gp_chunk chunk) {
+    gp_view views[GP_MAX_INPUTS] = {0};
+    for (int input = 0; input < p->input_count; input++)
+        if (p->ports[input].wraps) views[input] = gp_operand_view(p->ports[input].operand, box);
+    chunk.views = views;
+    return p->job->primitive(&p->queue, p->job->spec, &chunk);
+}
+
 // Brings a chunk's inputs in, and calls the primitive.
 static gp_status work_on(const gp_pipeline *p, const gp_box *box, int slot, gp_chunk *chunk) {
     gp_span *spans = p->fusion == NULL ? chunk->in : p->fusion->spans;
     const int leaves = p->fusion == NULL ? 0 : p->fusion->program.leaf_count;
+    bool wraps = false;
     for (int input = 0; input < p->input_count; input++) {
+        wraps |= p->ports[input].wraps;
         const part in = part_of(p, &p->ports[input], box, slot);
         GP_TRY(bring_in(p, &p->ports[input], &in));
         spans[input] = in.worked;
@@ -131,6 +142,7 @@ static gp_status work_on(const gp_pipeline *p, const gp_box *box, int slot, gp_c
             spans[input].data +=
                 (box->start[GP_LENGTH] - in.box.start[GP_LENGTH]) * in.worked.stride[GP_LENGTH];
     }
+    if (wraps) return work_on_views(p, box, *chunk);
     if (p->fusion == NULL) return p->job->primitive(&p->queue, p->job->spec, chunk);
     const gp_box read = gp_port_box(p, p->ports, box);
     const int64_t lead =

@@ -15,6 +15,7 @@
 #define LEAST_STREAMED_BYTES GP_MIB
 #define MOST_STREAMED_BYTES (16 * GP_MIB)
 #define MOST_RESIDENT_BYTES (64 * GP_MIB) // for device arrays that need a conversion or a gather
+#define MOST_SCATTERED_BYTES (2 * GP_MIB) // that are quicker to read out of order than to gather
 // Reading a file takes far longer than queueing a chunk, and its slabs need memory too.
 #define MOST_READ_BYTES (8 * GP_MIB)
 // Kernels count what they keep in 30 bits.
@@ -37,10 +38,19 @@ static bool belongs_to_program(const gp_pipeline *p, const gp_port *route) {
            (route - p->ports < p->fusion->program.leaf_count || p->fusion->only_copies);
 }
 
+// A GPU's reductions take views. A large one that runs across its memory is transposed instead.
+static bool is_read_as_view(const gp_pipeline *p, const gp_port *route) {
+    const gp_operand *operand = route->operand;
+    return p->transport != NULL && p->job->primitive == p->queue.engine->reduce &&
+           p->fusion == NULL && route != p->output && gp_operand_is_view(operand) &&
+           (gp_operand_follows_memory(operand) ||
+            gp_operand_bytes(operand) <= MOST_SCATTERED_BYTES);
+}
+
 static bool works_in_place(const gp_pipeline *p, const gp_port *route) {
     const bool needs_dense = p->job->needs_dense && !belongs_to_program(p, route);
-    return needs_dense || converts(route->operand) ? chunks_are_dense(p, route->operand)
-                                                   : gp_operand_is_span(route->operand);
+    if (needs_dense || converts(route->operand)) return chunks_are_dense(p, route->operand);
+    return gp_operand_is_span(route->operand) || is_read_as_view(p, route);
 }
 
 // The least width of a strip that keeps whole the chunks of any file that is read, or else 0.
@@ -194,6 +204,7 @@ static void plan_buffers(gp_pipeline *p) {
         bool packed = route->crosses ? !route->mapped : !works_in_place(p, route);
         route->staged = staged ? reserve(&p->staging_pitch, bytes) : GP_NO_BUFFER;
         route->packed = packed ? reserve(&p->packed_pitch, bytes) : GP_NO_BUFFER;
+        route->wraps = !route->crosses && !packed && !gp_operand_is_span(operand);
     }
     // The queue runs chunks one after another, so all slots share these.
     p->engine_bytes = p->slots * p->packed_pitch;

@@ -11,6 +11,7 @@ typedef struct gp_port {
     const gp_operand *operand;
     bool crosses;      // it is on the host and the engine is a GPU, so it crosses the bus
     bool mapped;       // zero-copy: the kernel reads or writes the pinned staging memory itself
+    bool wraps;        // it is read in place, but only with a gp_view
     int64_t staged;    // in pinned memory, which the thread pool fills or empties
     int64_t packed;    // dense, in the engine's memory
     int64_t halfway;   // likewise, in the operand's `via` dtype

@@ -50,6 +50,20 @@ cudaError_t launch(void (*kernel)(Args), int64_t blocks, int threads, size_t sha
     return cudaLaunchKernelExC(&config, function, pointers);
 }
 
+// Those of the current device, for choosing sizes. It is 0 if the device does not answer, and the
+// launch that follows then reports why.
+inline int multiprocessors() {
+    static thread_local struct { int device = -1, count = 0; } latest;
+    int device = 0;
+    if (cudaGetDevice(&device) != cudaSuccess) return 0;
+    if (latest.device != device &&
+        cudaDeviceGetAttribute(&latest.count, cudaDevAttrMultiProcessorCount, device) !=
+            cudaSuccess)
+        return 0;
+    latest.device = device;
+    return latest.count;
+}
+
 // How many blocks of a kernel the whole device runs at once, by the occupancy calculator. Asking
 // takes about as long as a launch, so each thread keeps its latest answers.
 template <class Args>

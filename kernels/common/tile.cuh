@@ -15,6 +15,43 @@ struct Run {
     unsigned pitch;
 };
 
+// A *cursor* is the address of a thread's next access, as it steps along one axis of a tile. A
+// *layout* makes cursors: Strided for a span, and Wrapped for a span with a view (core/view.h).
+struct Strided {
+    static constexpr int kMostBatch = 16, kUnrolled = 4;
+
+    __device__ char *cursor(char *address, const Walk &, const unsigned (&)[GP_RANK]) const {
+        return address;
+    }
+};
+
+struct Wrapped {
+    static constexpr int kMostBatch = 8, kUnrolled = 2;
+    const gp_view &view;
+
+    struct Cursor {
+        const char *address; // without the jumps along this axis
+        gp_wraps wraps;
+        unsigned step;
+
+        __device__ operator const char *() const { return address + gp_jumps(&wraps, 0); }
+        __device__ void operator+=(int64_t bytes) { address += bytes, wraps.first += step; }
+    };
+
+    // `at` has coordinates of the chunk.
+    __device__ Cursor cursor(const char *address, const Walk &w,
+                             const unsigned (&at)[GP_RANK]) const {
+        Cursor cursor{address, view.along[w.axis], 1U << w.step_bits};
+#pragma unroll
+        for (int axis = 0; axis < GP_RANK; axis++)
+            if (axis == w.axis)
+                cursor.wraps.first += at[axis];
+            else if (view.along[axis].period[0] != 0)
+                cursor.address += gp_jumps(&view.along[axis], at[axis]);
+        return cursor;
+    }
+};
+
 template <class Shape> struct Tile {
     const Tiling &tiling;
     unsigned number[GP_RANK];
@@ -54,9 +91,11 @@ template <class Shape> struct Tile {
 
     // Lines shorter than a full run have shorter runs. Each thread then takes several of them, one
     // in each *sweep*.
-    __device__ int run_bits() const { return min(Shape::kRunBits, tiling.bits[GP_LENGTH]); }
+    __device__ int run_bits() const {
+        return min(Shape::kRunBits - tiling.shrink, tiling.bits[GP_LENGTH]);
+    }
 
-    __device__ int sweeps() const { return Shape::kRun >> run_bits(); }
+    __device__ int sweeps() const { return Shape::kRun >> tiling.shrink >> run_bits(); }
 
     __device__ Run run(int sweep) const {
         int columns = tiling.bits[GP_INNER], rows = tiling.bits[GP_LENGTH];
@@ -73,9 +112,10 @@ template <class Shape> struct Tile {
         return r;
     }
 
-    // Calls move(address, step in bytes, index, step of the index, steps) for each round.
-    template <class Move>
-    __device__ __forceinline__ void walk(const Walk &w, const gp_span &span, Move move) const {
+    // Calls move(cursor, step in bytes, index, step of the index, steps) for each round.
+    template <class Layout, class Move>
+    __device__ __forceinline__ void walk(const Walk &w, const gp_span &span, Layout layout,
+                                         Move move) const {
         int columns = tiling.bits[GP_INNER], rows = tiling.bits[GP_LENGTH];
         char *base = origin(span);
 #pragma unroll 1
@@ -91,9 +131,12 @@ template <class Shape> struct Tile {
             int room = w.axis == GP_OUTER    ? room_outer
                        : w.axis == GP_LENGTH ? room_length
                                              : room_inner;
-            move(base + outer * span.stride[GP_OUTER] + position * span.stride[GP_LENGTH] +
-                     inner * span.stride[GP_INNER],
-                 w.step_bytes, index, 1U << w.shift,
+            char *address = base + outer * span.stride[GP_OUTER] +
+                            position * span.stride[GP_LENGTH] + inner * span.stride[GP_INNER];
+            const unsigned at[] = {unsigned(start(GP_OUTER)) + outer,
+                                   unsigned(start(GP_LENGTH)) + position,
+                                   unsigned(start(GP_INNER)) + inner};
+            move(layout.cursor(address, w, at), w.step_bytes, index, 1U << w.shift,
                  min(((room - 1) >> w.step_bits) + 1, 1 << w.bits));
         }
     }
@@ -116,17 +159,22 @@ template <class Shape> struct Tile {
     }
 
     // Moves units of type From through registers, several at a time to keep the loads in flight.
-    template <class From, class Put>
-    __device__ __forceinline__ void fetch(const Walk &w, const gp_span &span, Put put) const {
-        constexpr int kBatch = least(most(64 / int(sizeof(From)), 1), 16);
-        walk(w, span,
-             [&](const char *from, int64_t step, unsigned index, unsigned next, int steps) {
+    template <class From, class Layout, class Put>
+    __device__ __forceinline__ void fetch(const Walk &w, const gp_span &span, Layout layout,
+                                          Put put) const {
+        constexpr int kInFlightBytes = sizeof(From) < kVectorBytes ? 128 : 64;
+        constexpr int kBatch =
+            least(most(kInFlightBytes / int(sizeof(From)), 1), Layout::kMostBatch);
+        walk(w, span, layout,
+             [&](auto from, int64_t step, unsigned index, unsigned next, int steps) {
 #pragma unroll 1
                  for (; steps > 0; steps -= kBatch, index += kBatch * next) {
                      From batch[kBatch];
 #pragma unroll
                      for (int k = 0; k < kBatch; k++, from += step)
-                         if (k < steps) batch[k] = *reinterpret_cast<const From *>(from);
+                         if (k < steps)
+                             batch[k] =
+                                 *reinterpret_cast<const From *>(static_cast<const char *>(from));
 #pragma unroll
                      for (int k = 0; k < kBatch; k++)
                          if (k < steps) put(offset(index + k * next), batch[k]);
@@ -136,34 +184,37 @@ template <class Shape> struct Tile {
 
     // Starts loading the tile into `shared`, with cp.async where the GPU and the unit's size allow.
     // It has arrived after wait_for_loads().
-    __device__ __forceinline__ void load(const Traffic &t, unsigned char *shared) const {
+    template <class Layout = Strided>
+    __device__ __forceinline__ void load(const Traffic &t, unsigned char *shared,
+                                         Layout layout = {}) const {
         with_units(t, [&](auto elements, const Walk &w) {
             constexpr int kBytes = decltype(elements)::value * Shape::kSize;
 #if __CUDA_ARCH__ >= 800
             if constexpr (kBytes >= 4 && kBytes <= 16) {
                 unsigned base = unsigned(__cvta_generic_to_shared(shared));
-                walk(w, t.span,
-                     [&](const char *from, int64_t step, unsigned index, unsigned next, int steps) {
-#pragma unroll 4
+                walk(w, t.span, layout,
+                     [&](auto from, int64_t step, unsigned index, unsigned next, int steps) {
+#pragma unroll Layout::kUnrolled
                          for (int k = 0; k < steps; k++, from += step, index += next)
-                             copy_async<kBytes>(base + offset(index), from);
+                             copy_async<kBytes>(base + offset(index),
+                                                static_cast<const char *>(from));
                      });
             } else
 #endif
-                fetch<Unit<kBytes>>(w, t.span, [&](unsigned at, const Unit<kBytes> &unit) {
+                fetch<Unit<kBytes>>(w, t.span, layout, [&](unsigned at, const Unit<kBytes> &unit) {
                     *reinterpret_cast<Unit<kBytes> *>(shared + at) = unit;
                 });
         });
     }
 
     // Like load(), for an operand whose elements `convert` widens on the way.
-    template <class From, class Convert>
+    template <class From, class Convert, class Layout = Strided>
     __device__ __forceinline__ void load_as(const Traffic &t, unsigned char *shared,
-                                            Convert convert) const {
+                                            Convert convert, Layout layout = {}) const {
         with_units(t, [&](auto elements, const Walk &w) {
             constexpr int kCount = decltype(elements)::value;
             using Narrow = Unit<kCount * sizeof(From)>;
-            fetch<Narrow>(w, t.span, [&](unsigned at, const Narrow &unit) {
+            fetch<Narrow>(w, t.span, layout, [&](unsigned at, const Narrow &unit) {
                 From narrow[kCount];
                 memcpy(narrow, &unit, sizeof unit);
                 Pack<decltype(convert(From())), kCount> wide;
@@ -177,12 +228,13 @@ template <class Shape> struct Tile {
     __device__ __forceinline__ void store(const Traffic &t, const unsigned char *shared) const {
         with_units(t, [&](auto elements, const Walk &w) {
             using Moved = Unit<decltype(elements)::value * Shape::kSize>;
-            walk(w, t.span, [&](char *to, int64_t step, unsigned index, unsigned next, int steps) {
+            walk(w, t.span, Strided(),
+                 [&](char *to, int64_t step, unsigned index, unsigned next, int steps) {
 #pragma unroll 4
-                for (int k = 0; k < steps; k++, to += step, index += next)
-                    *reinterpret_cast<Moved *>(to) =
-                        *reinterpret_cast<const Moved *>(shared + offset(index));
-            });
+                     for (int k = 0; k < steps; k++, to += step, index += next)
+                         *reinterpret_cast<Moved *>(to) =
+                             *reinterpret_cast<const Moved *>(shared + offset(index));
+                 });
         });
     }
 
@@ -190,7 +242,7 @@ template <class Shape> struct Tile {
     template <class From, class Convert>
     __device__ __forceinline__ void store_as(const Traffic &t, const unsigned char *shared,
                                              Convert convert) const {
-        walk(t.narrow, t.span,
+        walk(t.narrow, t.span, Strided(),
              [&](char *to, int64_t step, unsigned index, unsigned next, int steps) {
 #pragma unroll 4
                  for (int k = 0; k < steps; k++, to += step, index += next)

@@ -8,6 +8,7 @@
 // elements of one line. Shared memory thus turns a striped arrangement into a blocked one.
 #pragma once
 
+#include "core/view.h"
 #include "launch.cuh"
 
 namespace gp {
@@ -38,6 +39,7 @@ struct Tiling {
     // their runs use different banks.
     int swizzle_shift;
     unsigned swizzle_mask;
+    int shrink; // tiles and runs are 2^shrink times smaller than their TileShape allows
 
     int64_t tiles() const { return int64_t(count[GP_OUTER]) * count[GP_LENGTH] * count[GP_INNER]; }
 
@@ -48,24 +50,47 @@ struct Tiling {
 };
 
 // Tiles are at most `row_bytes` wide, unless the lines are too short to fill them.
-template <class Shape> Tiling make_tiling(const int64_t extent[GP_RANK], int row_bytes) {
+template <class Shape>
+Tiling shrunk_tiling(const int64_t extent[GP_RANK], int row_bytes, int shrink) {
     Tiling t{};
+    t.shrink = shrink;
+    const int bits = Shape::kBits - shrink;
     int columns = gp_ceil_log2(extent[GP_INNER]);
     int preferred = least(log2_of(row_bytes / Shape::kSize), Shape::kThreadBits - 1);
-    t.bits[GP_LENGTH] =
-        least(gp_ceil_log2(extent[GP_LENGTH]), Shape::kBits - least(columns, preferred));
-    t.bits[GP_INNER] = least(columns, Shape::kBits - t.bits[GP_LENGTH]);
-    t.bits[GP_OUTER] = Shape::kBits - t.bits[GP_LENGTH] - t.bits[GP_INNER];
+    t.bits[GP_LENGTH] = least(gp_ceil_log2(extent[GP_LENGTH]), bits - least(columns, preferred));
+    t.bits[GP_INNER] = least(columns, bits - t.bits[GP_LENGTH]);
+    t.bits[GP_OUTER] = bits - t.bits[GP_LENGTH] - t.bits[GP_INNER];
     for (int axis = 0; axis < GP_RANK; axis++) {
         t.extent[axis] = extent[axis];
         t.count[axis] = unsigned(((extent[axis] - 1) >> t.bits[axis]) + 1);
     }
     int unit_bits = most(t.bits[GP_INNER] + Shape::kSizeBits, log2_of(kVectorBytes));
-    int run_bits = least(Shape::kRunBits, t.bits[GP_LENGTH]) + Shape::kSizeBits;
+    int run_bits = least(Shape::kRunBits - shrink, t.bits[GP_LENGTH]) + Shape::kSizeBits;
     t.swizzle_shift = most(run_bits + t.bits[GP_INNER], log2_of(kLineBytes)) - unit_bits;
     t.swizzle_mask = (kLineBytes - 1) >> unit_bits << unit_bits;
     return t;
 }
+
+template <class Shape> Tiling make_tiling(const int64_t extent[GP_RANK], int row_bytes) {
+    return shrunk_tiling<Shape>(extent, row_bytes, 0);
+}
+
+#ifndef __CUDACC_RTC__
+// A small array would leave most multiprocessors idle while a few threads work through long runs,
+// so its tiles shrink. Runs keep `least_run` elements if the lines have them, and a line that fits
+// in a tile stays in one, since cutting it would cost a launch.
+template <class Shape>
+Tiling spread_tiling(const int64_t extent[GP_RANK], int row_bytes, int least_run) {
+    const Tiling full = make_tiling<Shape>(extent, row_bytes);
+    const int run_bits = least(log2_of(least_run), full.bits[GP_LENGTH]);
+    const int idle_bits = gp_bit_length(multiprocessors() / full.tiles());
+    for (int shrink = least(idle_bits, Shape::kRunBits - run_bits); shrink > 0; shrink--) {
+        const Tiling t = shrunk_tiling<Shape>(extent, row_bytes, shrink);
+        if (t.count[GP_LENGTH] == 1 || full.count[GP_LENGTH] > 1) return t;
+    }
+    return full;
+}
+#endif
 
 // How a block moves one operand's tile. A *unit* is the 2^unit_bits elements of one access, and
 // neighbouring threads take neighbouring units. A thread makes `rounds` rounds of steps along one
@@ -100,7 +125,7 @@ template <class Shape> Walk make_walk(const Tiling &t, const gp_span &span, int 
         walk.step_bits = shift - t.field(axis);
         walk.step_bytes = span.stride[axis] * (int64_t(1) << walk.step_bits);
     }
-    walk.rounds = 1 << (Shape::kBits - first - walk.bits);
+    walk.rounds = 1 << most(Shape::kBits - t.shrink - first - walk.bits, 0);
     return walk;
 }
 
@@ -121,11 +146,27 @@ inline bool has_units(const Tiling &t, const gp_span &span, int size, int unit_b
     return true;
 }
 
+// The same for an operand with wraps, none of which may fall inside a unit.
+inline bool has_units(const Tiling &t, const gp_span &span, const gp_view *view, int size,
+                      int unit_bits) {
+    for (int axis = 0; view != nullptr && axis < GP_RANK; axis++) {
+        const gp_wraps &wraps = view->along[axis];
+        const unsigned in_unit = (1U << most(unit_bits - t.field(axis), 0)) - 1;
+        for (int k = 0; k < GP_MOST_WRAPS; k++)
+            if (wraps.jump[k] % (size << unit_bits) != 0 ||
+                ((wraps.first | wraps.period[k]) & in_unit) != 0)
+                return false;
+    }
+    return has_units(t, span, size, unit_bits);
+}
+
 // `size` is that of the operand's elements, which may be narrower than the tile's.
-template <class Shape> Traffic make_traffic(const Tiling &t, const gp_span &span, int size) {
+template <class Shape>
+Traffic make_traffic(const Tiling &t, const gp_span &span, int size,
+                     const gp_view *view = nullptr) {
     int unit_bits = log2_of(Shape::kVector);
-    if (!has_units(t, span, size, unit_bits)) unit_bits = log2_of(4 / Shape::kSize);
-    if (unit_bits > 0 && !has_units(t, span, size, unit_bits)) unit_bits = 0;
+    if (!has_units(t, span, view, size, unit_bits)) unit_bits = log2_of(4 / Shape::kSize);
+    if (unit_bits > 0 && !has_units(t, span, view, size, unit_bits)) unit_bits = 0;
     Traffic traffic{span, make_walk<Shape>(t, span, unit_bits), make_walk<Shape>(t, span, 0), {}};
     for (int axis = 0; axis < GP_RANK; axis++)
         traffic.unit_mask[axis] =

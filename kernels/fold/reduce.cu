@@ -19,8 +19,12 @@ template <class Fold> class Pass {
     Tiling tiling;
     bool by_columns;
 
+    const gp_view *view(int operand) const {
+        return chunk.views == nullptr ? nullptr : &chunk.views[operand];
+    }
+
     bool has_vectors() const {
-        return has_units(tiling, chunk.in[0], Shape::kSize, log2_of(Shape::kVector));
+        return has_units(tiling, chunk.in[0], view(0), Shape::kSize, log2_of(Shape::kVector));
     }
 
     bool suits_columns() const {
@@ -29,18 +33,23 @@ template <class Fold> class Pass {
         if (!kHasColumnKernels<Fold> || spec.custom[0] != nullptr) return false;
         if (kIsLaterPass<Fold>) return length <= kMostLaterLength;
         if (volume < kLeastColumnVolume || width < kLeastColumnWidth) return false;
+        for (int k = 0; k < Fold::kOperands; k++)
+            if (view(k) != nullptr && view(k)->along[GP_LENGTH].period[0] != 0) return false;
         if (length <= 2 * kShortLine) return has_short_columns<Fold>(chunk.extent);
-        return !has_vectors() || 4 * volume < 3 * (tiling.tiles() << Shape::kBits);
+        return !has_vectors() ||
+               4 * volume < 3 * (tiling.tiles() << (Shape::kBits - tiling.shrink));
     }
 
   public:
     gp_chunk totals; // as the next chunk to reduce
 
     Pass(const gp_fold_spec &fold, const gp_chunk &work, char *scratch)
-        : spec(fold), chunk(work), tiling(make_tiling<Shape>(chunk.extent, kReduceRowBytes)),
+        : spec(fold), chunk(work),
+          tiling(spread_tiling<Shape>(chunk.extent, kReduceRowBytes, kLeastRun<Shape>)),
           by_columns(suits_columns()), totals(chunk) {
         if constexpr (kHasColumnKernels<Fold>)
             if (by_columns) tiling = column_tiling<Fold>(chunk.extent);
+        totals.views = nullptr;
         totals.extent[GP_LENGTH] = tiling.count[GP_LENGTH];
         const int64_t row = chunk.extent[GP_INNER] * int64_t(sizeof(Acc));
         totals.in[0] = {scratch, {totals.extent[GP_LENGTH] * row, row, sizeof(Acc)}};
@@ -55,6 +64,8 @@ template <class Fold> class Pass {
     cudaError_t run(cudaStream_t stream) const {
         ReduceArgs<Fold> args{tiling,
                               {},
+                              chunk.views != nullptr,
+                              {},
                               {},
                               is_last() ? chunk.out : totals.in[0],
                               chunk.position,
@@ -62,14 +73,16 @@ template <class Fold> class Pass {
                               spec.params};
         for (int k = 0; k < Fold::kOperands; k++) {
             const int size = kIsMasked<Fold> && k == 1 ? 1 : Shape::kSize;
-            args.in[k] =
-                by_columns ? Traffic{chunk.in[k]} : make_traffic<Shape>(tiling, chunk.in[k], size);
+            args.in[k] = by_columns ? Traffic{chunk.in[k]}
+                                    : make_traffic<Shape>(tiling, chunk.in[k], size, view(k));
+            if (args.has_views) args.views[k] = *view(k);
         }
         if constexpr (kHasColumnKernels<Fold>)
             if (by_columns) return launch_columns(args, stream);
         // Prefetching gains 6% on an H100 for argmin and argmax of misaligned rows. It would cost a
         // plain sum 5%.
-        if (kFindsPosition<Fold> && chunk.extent[GP_INNER] == 1 && !has_vectors())
+        if (kFindsPosition<Fold> && chunk.extent[GP_INNER] == 1 && !args.has_views &&
+            !has_vectors())
             args.ahead = Prefetch(tiling, chunk.in[0], Shape::kSize);
         return launch(or_custom(reduce_tiles<Fold>, spec, kIsLaterPass<Fold>), tiling.tiles(),
                       Shape::kThreads, 0, stream, args, kIsLaterPass<Fold>);

@@ -1,6 +1,6 @@
 // Reduction without shared memory: a thread reduces one piece of one line, straight from global
 // memory. It needs no alignment and no power-of-two sides, but its loads coalesce only if
-// neighbouring threads have neighbouring columns.
+// neighbouring threads have neighbouring columns. A view may have no wraps along its lines.
 #pragma once
 
 #include "reduce_tiles.cuh"
@@ -48,7 +48,7 @@ template <class Fold> struct Column {
 #pragma unroll
         for (int operand = 0; operand < Fold::kOperands; operand++) {
             const gp_span &span = args.in[operand].span;
-            const char *from = at(span, start() + first);
+            const char *from = at(span, start() + first) + jumps(operand);
 #pragma unroll
             for (int k = 0; k < Rows; k++, from += span.stride[GP_LENGTH])
                 if (k < batch.count)
@@ -93,6 +93,13 @@ template <class Fold> struct Column {
 
   private:
     __device__ int64_t start() const { return piece << args.tiling.bits[GP_LENGTH]; }
+
+    __device__ int64_t jumps(int operand) const {
+        if (kIsLaterPass<Fold> || !args.has_views) return 0;
+        const gp_wraps *along = args.views[operand].along;
+        return gp_jumps(&along[GP_OUTER], unsigned(outer)) +
+               gp_jumps(&along[GP_INNER], unsigned(inner));
+    }
 
     __device__ char *at(const gp_span &span, int64_t position) const {
         return span.data + outer * span.stride[GP_OUTER] + position * span.stride[GP_LENGTH] +

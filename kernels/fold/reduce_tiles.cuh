@@ -16,9 +16,14 @@ using ReduceShape = TileShape<typename Fold::Element, 256 / Fold::kOperands, 128
 // The width of a tile when reducing columns. On an H100, 128 was as fast and 512 was 4% slower.
 constexpr int kReduceRowBytes = 256;
 
+// RunReader takes a vector or four elements at a time.
+template <class Shape> constexpr int kLeastRun = most(Shape::kVector, 4);
+
 template <class Fold> struct ReduceArgs {
     Tiling tiling;
     Traffic in[Fold::kOperands];
+    bool has_views;
+    gp_view views[Fold::kOperands];
     Prefetch ahead;
     gp_span out; // results, or the tiles' totals along GP_LENGTH
     int64_t position;
@@ -53,19 +58,28 @@ __device__ __forceinline__ void deliver(const ReduceArgs<Fold> &args, Acc total,
 // The place of this thread's run among those that the tile has of its line.
 template <class Shape> __device__ __forceinline__ TreePlace place_of_run(const Tile<Shape> &tile) {
     return {tile.tiling.bits[GP_INNER], tile.tiling.bits[GP_LENGTH] - tile.run_bits(),
-            (tile.filled[GP_LENGTH] - 1) / Shape::kRun + 1};
+            ((tile.filled[GP_LENGTH] - 1) >> tile.run_bits()) + 1};
 }
 
-// The mask becomes a second tile of elements, so that its runs are read as theirs are.
-template <class Element, class Shape>
-__device__ __forceinline__ void load_mask(const Tile<Shape> &tile, const Traffic &mask,
-                                          unsigned char *shared) {
-    tile.template load_as<uint8_t>(mask, shared + Shape::kBytes, [](uint8_t byte) {
-        if constexpr (std::is_same_v<Element, gp_c128>)
-            return gp_make_c128(byte, 0);
-        else
-            return Element(byte);
-    });
+// Starts loading the operands, each through the layout that layout_of(its number) gives. A mask
+// becomes a second tile of elements, so that its runs are read as theirs are.
+template <class Fold, class Shape, class LayoutOf>
+__device__ __forceinline__ void load_operands(const ReduceArgs<Fold> &args, const Tile<Shape> &tile,
+                                              unsigned char *shared, LayoutOf layout_of) {
+    using Element = typename Fold::Element;
+#pragma unroll 1
+    for (int k = 0; k < Fold::kOperands - kIsMasked<Fold>; k++)
+        tile.load(args.in[k], shared + k * Shape::kBytes, layout_of(k));
+    if constexpr (kIsMasked<Fold>) {
+        const auto widen = [](uint8_t byte) {
+            if constexpr (std::is_same_v<Element, gp_c128>)
+                return gp_make_c128(byte, 0);
+            else
+                return Element(byte);
+        };
+        if (args.params.has_mask)
+            tile.template load_as<uint8_t>(args.in[1], shared + Shape::kBytes, widen, layout_of(1));
+    }
 }
 
 // The blocks for a multiprocessor to hold, which is as many as leave enough registers.
@@ -128,11 +142,10 @@ __global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kReduceBlocks<Fol
     if (args.tiling.count[GP_LENGTH] > 1) admit_next_kernel();
     if constexpr (kIsLaterPass<Fold>) await_previous_kernel();
     if constexpr (kFindsPosition<Fold>) args.ahead.issue(blockIdx.x);
-#pragma unroll
-    for (int operand = 0; operand < Fold::kOperands - kIsMasked<Fold>; operand++)
-        tile.load(args.in[operand], shared + operand * Shape::kBytes);
-    if constexpr (kIsMasked<Fold>)
-        if (args.params.has_mask) load_mask<typename Fold::Element>(tile, args.in[1], shared);
+    if (!kIsLaterPass<Fold> && args.has_views)
+        load_operands(args, tile, shared, [&](int k) { return Wrapped{args.views[k]}; });
+    else
+        load_operands(args, tile, shared, [](int) { return Strided(); });
     const TreePlace place = place_of_run(tile);
     char *first = first_total(tile, args.out);
     wait_for_loads();

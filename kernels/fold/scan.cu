@@ -6,14 +6,19 @@ namespace {
 
 // Columns that are a little longer than a tile leave much of the next one empty. Tiles twice as
 // wide and half as long are used if they save more than an eighth of the tiles.
-template <class Shape> Tiling tiling_of(const gp_chunk &chunk) {
+template <class Scan> Tiling tiling_of(const gp_chunk &chunk) {
+    using Shape = typename Scan::Shape;
     const Tiling usual = make_tiling<Shape>(chunk.extent, kRowBytes);
     const Tiling wide = make_tiling<Shape>(chunk.extent, 2 * kRowBytes);
-    return 8 * wide.tiles() < 7 * usual.tiles() ? wide : usual;
+    const int row_bytes = 8 * wide.tiles() < 7 * usual.tiles() ? 2 * kRowBytes : kRowBytes;
+    if constexpr (Scan::Fold::kRecurs)
+        return make_tiling<Shape>(chunk.extent, row_bytes);
+    else
+        return spread_tiling<Shape>(chunk.extent, row_bytes, RunScanner<Scan>::kStretch);
 }
 
 template <class Scan> size_t scratch_size(const gp_chunk &chunk) {
-    Tiling tiling = tiling_of<typename Scan::Shape>(chunk);
+    Tiling tiling = tiling_of<Scan>(chunk);
     return BoardOf<Scan>(tiling, nullptr).bytes(tiling);
 }
 
@@ -21,7 +26,7 @@ template <class Scan>
 cudaError_t scan(const gp_fold_spec &spec, const gp_chunk &chunk, char *scratch,
                  cudaStream_t stream) {
     using Shape = typename Scan::Shape;
-    Tiling tiling = tiling_of<Shape>(chunk);
+    Tiling tiling = tiling_of<Scan>(chunk);
     constexpr int kOperands = Scan::Source::kOperands,
                   kSize = sizeof(typename Scan::Source::Element);
     const Traffic first = make_traffic<Shape>(tiling, chunk.in[0], kSize);

@@ -65,7 +65,7 @@ template <class Scan> struct TileScan {
         if constexpr (N > 1)
             if (1 << tile.run_bits() < N) return short_lines<N / 2>();
 #pragma unroll 1
-        for (int sweep = 0; sweep < Shape::kRun / N; sweep++) {
+        for (int sweep = 0; sweep < tile.sweeps(); sweep++) {
             const Run run = tile.run(sweep);
             if (run.count > 0)
                 scanner(run).template scan<N>([&](auto apply) { visit_chunk_nodes(run, apply); });

@@ -115,7 +115,8 @@ cudaError_t softmax(const gp_fold_spec &spec, const gp_chunk &chunk, cudaStream_
     const bool is_given = chunk.in[1].data != nullptr;
     const int room =
         is_given ? Shape::kBytes : Shape::kBytes >> gp_ceil_log2(chunk.extent[GP_LENGTH]);
-    const Tiling tiling = make_tiling<Shape>(chunk.extent, least(room, kReduceRowBytes));
+    const Tiling tiling =
+        spread_tiling<Shape>(chunk.extent, least(room, kReduceRowBytes), kLeastRun<Shape>);
     const SoftmaxArgs args{tiling, make_traffic<Shape>(tiling, chunk.in[0], Shape::kSize),
                            make_traffic<Shape>(tiling, chunk.out, Shape::kSize), chunk.in[1],
                            spec.params};

@@ -1,44 +1,75 @@
 // Copying between any two layouts on the device, and uploading a few bytes as kernel arguments.
+#include "core/divisor.h"
 #include "transpose.cuh"
 
 namespace gp {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kItems = 4;
+constexpr int kItems = 8;
 
+// Larger copies are made in parts, so that gp_quotient can find an element's coordinates.
+constexpr int64_t kMostElements = int64_t(1) << 30;
+
+// The innermost dimension comes first. An element's offset is its number times that one's stride,
+// plus a jump for each time that it has wrapped around a dimension, as in core/view.h.
 struct CopyArgs {
-    gp_copy copy;
-    int64_t count;
+    const char *from;
+    char *to;
+    unsigned count;
+    int wraps;
+    int64_t from_stride, to_stride;
+    struct {
+        gp_divisor period;
+        int64_t from_jump, to_jump;
+    } dims[log2_of(kMostElements)];
 };
 
-// Index is 32 bits wide where it can be, since each dimension costs a division.
-template <int Bytes, class Index>
+template <int Bytes>
 __global__ void __launch_bounds__(kThreads) copy_elements(const __grid_constant__ CopyArgs args) {
-    const gp_copy &copy = args.copy;
-    const int64_t first = int64_t(blockIdx.x) * kThreads * kItems + threadIdx.x;
-    Unit<Bytes> items[kItems];
-    int64_t targets[kItems];
+    const unsigned first = blockIdx.x * kThreads * kItems + threadIdx.x;
+    const char *from[kItems];
+    char *to[kItems];
 #pragma unroll
     for (int k = 0; k < kItems; k++) {
-        if (first + k * kThreads >= args.count) break;
-        Index rest = Index(first + k * kThreads);
-        int64_t source = 0, target = 0;
-#pragma unroll 1
-        for (int dim = copy.ndim - 1; dim > 0; dim--) {
-            Index size = Index(copy.dims[dim].size), at = rest % size;
-            source += int64_t(at) * copy.dims[dim].from_stride;
-            target += int64_t(at) * copy.dims[dim].to_stride;
-            rest /= size;
-        }
-        source += int64_t(rest) * copy.dims[0].from_stride;
-        targets[k] = target + int64_t(rest) * copy.dims[0].to_stride;
-        items[k] = *reinterpret_cast<const Unit<Bytes> *>(copy.from + source);
+        from[k] = args.from + (first + k * kThreads) * args.from_stride;
+        to[k] = args.to + (first + k * kThreads) * args.to_stride;
     }
+#pragma unroll 1
+    for (int dim = 0; dim < args.wraps; dim++) {
+#pragma unroll
+        for (int k = 0; k < kItems; k++) {
+            const unsigned times = gp_quotient(first + k * kThreads, args.dims[dim].period);
+            from[k] += times * args.dims[dim].from_jump;
+            to[k] += times * args.dims[dim].to_jump;
+        }
+    }
+    Unit<Bytes> items[kItems];
 #pragma unroll
     for (int k = 0; k < kItems; k++)
         if (first + k * kThreads < args.count)
-            *reinterpret_cast<Unit<Bytes> *>(copy.to + targets[k]) = items[k];
+            items[k] = *reinterpret_cast<const Unit<Bytes> *>(from[k]);
+#pragma unroll
+    for (int k = 0; k < kItems; k++)
+        if (first + k * kThreads < args.count) *reinterpret_cast<Unit<Bytes> *>(to[k]) = items[k];
+}
+
+CopyArgs arguments_for(const gp_copy &copy) {
+    CopyArgs args{copy.from, copy.to, 1};
+    const gp_copy_dim *inner = nullptr;
+    for (int d = copy.ndim - 1; d >= 0; d--) {
+        const gp_copy_dim &dim = copy.dims[d];
+        if (dim.size == 1) continue;
+        if (inner == nullptr)
+            args.from_stride = dim.from_stride, args.to_stride = dim.to_stride;
+        else
+            args.dims[args.wraps++] = {gp_divisor_of(args.count),
+                                       dim.from_stride - inner->size * inner->from_stride,
+                                       dim.to_stride - inner->size * inner->to_stride};
+        args.count *= unsigned(dim.size);
+        inner = &dim;
+    }
+    return args;
 }
 
 template <int Bytes>
@@ -47,15 +78,33 @@ __global__ void __launch_bounds__(Transpose::threads())
     transpose.move_tile<Unit<Bytes>>();
 }
 
-template <int Bytes> cudaError_t copy_as(const CopyArgs &args, cudaStream_t stream) {
+// It changes `copy` to describe each part in turn, and restores it.
+template <int Bytes> cudaError_t copy_in_parts(gp_copy &copy, cudaStream_t stream) {
+    int64_t count = 1;
+    for (int dim = 0; dim < copy.ndim; dim++) count *= copy.dims[dim].size;
+    if (count <= kMostElements)
+        return launch(copy_elements<Bytes>, gp_ceil_div(count, kThreads * kItems), kThreads, 0,
+                      stream, arguments_for(copy));
+    gp_copy_dim *outer = copy.dims;
+    while (outer->size == 1) outer++;
+    const int64_t size = outer->size, half = size / 2;
+    outer->size = half;
+    cudaError_t error = copy_in_parts<Bytes>(copy, stream);
+    outer->size = size - half;
+    copy.from += half * outer->from_stride, copy.to += half * outer->to_stride;
+    if (error == cudaSuccess) error = copy_in_parts<Bytes>(copy, stream);
+    copy.from -= half * outer->from_stride, copy.to -= half * outer->to_stride;
+    outer->size = size;
+    return error;
+}
+
+template <int Bytes> cudaError_t copy_as(gp_copy &copy, cudaStream_t stream) {
     if constexpr (Bytes > 1)
-        if (args.copy.size < Bytes) return copy_as<Bytes / 2>(args, stream);
-    if (const Transpose transpose(args.copy); transpose.tiles > 0)
+        if (copy.size < Bytes) return copy_as<Bytes / 2>(copy, stream);
+    if (const Transpose transpose(copy); transpose.tiles > 0)
         return launch(transpose_tiles<Bytes>, transpose.tiles, Transpose::threads(), 0, stream,
                       transpose);
-    return launch(args.count <= UINT32_MAX ? copy_elements<Bytes, uint32_t>
-                                           : copy_elements<Bytes, uint64_t>,
-                  gp_ceil_div(args.count, kThreads * kItems), kThreads, 0, stream, args);
+    return copy_in_parts<Bytes>(copy, stream);
 }
 
 // Splits misaligned elements into aligned parts, along a new dimension.
@@ -112,17 +161,16 @@ cudaError_t gp_kernel_upload_inline(const gp_inline_upload *upload, cudaStream_t
 }
 
 cudaError_t gp_kernel_copy(const gp_copy *copy, cudaStream_t stream) {
-    gp::CopyArgs args{*copy, 1};
-    gp::narrow(args.copy);
-    while (args.copy.size < GP_WIDEST_ELEMENT && gp::widen(args.copy)) {
+    gp_copy units = *copy;
+    gp::narrow(units);
+    while (units.size < GP_WIDEST_ELEMENT && gp::widen(units)) {
     }
-    for (int dim = 0; dim < args.copy.ndim; dim++) args.count *= args.copy.dims[dim].size;
-    return gp::copy_as<GP_WIDEST_ELEMENT>(args, stream);
+    return gp::copy_as<GP_WIDEST_ELEMENT>(units, stream);
 }
 
 cudaError_t gp_kernel_probe(void) {
     cudaFuncAttributes attributes;
-    return cudaFuncGetAttributes(&attributes, gp::copy_elements<1, uint32_t>);
+    return cudaFuncGetAttributes(&attributes, gp::copy_elements<1>);
 }
 
 int64_t gp_kernel_launches(void) { return gp::launches.load(std::memory_order_relaxed); }
