@@ -1,7 +1,10 @@
 // Merges broadcast dimensions into one batch where strides allow, and loops over the rest.
 #include "runtime/matmul.h"
 
+#include <stdlib.h>
+
 #include "core/bits.h"
+#include "runtime/settings.h"
 
 // A long product is cut into *slabs*, blocks of the result of about `most_terms` multiply-adds.
 // Each slab of rows reads all of `b` again, so thinner ones than this would be slow.
@@ -80,8 +83,87 @@ static gp_status repeat(const gp_queue *queue, const gp_products *all, int dim, 
     return GP_OK;
 }
 
-gp_status gp_multiply_all(const gp_queue *queue, const void *spec) {
-    gp_products all = *(const gp_products *)spec;
+// ---- Expanding broadcast operands, so that a GPU takes all the products as one batch ----
+
+// On an H200 a call of cuBLASLt takes the host 9 us, in which a copy makes over twice these bytes.
+#define MOST_EXPANDED_BYTES_A_CALL (4 * GP_MIB)
+#define MOST_EXPANDED_BYTES (1024 * GP_MIB)
+
+enum { A, B, OUT };
+
+static int64_t *stride_of(gp_product_dim *dim, int operand) {
+    return operand == A ? &dim->a : operand == B ? &dim->b : &dim->out;
+}
+
+// Whether one stride steps through all of an operand's matrices.
+static bool is_one_batch(gp_products *all, int operand) {
+    gp_product_dim *inner = NULL;
+    for (gp_product_dim *dim = all->dims + all->ndim; dim-- > all->dims;) {
+        if (dim->size == 1) continue;
+        if (inner != NULL && *stride_of(dim, operand) != *stride_of(inner, operand) * inner->size)
+            return false;
+        inner = dim;
+    }
+    return true;
+}
+
+// Plans a dense copy of all of an operand's matrices, which keep their orientation, and gives the
+// products its strides. Returns its bytes.
+static int64_t plan_expansion(gp_products *all, int operand, gp_copy *copy) {
+    gp_product *p = &all->one;
+    gp_matrices *m = operand == A ? &p->a : &p->b;
+    const int64_t sizes[] = {operand == A ? p->rows : p->inner,
+                             operand == A ? p->inner : p->columns};
+    int64_t *const strides[] = {&m->row, &m->column};
+    const bool by_columns = labs(m->row) < labs(m->column);
+    *copy = (gp_copy){m->data, .size = gp_dtype_size(p->dtype), .ndim = all->ndim + 2};
+    int64_t bytes = copy->size;
+    for (int dim = copy->ndim - 1; dim >= 0; dim--) {
+        const int side = (dim > all->ndim) != by_columns;
+        const int64_t size = dim < all->ndim ? all->dims[dim].size : sizes[side];
+        int64_t *stride = dim < all->ndim ? stride_of(&all->dims[dim], operand) : strides[side];
+        copy->dims[dim] = (gp_copy_dim){size, *stride, bytes};
+        *stride = bytes;
+        if (__builtin_mul_overflow(bytes, size, &bytes)) bytes = MOST_EXPANDED_BYTES + 1;
+    }
+    return gp_round_up(gp_min(bytes, MOST_EXPANDED_BYTES + 1), 256);
+}
+
+// Leaves `is_done` false if the copies would cost more than the `calls` that they save, or do not
+// fit.
+static gp_status multiply_expanded(const gp_queue *queue, gp_products all, int64_t calls,
+                                   bool *is_done) {
+    if (all.ndim + 2 > GP_MAX_DIMS || !is_one_batch(&all, OUT)) return GP_OK;
+    gp_copy copies[OUT];
+    int64_t bytes[OUT] = {0};
+    for (int k = A; k < OUT; k++)
+        if (!is_one_batch(&all, k)) bytes[k] = plan_expansion(&all, k, &copies[k]);
+    const int64_t total = bytes[A] + bytes[B];
+    if (total > MOST_EXPANDED_BYTES || total / MOST_EXPANDED_BYTES_A_CALL >= calls - 1)
+        return GP_OK;
+    void *memory = NULL;
+    gp_status status = queue->engine->allocate(queue, total, &memory);
+    if (status != GP_OK) return status == GP_OUT_OF_MEMORY ? GP_OK : status;
+    for (int k = A; k < OUT && status == GP_OK; k++) {
+        if (bytes[k] == 0) continue;
+        copies[k].to = (char *)memory + (k == B ? bytes[A] : 0);
+        (k == A ? &all.one.a : &all.one.b)->data = copies[k].to;
+        status = queue->engine->copy(queue, &copies[k]);
+    }
     simplify(&all);
-    return repeat(queue, &all, 0, all.one);
+    if (status == GP_OK) status = repeat(queue, &all, 0, all.one);
+    *is_done = true;
+    return gp_first_failure(status, queue->engine->release(queue, memory, total));
+}
+
+gp_status gp_multiply_all(const gp_queue *queue, const void *spec) {
+    const gp_products *given = spec;
+    gp_products all = *given;
+    simplify(&all);
+    int64_t calls = 1;
+    for (int dim = 0; dim < all.ndim; dim++) calls *= all.dims[dim].size;
+    bool is_done = false;
+    if (calls > 1 && queue->engine->transport != NULL)
+        GP_TRY(multiply_expanded(queue, *given, calls, &is_done));
+    return is_done ? GP_OK : repeat(queue, &all, 0, all.one);
 }

@@ -144,6 +144,18 @@ def test_a_repeated_matrix_is_not_expanded():
     assert gp.stats()["bytes_to_device"] - before < 2 * b[0].nbytes
 
 
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", ["i4", "f2"])
+def test_batches_that_broadcast_on_both_sides_take_one_product(dtype, route):
+    a, b = pair((5, 1, 3, 7, 9), (1, 6, 1, 9, 4), dtype)
+    for first, second in [(a, b), (a[::-1], np.ascontiguousarray(b.mT).mT), (a[..., :1, :], b)]:
+        moved = device_view(first), device_view(second)
+        launches = gp.stats()["kernel_launches"]
+        result = gp.matmul(*moved)
+        assert gp.stats()["kernel_launches"] - launches <= 4
+        assert_product(result, first, second)
+
+
 def test_mixed_dtypes_are_promoted():
     for first, second in itertools.permutations(["?", "i1", "u1", "i8", "u8", "f2", "f4", "c8"], 2):
         check(sample((3, 4), first), sample((4, 5), second, seed=1))
