@@ -33,14 +33,18 @@ struct gp_line_counting;
 struct gp_merging;
 struct gp_partitioning;
 struct gp_points;
+struct gp_posting;
 struct gp_program;
 struct gp_range_check;
 struct gp_raveling;
 struct gp_reaching;
 struct gp_rolling;
+struct gp_row_addition;
+struct gp_run_listing;
 struct gp_segment_sorting;
 struct gp_selecting;
 struct gp_sifting;
+struct gp_window_addition;
 
 #define GP_ENTRIES(X)                                                                              \
     X(reduce, gp_fold_spec, CHUNK_WITH_SCRATCH)                                                    \
@@ -59,7 +63,7 @@ struct gp_sifting;
     X(count_lines, struct gp_line_counting, CHUNK)                                                 \
     X(count_points, struct gp_points, TASK)                                                        \
     X(locate, struct gp_points, TASK)                                                              \
-    X(search, gp_search_spec, CHUNK)                                                               \
+    X(search, gp_search_spec, CHUNK_WITH_SCRATCH)                                                  \
     X(interp, struct gp_interp_table, CHUNK)                                                       \
     X(ravel, struct gp_raveling, CHUNK)                                                            \
     X(roll, struct gp_rolling, CHUNK_WITH_SCRATCH)                                                 \
@@ -82,6 +86,7 @@ struct gp_sifting;
     X(finish_groups, struct gp_finishing, TASK)                                                    \
     X(write_cache, struct gp_cache_write, TASK_WITH_SCRATCH)                                       \
     X(scatter, gp_scatter, TASK)                                                                   \
+    X(add_rows, struct gp_row_addition, TASK_WITH_SCRATCH)                                         \
     X(flush, gp_flush, TASK)                                                                       \
     X(flush_extremes, struct gp_extremes, TASK)                                                    \
     X(edges, gp_edge_list, TASK)                                                                   \
@@ -98,6 +103,11 @@ struct gp_sifting;
 
 // Only a GPU needs these. The CPU's table has NULL for them.
 #define GP_GPU_ENTRIES(X)                                                                          \
-    X(require, gp_requirement, TASK) X(concat, gp_band, TASK) X(claim, struct gp_indexed_copy, TASK)
+    X(require, gp_requirement, TASK)                                                               \
+    X(concat, gp_band, TASK)                                                                       \
+    X(claim, struct gp_indexed_copy, TASK)                                                         \
+    X(post, struct gp_posting, TASK)                                                               \
+    X(add_in_window, struct gp_window_addition, TASK)                                              \
+    X(list_runs, struct gp_run_listing, TASK)
 
 #endif

@@ -51,6 +51,15 @@ typedef struct gp_index_walk {
     int64_t length;           // the product of their sizes, which is not 0
 } gp_index_walk;
 
+// How a copy reports on its indices. Any of these may be NULL.
+typedef struct gp_index_report {
+    int *bad; // is set to 1 if an index is bad
+    // Only on a GPU: a signal (core/signal.h) that comes once `bad` is final, which may be before
+    // the copy ends, and a counter for the blocks that have read their indices.
+    int64_t *checked;
+    uint32_t *arrivals;
+} gp_index_report;
+
 typedef struct gp_indexed_copy {
     int64_t count; // of positions
     // The bytes to move for each: an element or a contiguous row, which may be misaligned. With 0
@@ -58,7 +67,7 @@ typedef struct gp_indexed_copy {
     int64_t size;
     gp_index_mode mode;
     bool distinct; // no address in the array comes twice
-    int *bad;      // NULL, or is set to 1 if an index is bad
+    gp_index_report report;
     gp_value fill; // an element, repeated to fill these bytes
     gp_walk starts, listed;
     // A put on a GPU skips the positions whose byte here is set, unless the data is NULL. A claim

@@ -73,7 +73,14 @@ static void count_stretch(const count_work *work, const stretch *s, uint64_t *co
                        (s->axis == GP_INNER ? k : 0);
 
     uint64_t *words = copy != NULL ? copy : spec->table.words;
-    if (spec->table.narrow) {
+    if (spec->table.narrow && spec->update == GP_ADD_INTEGER) {
+        // Only the low half of a wider weight matters, which comes first.
+        const int size = gp_dtype_size(spec->weights);
+        const char *weights = dense(&chunk->in[1], s, size, &room);
+        for (int64_t k = 0; k < count; k++)
+            if (cells[k] >= 0)
+                ((uint32_t *)words)[cells[k]] += *(const uint32_t *)(weights + k * size);
+    } else if (spec->table.narrow) {
         for (int64_t k = 0; k < count; k++)
             if (cells[k] >= 0) words[cells[k] >> 1] += 1ULL << 32 * (cells[k] & 1);
     } else if (spec->update == GP_INCREMENT) {
@@ -117,7 +124,8 @@ gp_status gp_cpu_count(const gp_count_spec *spec, const gp_chunk *chunk) {
     count_work work = {.spec = spec, .chunk = chunk, .tasks = 1};
     // Copies do not share a cache line.
     work.words = gp_round_up(gp_words_in(&spec->table) + 1, GP_CACHE_LINE / sizeof(uint64_t));
-    if (work.spec->update != GP_CLAIM)
+    // Merging whole words would carry from one narrow sum into the next.
+    if (spec->update != GP_CLAIM && !(spec->table.narrow && spec->update == GP_ADD_INTEGER))
         work.tasks = gp_counting_tasks(gp_volume(chunk->extent), work.words);
     if (work.tasks > 1)
         GP_TRY(gp_host_allocate((work.tasks - 1) * work.words * sizeof(uint64_t),

@@ -86,7 +86,7 @@ GP_VECTORISED static void add_index(const gp_indexed_copy *copy, const gp_index_
                                     int64_t count, int64_t *restrict values,
                                     int64_t *restrict offsets) {
     if (!count_from_end(gp_from_end(copy, index), index->length, count, values)) {
-        if (copy->bad != NULL) __atomic_store_n(copy->bad, 1, __ATOMIC_RELAXED);
+        if (copy->report.bad != NULL) __atomic_store_n(copy->report.bad, 1, __ATOMIC_RELAXED);
         for (int64_t k = 0; k < count; k++)
             if ((uint64_t)values[k] >= (uint64_t)index->length)
                 values[k] = gp_bring_inside(copy->mode, index->dtype, index->length, values[k]);

@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "core/bits.h"
+#include "core/signal.h"
 #include "cuda/internal.h"
 #include "runtime/host_memory.h"
+#include "runtime/threads.h"
 
 // Idle links beyond this much pinned memory are destroyed.
 #define MOST_IDLE_BYTES (256 * GP_MIB)
@@ -22,6 +23,7 @@ typedef struct cuda_link {
     size_t staging_bytes;
     cudaStream_t streams[STREAMS];
     cudaEvent_t events[EVENTS]; // one for each slot, and one to order a stream after another
+    uint32_t *counter;          // NULL until it is asked for
 } cuda_link;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -79,6 +81,7 @@ static gp_status destroy(cuda_link *link) {
         status = gp_first_failure(status, GP_CUDA(cudaStreamDestroy, link->streams[k]));
     for (int k = 0; k < EVENTS && link->events[k] != NULL; k++)
         status = gp_first_failure(status, GP_CUDA(cudaEventDestroy, link->events[k]));
+    if (link->counter != NULL) status = gp_first_failure(status, GP_CUDA(cudaFree, link->counter));
     free(link);
     return status;
 }
@@ -177,6 +180,43 @@ static gp_status wait_for_slot(gp_link *shared, int slot) {
     return GP_CUDA(cudaEventSynchronize, ((cuda_link *)shared)->events[slot]);
 }
 
+static bool arrives_within(const int64_t *signal, double seconds) {
+    for (const double end = gp_now() + seconds;
+         __atomic_load_n(signal, __ATOMIC_ACQUIRE) == GP_PENDING;)
+        if (gp_now() >= end) return false;
+    return true;
+}
+
+// A signal from an idle GPU is there in a few microseconds, and needs no call of CUDA. After that
+// an event watches for a fault, and a long wait is left to CUDA, which the user may have told to
+// sleep.
+static gp_status poll_signal(gp_link *shared, const gp_queue *queue, const int64_t *signal) {
+    const double unwatched_seconds = 20e-6, query_seconds = 5e-6;
+    enum { MOST_QUERIES = 200 };
+    if (arrives_within(signal, unwatched_seconds)) return GP_OK;
+    cudaEvent_t end = ((cuda_link *)shared)->events[HANDOVER];
+    GP_TRY(GP_CUDA(cudaEventRecord, end, queue->stream));
+    for (int k = 0; k < MOST_QUERIES; k++) {
+        if (arrives_within(signal, query_seconds)) return GP_OK;
+        const cudaError_t error = cudaEventQuery(end);
+        if (error != cudaErrorNotReady) return gp_cuda_check(error, "cudaEventQuery");
+    }
+    return GP_CUDA(cudaEventSynchronize, end);
+}
+
+static gp_status lend_counter(gp_link *shared, const gp_queue *queue, uint32_t **word) {
+    cuda_link *link = (cuda_link *)shared;
+    if (link->counter == NULL) {
+        void *made = NULL;
+        GP_TRY(GP_CUDA(cudaMalloc, &made, sizeof **word));
+        const gp_status status = GP_CUDA(cudaMemsetAsync, made, 0, sizeof **word, queue->stream);
+        if (status != GP_OK) return gp_first_failure(status, GP_CUDA(cudaFree, made));
+        link->counter = made;
+    }
+    *word = link->counter;
+    return GP_OK;
+}
+
 static gp_status drain(gp_link *shared, const gp_queue *queue) {
     cuda_link *link = (cuda_link *)shared;
     GP_TRY(GP_CUDA(cudaStreamSynchronize, link->streams[UP]));
@@ -194,5 +234,7 @@ const gp_transport gp_cuda_transport = {
     .upload = upload,
     .download = download,
     .wait = wait_for_slot,
+    .poll = poll_signal,
+    .counter = lend_counter,
     .drain = drain,
 };

@@ -51,6 +51,12 @@ typedef struct gp_transport {
                           const void *from, size_t bytes);
     // Blocks until the slot's event has passed.
     gp_status (*wait)(gp_link *link, int slot);
+    // Blocks until a signal in the staging memory is no longer GP_PENDING (core/signal.h), or else
+    // until the queue's work so far has ended.
+    gp_status (*poll)(gp_link *link, const gp_queue *queue, const int64_t *signal);
+    // A word of device memory that is 0 in the queue's order. A kernel may count its blocks there,
+    // but must leave it 0 before it signals.
+    gp_status (*counter)(gp_link *link, const gp_queue *queue, uint32_t **word);
     // Waits for everything that a call which stopped early left in flight.
     gp_status (*drain)(gp_link *link, const gp_queue *queue);
 } gp_transport;

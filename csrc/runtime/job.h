@@ -14,6 +14,7 @@ typedef struct gp_sink {
     int64_t size[GP_LISTS]; // of an element or a row, or 0 if the list is not wanted
     int64_t capacity;
     bool on_host, unwanted;
+    bool signals;  // one thread stores a chunk's count, once, so the host can poll for it
     int64_t count; // which may exceed the capacity
 } gp_sink;
 

@@ -5,7 +5,6 @@
 
 #include "core/bits.h"
 #include "runtime/routing.h"
-#include "runtime/streams.h"
 #include "runtime/threads.h"
 
 // Copies use non-temporal stores from these sizes on. A GPU reads host memory faster than it reads
@@ -151,6 +150,14 @@ static gp_status work_on(const gp_pipeline *p, const gp_box *box, int slot, gp_c
                          p->memory == NULL ? NULL : p->memory + p->values, chunk);
 }
 
+// Where the host waits for nothing but a sink's count, that is a signal (core/signal.h). Else NULL.
+static int64_t *signalled_count(const gp_pipeline *p) {
+    const gp_sink *sink = p->job->sink;
+    const bool is_signal = p->link != NULL && !p->crosses && sink != NULL && sink->signals &&
+                           (!sink->on_host || sink->capacity == 0);
+    return is_signal ? (int64_t *)(p->link->staging + p->count) : NULL;
+}
+
 static gp_status submit(gp_pipeline *p, int64_t index) {
     const int slot = (int)(index % p->slots);
     const gp_box box = gp_chunking_box(&p->chunking, index);
@@ -170,10 +177,12 @@ static gp_status submit(gp_pipeline *p, int64_t index) {
     };
     int64_t kept = 0;
     if (p->job->sink != NULL) chunk.kept = lists_for(p, slot, &kept);
+    int64_t *signal = signalled_count(p);
+    if (signal != NULL) *signal = GP_PENDING;
     GP_TRY(work_on(p, &box, slot, &chunk));
     if (p->job->sink != NULL) p->job->sink->count += kept;
     if (writes) GP_TRY(send_out(p, p->output, &out));
-    if (p->link == NULL) return GP_OK;
+    if (p->link == NULL || signal != NULL) return GP_OK;
     const bool copies = writes && p->output->crosses && !p->output->mapped;
     return p->transport->download(p->link, &p->queue, slot, out.on_host, out.stored.data,
                                   copies ? out.bytes : 0);
@@ -204,7 +213,9 @@ static gp_status collect_lists(const gp_pipeline *p, gp_sink *sink, int slot) {
 static gp_status retire(const gp_pipeline *p, int64_t index) {
     const int slot = (int)(index % p->slots);
     const gp_box box = gp_chunking_box(&p->chunking, index);
-    GP_TRY(p->transport->wait(p->link, slot));
+    const int64_t *signal = signalled_count(p);
+    GP_TRY(signal != NULL ? p->transport->poll(p->link, &p->queue, signal)
+                          : p->transport->wait(p->link, slot));
     if (p->job->sink != NULL) return collect_lists(p, p->job->sink, slot);
     if (p->output == NULL || p->output->staged == GP_NO_BUFFER || !has_output(p, &box))
         return GP_OK;
@@ -252,13 +263,6 @@ static gp_status run_chunks(gp_pipeline *p) {
     return GP_OK;
 }
 
-gp_status gp_check_may_wait(const gp_queue *queue) {
-    bool capturing = false;
-    GP_TRY(queue->engine->streams->is_capturing(queue, &capturing));
-    if (!capturing) return GP_OK;
-    return gp_fail(GP_WOULD_WAIT, "waits for the GPU, so it cannot be captured in a CUDA graph");
-}
-
 static gp_status open_link(gp_pipeline *p) {
     if (p->resident) GP_TRY(gp_check_may_wait(&p->queue));
     GP_TRY(p->transport->open(&p->queue, p->slots * p->staging_pitch, &p->link));
@@ -282,6 +286,22 @@ static gp_status rearrange(const gp_job *job) {
     for (int axis = 0; axis < GP_RANK; axis++) all.extent[axis] = gp_operand_extent(strided, axis);
     return gp_operand_copy(&job->queue, strided, &all, gathers ? job->out.data : job->in[0].data,
                            gathers ? GP_GATHER : GP_SCATTER);
+}
+
+// A few dense bytes for the host need no copy engine and no event.
+static bool only_reads_back(const gp_job *job) {
+    const gp_operand *in = &job->in[0], *out = &job->out;
+    return job->queue.engine->transport != NULL && job->primitive == job->queue.engine->cast &&
+           !in->on_host && out->on_host && in->dtype == out->dtype && !in->converts_twice &&
+           !out->converts_twice && in->dtype == in->engine_dtype &&
+           out->dtype == out->engine_dtype && gp_operand_is_dense(in) && gp_operand_is_dense(out) &&
+           gp_operand_bytes(in) <= GP_MOST_POSTED_BYTES;
+}
+
+static gp_status read_back(const gp_job *job) {
+    gp_readback readback;
+    GP_TRY(gp_readback_start(&job->queue, job->in[0].data, gp_operand_bytes(job->in), &readback));
+    return gp_readback_finish(&readback, job->out.data);
 }
 
 static gp_status run_routed(gp_pipeline *p) {
@@ -342,6 +362,7 @@ GP_OUTLINE gp_status run_fused(const gp_job *job) {
 
 gp_status gp_pipeline_run(const gp_queue *queue, const void *job) {
     if (only_rearranges(job)) return rearrange(job);
+    if (only_reads_back(job)) return read_back(job);
     gp_port ports[GP_MAX_INPUTS + 1];
     return gp_job_has_expression(job) ? run_fused(job) : run_job(job, NULL, ports);
 }

@@ -13,6 +13,7 @@
 #define GP_RUNTIME_PIPELINE_H
 
 #include "runtime/job.h"
+#include "runtime/readback.h"
 
 // The task of a gp_job, on the job's queue. On return, host operands have been fully read and
 // written. Work whose operands are all on a GPU may still be pending.
@@ -27,8 +28,5 @@ gp_status gp_prefault(gp_range fresh, gp_progress *progress);
 // Whether a call that streams host arrays may upload an operand of this many elements whole, and
 // still stay within its bound on device memory.
 bool gp_may_keep_on_gpu(int64_t elements);
-
-// Fails if a GPU's queue is being captured into a CUDA graph, during which nothing may wait for it.
-gp_status gp_check_may_wait(const gp_queue *queue);
 
 #endif

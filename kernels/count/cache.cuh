@@ -9,10 +9,10 @@ __device__ __forceinline__ void add_to(uint64_t *word, uint64_t amount) {
     atomicAdd(reinterpret_cast<unsigned long long *>(word), amount);
 }
 
-// Only a table of plain counts can be narrow, so other updates are spared the test.
-template <bool kIncrements>
+// Only a table of counts or integers can be narrow, so other updates are spared the test.
+template <bool kMayBeNarrow>
 __device__ __forceinline__ void add_to(const gp_table &table, int64_t index, uint64_t amount) {
-    if (kIncrements && table.narrow)
+    if (kMayBeNarrow && table.narrow)
         atomicAdd(reinterpret_cast<unsigned *>(table.words) + index, unsigned(amount));
     else
         add_to(table.words + index, amount);
@@ -48,23 +48,23 @@ struct Cache {
         return owner == kVacant || owner == tag ? slot : kVacant;
     }
 
-    template <bool kIncrements>
+    template <bool kMayBeNarrow>
     __device__ __forceinline__ void add(const gp_table &table, int64_t index, uint64_t amount) {
         const unsigned slot = find(index);
-        if (slot == kVacant) return add_to<kIncrements>(table, index, amount);
+        if (slot == kVacant) return add_to<kMayBeNarrow>(table, index, amount);
         const unsigned lower = unsigned(amount);
         const unsigned upper = unsigned(amount >> 32) + (atomicAdd(&low[slot], lower) > ~lower);
         if (upper != 0) atomicAdd(&high[slot], upper);
     }
 
-    template <bool kIncrements> __device__ void flush(const gp_table &table, gp_update update) {
+    template <bool kMayBeNarrow> __device__ void flush(const gp_table &table, gp_update update) {
         __syncthreads();
         for (unsigned slot = threadIdx.x; slot < kSlots; slot += kElementwiseThreads) {
             if (tags[slot] == kVacant) continue;
             if (update == GP_RAISE_PEAK)
                 atomicMax(table.peaks + tags[slot], low[slot]);
             else
-                add_to<kIncrements>(table, tags[slot], uint64_t(high[slot]) << 32 | low[slot]);
+                add_to<kMayBeNarrow>(table, tags[slot], uint64_t(high[slot]) << 32 | low[slot]);
         }
     }
 };

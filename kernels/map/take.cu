@@ -1,23 +1,12 @@
-// Gathering and scattering by index (core/take.h).
-//
-// A position's bytes are cut into the widest *units* that every address is aligned for, and
-// neighbouring threads take neighbouring units. So rows move in coalesced accesses of 16 bytes, and
-// a misaligned element in parts.
-#include "../common/launch.cuh"
-#include "core/take.h"
+// Gathering and scattering by index, in full generality (core/take.h).
+#include "take.cuh"
 
 namespace gp {
 namespace {
 
-constexpr int kThreads = 256;
-constexpr int kItems = 4;
-
 // ---- From positions to addresses ----
 
-// Division by a multiplication and a shift, which is exact below 2^31.
-void invert(gp_walk_dim &dim) {
-    dim.inverse = uint32_t(gp_ceil_div(int64_t(1) << (31 + gp_ceil_log2(dim.size)), dim.size));
-}
+using gp::invert;
 
 void invert(gp_walk &walk) {
     for (int dim = 1; dim < walk.ndim; dim++) invert(walk.dims[dim]);
@@ -26,13 +15,6 @@ void invert(gp_walk &walk) {
 void invert(gp_indexed_copy &copy) {
     invert(copy.starts), invert(copy.listed), invert(copy.beaten);
     for (int k = 0; k < copy.index_count; k++) invert(copy.indices[k].walk);
-}
-
-// Divides `rest` by the dimension's size, and gives the remainder.
-__device__ __forceinline__ unsigned divide(unsigned &rest, const gp_walk_dim &dim) {
-    const unsigned whole = rest;
-    rest = __umulhi(2 * whole, dim.inverse) >> (32 - __clz(int(dim.size - 1)));
-    return whole - rest * dim.size;
 }
 
 template <int N>
@@ -76,7 +58,7 @@ __device__ __forceinline__ void add_index(const gp_indexed_copy &copy, const gp_
     for (int k = 0; k < N; k++) {
         values[k] += values[k] < 0 ? from_end : 0;
         if (uint64_t(values[k]) < uint64_t(index.length)) continue;
-        if (copy.bad != nullptr) *copy.bad = 1;
+        report_bad(copy.report);
         values[k] = gp_bring_inside(copy.mode, index.dtype, index.length, values[k]);
         outside |= 1 << k;
     }
@@ -117,32 +99,33 @@ struct MoveArgs {
 };
 
 template <int Bytes>
-__global__ void __launch_bounds__(kThreads, blocks_that_fit(5, kThreads))
+__global__ void __launch_bounds__(kMoveThreads, blocks_that_fit(5, kMoveThreads))
     move_units(const __grid_constant__ MoveArgs args) {
     const gp_indexed_copy &copy = args.copy;
-    const unsigned first = blockIdx.x * kThreads * kItems + threadIdx.x;
+    const unsigned first = blockIdx.x * kMoveThreads * kMoveItems + threadIdx.x;
     // An item past the end loads the last unit, and stores nothing.
-    const auto unit = [&](int k) { return min(first + k * kThreads, args.units - 1); };
-    unsigned positions[kItems];
-    int64_t in_array[kItems] = {};
+    const auto unit = [&](int k) { return min(first + k * kMoveThreads, args.units - 1); };
+    unsigned positions[kMoveItems];
+    int64_t in_array[kMoveItems] = {};
 #pragma unroll
-    for (int k = 0; k < kItems; k++) {
+    for (int k = 0; k < kMoveItems; k++) {
         positions[k] = unit(k);
         divide(positions[k], args.row);
     }
     const unsigned outside = locate(copy, positions, in_array);
+    report_checked(copy.report);
     if (copy.size == 0) return;
 
-    int64_t in_list[kItems] = {}, beaten[kItems] = {};
+    int64_t in_list[kMoveItems] = {}, beaten[kMoveItems] = {};
     add_offsets(copy.listed, positions, in_list);
     if (copy.beaten.data != nullptr) {
         add_offsets(copy.beaten, positions, beaten);
         load_as<uint8_t>(copy.beaten, beaten);
     }
-    Unit<Bytes> items[kItems];
-    char *targets[kItems];
+    Unit<Bytes> items[kMoveItems];
+    char *targets[kMoveItems];
 #pragma unroll
-    for (int k = 0; k < kItems; k++) {
+    for (int k = 0; k < kMoveItems; k++) {
         const unsigned within = (unit(k) - positions[k] * args.row.size) * Bytes;
         char *selected = copy.starts.data + in_array[k] + within;
         char *listed = copy.listed.data + in_list[k] + within;
@@ -151,7 +134,7 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(5, kThreads))
     }
     if (copy.mode == GP_FILL && outside != 0) {
 #pragma unroll
-        for (int k = 0; k < kItems; k++) {
+        for (int k = 0; k < kMoveItems; k++) {
             const unsigned within = (unit(k) - positions[k] * args.row.size) * Bytes;
             if (outside >> k & 1)
                 items[k] = *reinterpret_cast<const Unit<Bytes> *>(copy.fill.bytes +
@@ -159,34 +142,20 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(5, kThreads))
         }
     }
 #pragma unroll
-    for (int k = 0; k < kItems; k++)
-        if (first + k * kThreads < args.units && beaten[k] == 0)
+    for (int k = 0; k < kMoveItems; k++)
+        if (first + k * kMoveThreads < args.units && beaten[k] == 0)
             *reinterpret_cast<Unit<Bytes> *>(targets[k]) = items[k];
-}
-
-// These two join all that an address is a sum of, so that the lowest set bit is its alignment.
-uint64_t address_bits(const gp_walk &walk) {
-    uint64_t bits = uintptr_t(walk.data);
-    for (int dim = 0; dim < walk.ndim; dim++) bits |= walk.dims[dim].stride;
-    return bits;
-}
-
-uint64_t array_address_bits(const gp_indexed_copy &copy) {
-    uint64_t bits = address_bits(copy.starts);
-    for (int axis = 0; axis < copy.axis_count; axis++) bits |= copy.axes[axis].stride;
-    return bits;
 }
 
 cudaError_t move(const gp_indexed_copy &copy, bool puts, cudaStream_t stream) {
     void (*const kernels[])(MoveArgs) = {move_units<1>, move_units<2>, move_units<4>, move_units<8>,
                                          move_units<16>};
-    const int width = gp_lowest_bit(int64_t(array_address_bits(copy) | address_bits(copy.listed) |
-                                            copy.size | GP_WIDEST_ELEMENT));
+    const int width = unit_bits(copy);
     const unsigned row = unsigned(gp_max(copy.size >> width, 1));
     MoveArgs args{unsigned(copy.count) * row, {0, row, 0}, puts, copy};
     invert(args.row), invert(args.copy);
-    return launch(kernels[width], gp_ceil_div(args.units, kThreads * kItems), kThreads, 0, stream,
-                  args);
+    return launch(kernels[width], gp_ceil_div(args.units, kMoveThreads * kMoveItems), kMoveThreads,
+                  0, stream, args);
 }
 
 // ---- claim: which positions of a put lose to a later one ----
@@ -210,9 +179,10 @@ struct ClaimArgs {
     gp_indexed_copy copy;
 };
 
-__global__ void __launch_bounds__(kThreads) claim_offsets(const __grid_constant__ ClaimArgs args) {
+__global__ void __launch_bounds__(kMoveThreads)
+    claim_offsets(const __grid_constant__ ClaimArgs args) {
     const gp_indexed_copy &copy = args.copy;
-    const unsigned number = blockIdx.x * kThreads + threadIdx.x;
+    const unsigned number = blockIdx.x * kMoveThreads + threadIdx.x;
     if (number >= copy.count) return;
     // Later positions go first, so that most repeats learn from a plain load that they have lost.
     const unsigned position[] = {unsigned(copy.count) - 1 - number};
@@ -242,7 +212,7 @@ __global__ void __launch_bounds__(kThreads) claim_offsets(const __grid_constant_
 } // namespace gp
 
 cudaError_t gp_kernel_take(const gp_indexed_copy *copy, cudaStream_t stream) {
-    return gp::move(*copy, false, stream);
+    return gp::is_plain_gather(*copy) ? gp::gather(*copy, stream) : gp::move(*copy, false, stream);
 }
 
 cudaError_t gp_kernel_put(const gp_indexed_copy *copy, cudaStream_t stream) {
@@ -258,5 +228,6 @@ cudaError_t gp_kernel_claim(const gp_indexed_copy *copy, cudaStream_t stream) {
     invert(args.copy);
     if (cudaError_t error = cudaMemsetAsync(block, 0, gp_claim_bytes(copy->count), stream))
         return error;
-    return launch(claim_offsets, gp_ceil_div(copy->count, kThreads), kThreads, 0, stream, args);
+    return launch(claim_offsets, gp_ceil_div(copy->count, kMoveThreads), kMoveThreads, 0, stream,
+                  args);
 }

@@ -1,4 +1,9 @@
 // Binary searches of a sorted table. A thread's searches advance together, so their loads overlap.
+//
+// Every search starts down the same tree, whose elements lie far apart in the table. So the radix
+// keys of its top levels are copied in breadth-first order (the Eytzinger layout, where node n has
+// the children 2n and 2n + 1): a few levels to each block's shared memory, and for many searches of
+// a long table some more to scratch that stays in the L2 cache.
 #include "../common/elementwise_tile.cuh"
 #include "core/search.h"
 #include "radix_key.cuh"
@@ -8,11 +13,37 @@ namespace {
 
 using SearchTile = ElementwiseTile<1, 4>;
 
+constexpr int kLeastSharedLevels = 8, kMostSharedLevels = 12;
+
 struct SearchArgs {
     Elements elements;
     Route in, out;
     gp_search_spec spec;
+    int64_t tiles;
+    int shared_levels, scratch_levels; // the second includes the first, or is 0
+    void *scratch;
 };
+
+template <class Word> __device__ Word radix_key_at(const gp_search_spec &s, int64_t index) {
+    return radix_key_of(reinterpret_cast<const Word *>(s.table)[index * s.step], s.ordering);
+}
+
+// The bits of a node's number, after the first, are the turns that lead to it.
+template <class Word> __device__ Word radix_key_of_node(const gp_search_spec &s, unsigned node) {
+    int64_t found = 0, left = s.length;
+#pragma unroll 1
+    for (int turn = 30 - __clz(int(node)); turn >= 0; turn--, left >>= 1)
+        if (node >> turn & 1) found += left - (left >> 1);
+    return radix_key_at<Word>(s, found + (left >> 1));
+}
+
+template <class Word>
+__global__ void __launch_bounds__(kElementwiseThreads)
+    copy_tree_top(const __grid_constant__ SearchArgs args) {
+    const unsigned node = blockIdx.x * kElementwiseThreads + threadIdx.x;
+    if (node > 0)
+        static_cast<Word *>(args.scratch)[node] = radix_key_of_node<Word>(args.spec, node);
+}
 
 // Out of line, since its 128-bit arithmetic is long, and a thread has several keys.
 __device__ __attribute__((noinline)) gp_neighbour neighbour_of(uint64_t key,
@@ -21,11 +52,9 @@ __device__ __attribute__((noinline)) gp_neighbour neighbour_of(uint64_t key,
 }
 
 template <class Word, bool Foreign>
-__global__ void __launch_bounds__(kElementwiseThreads)
-    search_tiles(const __grid_constant__ SearchArgs args) {
+__device__ __forceinline__ void search_tile(const SearchArgs &args, const SearchTile &tile,
+                                            const Word *shared) {
     const gp_search_spec &s = args.spec;
-    const Word *table = reinterpret_cast<const Word *>(s.table);
-    const SearchTile tile(args.elements);
     Word radix_keys[SearchTile::kItems] = {};
     int64_t found[SearchTile::kItems] = {};
     [[maybe_unused]] bool rights[SearchTile::kItems], exact[SearchTile::kItems];
@@ -42,23 +71,87 @@ __global__ void __launch_bounds__(kElementwiseThreads)
     }
 #pragma unroll
     for (Word &radix_key : radix_keys) radix_key = radix_key_of(radix_key, s.ordering);
-    for (int64_t left = s.length; left > 0; left /= 2)
+    unsigned nodes[SearchTile::kItems];
 #pragma unroll
-        for (int k = 0; k < SearchTile::kItems; k++) {
-            const Word met = radix_key_of(table[(found[k] + left / 2) * s.step], s.ordering);
-            const bool right = Foreign ? rights[k] : s.right;
-            if (right ? met <= radix_keys[k] : met < radix_keys[k]) found[k] += left - left / 2;
+    for (unsigned &node : nodes) node = 1;
+    int64_t left = s.length;
+    const auto descend = [&](int levels, auto radix_key_for) {
+#pragma unroll 1
+        for (; levels > 0; levels--, left >>= 1) {
+            Word met[SearchTile::kItems];
+#pragma unroll
+            for (int k = 0; k < SearchTile::kItems; k++) met[k] = radix_key_for(k);
+#pragma unroll
+            for (int k = 0; k < SearchTile::kItems; k++) {
+                const bool right = Foreign ? rights[k] : s.right;
+                const bool is_before =
+                    (met[k] < radix_keys[k]) | (right & (met[k] == radix_keys[k]));
+                if (is_before) found[k] += left - (left >> 1);
+                nodes[k] = 2 * nodes[k] + is_before;
+            }
         }
+    };
+    descend(args.shared_levels, [&](int k) { return shared[nodes[k]]; });
+    descend(args.scratch_levels - args.shared_levels,
+            [&](int k) { return static_cast<const Word *>(args.scratch)[nodes[k]]; });
+    descend(gp_bit_length(left),
+            [&](int k) { return radix_key_at<Word>(s, found[k] + (left >> 1)); });
     if (s.answer == GP_PLACE) return tile.store(args.out, found);
     uint8_t answers[SearchTile::kItems];
 #pragma unroll
     for (int k = 0; k < SearchTile::kItems; k++) {
         const bool is_there = (!Foreign || exact[k]) && found[k] < s.length &&
-                              radix_key_of(table[found[k] * s.step], s.ordering) == radix_keys[k] &&
+                              radix_key_at<Word>(s, found[k]) == radix_keys[k] &&
                               !gp_is_key_of_nan(radix_keys[k], &s);
         answers[k] = is_there == (s.answer == GP_IS_THERE);
     }
     tile.store(args.out, answers);
+}
+
+template <class Word, bool Foreign>
+__global__ void __launch_bounds__(kElementwiseThreads, 4)
+    search_tiles(const __grid_constant__ SearchArgs args) {
+    extern __shared__ uint64_t memory[];
+    Word *shared = reinterpret_cast<Word *>(memory);
+#pragma unroll 1
+    for (unsigned node = threadIdx.x + 1; node < 1U << args.shared_levels;
+         node += kElementwiseThreads)
+        shared[node] = args.scratch_levels > 0 ? static_cast<const Word *>(args.scratch)[node]
+                                               : radix_key_of_node<Word>(args.spec, node);
+    __syncthreads();
+#pragma unroll 1
+    for (int64_t tile = blockIdx.x; tile < args.tiles; tile += gridDim.x)
+        search_tile<Word, Foreign>(args, SearchTile(args.elements, tile), shared);
+}
+
+// A copied node must serve several searches, and the table must be too long for the cache as it is.
+// The last level of the tree is not copied, nor any below those that take 8 MiB.
+int scratch_levels_for(const gp_search_spec &spec, const gp_chunk &chunk) {
+    constexpr int kLeastLevels = 17, kSearchesANodeBits = 3, kMostBytesBits = 23;
+    const int levels = least(least(gp_bit_length(spec.length),
+                                   gp_bit_length(gp_volume(chunk.extent)) - kSearchesANodeBits) -
+                                 1,
+                             kMostBytesBits - log2_of(spec.ordering.size));
+    return levels >= kLeastLevels ? levels : 0;
+}
+
+template <class Word> cudaError_t search(SearchArgs args, cudaStream_t stream) {
+    const auto kernel = args.spec.foreign ? search_tiles<Word, true> : search_tiles<Word, false>;
+    int resident = 0;
+    if (cudaError_t error = resident_blocks(kernel, kElementwiseThreads,
+                                            sizeof(Word) << kMostSharedLevels, resident))
+        return error;
+    const int64_t blocks = gp_min(args.tiles, resident);
+    const int repaid = gp_bit_length(args.elements.count / blocks) - 2;
+    args.shared_levels = least(least(most(repaid, kLeastSharedLevels), kMostSharedLevels),
+                               gp_bit_length(args.spec.length));
+    if (args.scratch_levels > 0)
+        if (cudaError_t error =
+                launch(copy_tree_top<Word>, (1 << args.scratch_levels) / kElementwiseThreads,
+                       kElementwiseThreads, 0, stream, args))
+            return error;
+    return launch(kernel, blocks, kElementwiseThreads, sizeof(Word) << args.shared_levels, stream,
+                  args);
 }
 
 __global__ void __launch_bounds__(kElementwiseThreads)
@@ -70,19 +163,26 @@ __global__ void __launch_bounds__(kElementwiseThreads)
 } // namespace
 } // namespace gp
 
-cudaError_t gp_kernel_search(const gp_search_spec *spec, const gp_chunk *chunk,
+size_t gp_kernel_search_scratch(const gp_search_spec *spec, const gp_chunk *chunk) {
+    const int levels = gp::scratch_levels_for(*spec, *chunk);
+    return levels == 0 ? 0 : size_t(spec->ordering.size) << levels;
+}
+
+cudaError_t gp_kernel_search(const gp_search_spec *spec, const gp_chunk *chunk, void *scratch,
                              cudaStream_t stream) {
     using namespace gp;
     const Elements all(chunk->extent);
     const int key_size = spec->foreign ? int(sizeof(uint64_t)) : spec->ordering.size;
-    const SearchArgs args{all, all.route(chunk->in[0], key_size),
-                          all.route(chunk->out, spec->answer == GP_PLACE ? 8 : 1), *spec};
-    return by_width(spec->ordering, [&](auto word) {
-        using Word = decltype(word);
-        return launch(spec->foreign ? search_tiles<Word, true> : search_tiles<Word, false>,
-                      gp_ceil_div(args.elements.count, SearchTile::kTile), kElementwiseThreads, 0,
-                      stream, args);
-    });
+    const SearchArgs args{all,
+                          all.route(chunk->in[0], key_size),
+                          all.route(chunk->out, spec->answer == GP_PLACE ? 8 : 1),
+                          *spec,
+                          gp_ceil_div(all.count, SearchTile::kTile),
+                          0,
+                          scratch_levels_for(*spec, *chunk),
+                          scratch};
+    return by_width(spec->ordering,
+                    [&](auto word) { return search<decltype(word)>(args, stream); });
 }
 
 cudaError_t gp_kernel_cast_exactly(const gp_exact_cast *spec, cudaStream_t stream) {

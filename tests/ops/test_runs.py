@@ -147,3 +147,16 @@ def test_errors():
         gp.run_length_encode(["a"])
     with pytest.raises(TypeError, match="xor"):
         gp.reduce_by_key([1], [1.0], "xor")
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("length", [255, 256, 257, 70_001])
+def test_runs_that_span_parts_of_a_strided_line(length):
+    lengths = np.random.default_rng(0).choice([1, 2, 31, 256, 900], length)
+    keys = np.repeat(np.resize(np.float32([0, np.nan, 1]), length)[:400], lengths[:400])[:length]
+    keys[1::2] *= np.where(keys[1::2] == 1, 1, -1)  # zeros and NaNs of both signs are equal
+    for view in keys, keys[::-3], np.broadcast_to(keys[0], length):
+        starts = starts_of(view)
+        firsts, counts = gp.run_length_encode(device_view(view))
+        assert_same_bits(firsts, view[starts])
+        assert_same_bits(counts, np.diff(starts, append=len(view)))

@@ -214,3 +214,32 @@ def test_sorter():
     for error, sorter in [(ValueError, [0, 1]), (ValueError, [0, -1, 2]), (TypeError, [0.0, 1, 2])]:
         with pytest.raises(error, match="sorter"):
             gp.searchsorted(table, keys, sorter=sorter)
+
+
+@pytest.mark.simulated
+def test_many_keys_in_a_long_table_go_through_a_copy_of_its_top_levels():
+    rng = np.random.default_rng(0)
+    table, keys = np.sort(rng.random(2**18 + 77, "f4")), rng.random(1024, "f4")
+    keys[:3] = np.nan, -1, table[-1]
+    repeated = gp.broadcast_to(gp.to_device(keys), (1024, 1024))
+    assert (
+        np.asarray(gp.searchsorted(gp.to_device(table), repeated)) == table.searchsorted(keys)
+    ).all()
+
+
+@pytest.mark.simulated
+def test_views_of_keys_are_searched_in_place():
+    table, keys = np.arange(0, 900, 7), np.arange(7 * 9 * 11).reshape(7, 9, 11)
+    resident = gp.to_device(table)
+    for view in keys.transpose(2, 0, 1), keys[1:-1, ::-2, 1:], np.broadcast_to(keys[0], keys.shape):
+        moved, launches = device_view(view), gp.stats()["kernel_launches"]
+        places = gp.searchsorted(resident, moved)
+        assert gp.stats()["kernel_launches"] - launches <= 1
+        assert_same_bits(places, np.searchsorted(table, view))
+
+
+@pytest.mark.simulated
+def test_a_few_keys_upload_no_long_host_table():
+    before = gp.stats()["bytes_to_device"]
+    assert gp.searchsorted(np.arange(2**20), 77) == 77
+    assert gp.stats()["bytes_to_device"] == before

@@ -287,3 +287,26 @@ def test_a_null_among_integers_is_named(call):
     pd = pytest.importorskip("pandas")
     with pytest.raises(ValueError, match="nulls"):
         call(pd.Series([0, None, 2], dtype="UInt8"))
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", ["i4", "i8", "i2"])
+@pytest.mark.parametrize("count", [1, 1024, 5000])
+def test_a_bad_index_in_any_block_is_raised_at_once(dtype, count):
+    x = gp.to_device(np.arange(100, dtype="f4"))
+    good = (np.arange(count) % 200 - 100).astype(dtype)
+    for place, bad in [(0, 100), (count // 2, -101), (count - 1, np.iinfo(dtype).min)]:
+        indices = good.copy()
+        indices[place] = bad
+        with pytest.raises(IndexError, match=f"index {bad} is out of bounds"):
+            x[gp.to_device(indices)]
+        np.testing.assert_array_equal(np.asarray(x[gp.to_device(good)]), good % 100)
+
+
+@pytest.mark.simulated
+def test_indices_of_long_rows_are_checked_ahead_of_the_copy():
+    x = np.arange(2**18).reshape(2, -1)
+    resident, indices = gp.to_device(x), np.array([1, 0, -1, -2, 1, 1, 0, 1])
+    np.testing.assert_array_equal(np.asarray(resident[gp.to_device(indices)]), x[indices])
+    with pytest.raises(IndexError, match="index 2 is out of bounds"):
+        resident[gp.to_device(indices + 1)]

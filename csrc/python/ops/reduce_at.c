@@ -169,6 +169,9 @@ static int run_at(gp_call *call, PyObject *const *args, gp_operation operation) 
     GP_CHECK(gp_call_join(call, call->out.place));
     GP_CHECK(open_indices(call, args[INDICES], &a));
     gp_array_describe(call->in, &a.values);
+    a.is_apart = !gp_arrays_overlap(call->in, &call->out);
+    for (int k = 0; k < a.count; k++)
+        a.is_apart &= !gp_arrays_overlap(&call->columns[k], &call->out);
     const bool gpu_pays = gp_gpu_pays(GP_BINNING, PyArray_SIZE(call->columns->view));
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], call->place == GP_HOST && gpu_pays));
     a.indices = gp_call_describe_columns(call);

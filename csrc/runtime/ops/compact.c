@@ -61,7 +61,7 @@ static gp_status compare_and_compact(const gp_queue *queue, const void *spec,
 static void start_pass(const gp_queue *queue, const gp_compaction *c, pass *p) {
     p->spec = c->spec;
     p->comparison = c->comparison;
-    p->sink = (gp_sink){.on_host = true};
+    p->sink = (gp_sink){.on_host = true, .signals = true};
     gp_job *job = &p->job;
     gp_job_start(job, queue, 1 + c->spec.masked);
     job->primitive = c->comparison == NULL ? queue->engine->compact : compare_and_compact;

@@ -2,7 +2,10 @@
 
 #include <string.h>
 
+#include "core/add_rows.h"
 #include "runtime/binning.h"
+#include "runtime/ops/add_in_place.h"
+#include "runtime/ops/batches.h"
 #include "runtime/ops/count_lines.h"
 #include "runtime/ops/passes.h"
 #include "runtime/ops/table.h"
@@ -125,14 +128,6 @@ gp_status gp_count(gp_run *run, gp_tally *tally, int64_t length, int slot, gp_te
 
 // ---- Adding weights ----
 
-// A view of the real parts of complex numbers, or of both parts along one more dimension.
-static void view_parts(gp_tensor *t, bool both) {
-    t->dtype = t->dtype == GP_C64 ? GP_F32 : GP_F64;
-    if (!both) return;
-    gp_tensor_insert(t, t->ndim, 2);
-    t->strides[t->ndim - 1] = gp_dtype_size(t->dtype);
-}
-
 gp_status gp_check_rank(int ndim) {
     if (ndim <= GP_MAX_DIMS) return GP_OK;
     return gp_fail(GP_BAD_VALUE, "the values would have %d dimensions, and the most is %d", ndim,
@@ -171,12 +166,51 @@ static gp_status choose_update(gp_run *run, table_pass *pass, int64_t terms, gp_
     return GP_OK;
 }
 
+// One window for all cells (core/add_rows.h) is worth a try and a wait if the terms are very many,
+// and the cells too many for a block's cache. Tests that limit the batches get few terms tried too.
+static bool suits_one_window(const gp_run *run, const table_pass *pass, const gp_flush *flush) {
+    enum { LEAST_TERMS = 1 << 24, LEAST_CELLS = 1 << 14, LEAST_TESTED_TERMS = 1 << 14 };
+    const gp_tensor *keys = pass->in[0], *weights = pass->in[1];
+    const gp_table *table = &pass->spec.table;
+    return !run->on_host && pass->spec.update == GP_RAISE_PEAK && pass->coordinates == NULL &&
+           flush->repeats == 1 && table->width == 1 && table->cells >= LEAST_CELLS &&
+           keys->ndim == 1 && keys->shape[0] == weights->shape[0] &&
+           keys->shape[0] >= (gp_batch_limit > 0 ? LEAST_TESTED_TERMS : LEAST_TERMS) &&
+           !keys->on_host && gp_tensor_is_plain(keys) &&
+           (keys->dtype == GP_I32 || keys->dtype == GP_I64) && !weights->on_host &&
+           gp_tensor_is_plain(weights) && weights->dtype == GP_F32;
+}
+
+// If the pass gives up, the table is cleared again.
+static gp_status try_one_window(gp_run *run, const table_pass *pass, const gp_flush *flush,
+                                const gp_tensor *memory, bool *is_filled) {
+    const gp_tensor *keys = pass->in[0], *weights = pass->in[1];
+    gp_tensor flag;
+    GP_TRY(gp_run_new(run, GP_SCRATCH, GP_U32, 0, NULL, &flag));
+    GP_TRY(gp_pass_fill(run, (gp_value){{0}}, &flag));
+    gp_window_addition spec = {{.count = keys->shape[0],
+                                .bins = pass->spec.bins,
+                                .keys = keys->data,
+                                .key_stride = keys->strides[0],
+                                .dtype = GP_F32,
+                                .values = weights->data,
+                                .row_stride = weights->strides[0],
+                                .flush = *flush},
+                               (uint32_t *)flag.data};
+    spec.terms.flush.table = pass->spec.table;
+    GP_TRY(run->queue.engine->add_in_window(&run->queue, &spec));
+    uint32_t gave_up = 0;
+    GP_TRY(gp_run_read(run, &flag, &gave_up));
+    *is_filled = !gave_up;
+    return gave_up ? gp_pass_fill(run, (gp_value){{0}}, memory) : GP_OK;
+}
+
 gp_status gp_accumulate(gp_run *run, gp_tally *tally, const gp_tensor *target) {
     gp_tensor *keys = &tally->keys, *weights = &tally->weights, real = *target;
     const bool has_parts = gp_dtype_kind(weights->dtype) == 'c';
     GP_TRY(gp_check_rank((int)gp_max(weights->ndim, real.ndim) + has_parts));
-    if (gp_dtype_kind(real.dtype) == 'c') view_parts(&real, has_parts);
-    if (has_parts) view_parts(weights, true);
+    if (gp_dtype_kind(real.dtype) == 'c') gp_view_parts(&real, has_parts);
+    if (has_parts) gp_view_parts(weights, true);
     const int64_t terms = gp_tensor_size(keys); // for each column of the target
     GP_TRY(gp_check_terms(terms));
 
@@ -198,7 +232,11 @@ gp_status gp_accumulate(gp_run *run, gp_tally *tally, const gp_tensor *target) {
     GP_TRY(choose_update(run, &pass, terms, &flush));
     gp_tensor memory;
     GP_TRY(gp_make_table(run, &pass.spec.table, tally->edges, GP_SCRATCH, &memory));
-    GP_TRY(fill_table(run, &pass));
+    bool is_filled = false;
+    if (tally->may_wait && tally->rows == NULL && !target->on_host &&
+        suits_one_window(run, &pass, &flush))
+        GP_TRY(try_one_window(run, &pass, &flush, &memory, &is_filled));
+    if (!is_filled) GP_TRY(fill_table(run, &pass));
 
     const gp_queue *queue = gp_queue_near(run, target);
     GP_TRY(gp_bring_table(run, queue, &pass.spec.table, &memory, &flush));
@@ -217,7 +255,8 @@ gp_status gp_total_weights(gp_run *run, gp_tally *tally, gp_dtype dtype, int64_t
 
 // ---- bincount ----
 
-gp_status gp_largest_unsigned(gp_run *run, const gp_tensor *keys, uint64_t *largest) {
+// Waits. Negative keys come out above all others, so one pass checks both ends.
+static gp_status largest_unsigned(gp_run *run, const gp_tensor *keys, uint64_t *largest) {
     gp_tensor bits = *keys;
     if (gp_dtype_kind(bits.dtype) == 'i') bits.dtype = (gp_dtype)(bits.dtype + GP_U8 - GP_I8);
     gp_value found;
@@ -243,7 +282,7 @@ gp_status gp_bincount(gp_run *run, const void *arguments) {
     long double bins = a->length; // which may become 2^64
     if (!a->has_length && !is_empty) {
         uint64_t largest = 0;
-        GP_TRY(gp_largest_unsigned(run, &a->keys, &largest));
+        GP_TRY(largest_unsigned(run, &a->keys, &largest));
         if (gp_dtype_kind(a->keys.dtype) == 'i' &&
             largest >> (8 * gp_dtype_size(a->keys.dtype) - 1))
             return refuse_negative(run, &a->keys);
@@ -267,5 +306,12 @@ gp_status gp_bincount(gp_run *run, const void *arguments) {
                                                .dtype = sums ? GP_F64 : GP_I64});
     gp_tensor result;
     if (!sums) return gp_count(run, &tally, length, 0, &result);
-    return gp_total_weights(run, &tally, GP_F64, length, 0, &result);
+    GP_TRY(gp_run_new(run, 0, GP_F64, 1, &length, &result));
+    GP_TRY(gp_pass_fill(run, (gp_value){{0}}, &result));
+    const gp_coordinates keys = {1, &tally.keys, .axes = {{.size = length, .weight = 1}}};
+    bool is_done = is_empty || length == 0;
+    if (!is_done)
+        GP_TRY(gp_add_in_place(run, &keys, &a->weights, &result, GP_COUNTS_KEYS, &is_done));
+    tally.may_wait = !a->has_length;
+    return is_done ? GP_OK : gp_accumulate(run, &tally, &result);
 }

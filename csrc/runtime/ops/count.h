@@ -19,6 +19,7 @@ typedef struct gp_tally {
     gp_edge_list *edges; // NULL, or edges to write in the launch that zeroes the table
     gp_tensor *rows;     // NULL, or the int64 row of the target for each bin
     bool updates;        // the target is the user's, so Ctrl-C must not stop its update half-way
+    bool may_wait;       // for a GPU
 } gp_tally;
 
 // Makes `length` int64 counts, of which those past the last bin are 0. `slot` is not GP_SCRATCH if
@@ -38,9 +39,6 @@ gp_status gp_check_rank(int ndim);
 // For dense int64 keys in [0, length). Makes `length` int64 in scratch near them, in which each key
 // has the position of any one of its occurrences. The others are not set.
 gp_status gp_claim_bins(gp_run *run, gp_tensor *keys, int64_t length, gp_tensor *claims);
-
-// Waits. Negative keys come out above all others, so one pass checks both ends.
-gp_status gp_largest_unsigned(gp_run *run, const gp_tensor *keys, uint64_t *largest);
 
 // ---- The algorithm of bincount ----
 

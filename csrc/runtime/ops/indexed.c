@@ -141,13 +141,22 @@ int64_t gp_indexed_chunk(const gp_indexed *x) {
     return gp_max(gp_setting_or(GP_CHUNK_BYTES, GP_HOST_PIECE * sizeof(int64_t)) / widest, 1);
 }
 
-gp_status gp_indexed_each_piece(gp_run *run, const gp_queue *queue, const gp_indexed *x,
-                                int64_t most, gp_piece_work work) {
+static int64_t most_in_a_copy(const gp_indexed *x) {
     const gp_tensor *whole = x->tensors;
     int64_t walkable = 1;
     for (int dim = (int)gp_max(whole->ndim - GP_WALK_DIMS, 0); dim < whole->ndim; dim++)
         walkable *= whole->shape[dim];
-    most = gp_min(gp_min(most, walkable), GP_MOST_COPIED_BYTES / gp_max(x->copy.size, 1));
+    return gp_min(walkable, GP_MOST_COPIED_BYTES / gp_max(x->copy.size, 1));
+}
+
+bool gp_indexed_is_one_copy(const gp_indexed *x) {
+    return gp_tensor_size(x->tensors) <= most_in_a_copy(x);
+}
+
+gp_status gp_indexed_each_piece(gp_run *run, const gp_queue *queue, const gp_indexed *x,
+                                int64_t most, gp_piece_work work) {
+    const gp_tensor *whole = x->tensors;
+    most = gp_min(most, most_in_a_copy(x));
     for (gp_pieces p = gp_first_piece(whole, 0, whole->ndim, most); p.size > 0; gp_next_piece(&p)) {
         const struct gp_block_of_scratch *mark = run->scratch;
         gp_indexed piece = *x;

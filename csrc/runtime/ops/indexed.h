@@ -38,6 +38,9 @@ gp_status gp_indexed_bring(gp_run *run, const gp_queue *queue, gp_indexed *x, in
 // The elements in a piece that needs scratch, or that the CPU does between looks for Ctrl-C.
 int64_t gp_indexed_chunk(const gp_indexed *x);
 
+// Whether all of it is within the limits of one copy.
+bool gp_indexed_is_one_copy(const gp_indexed *x);
+
 // Calls `work` for each piece in C order. A piece has at most `most` elements, and is within the
 // limits of one copy. Its scratch is freed after it.
 typedef gp_status (*gp_piece_work)(gp_run *run, const gp_queue *queue, gp_indexed *piece);

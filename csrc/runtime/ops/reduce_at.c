@@ -5,6 +5,7 @@
 #include "core/extremes.h"
 #include "core/ravel.h"
 #include "runtime/binning.h"
+#include "runtime/ops/add_in_place.h"
 #include "runtime/ops/aggregator.h"
 #include "runtime/ops/compact.h"
 #include "runtime/ops/count.h"
@@ -34,14 +35,12 @@ static gp_status list_positions(gp_run *run, gp_tensor *mask) {
     return GP_OK;
 }
 
-// One quick pass is enough, unless an index is negative or bad.
 static gp_status check_indices(gp_run *run, update *u) {
     const gp_coordinates *c = &u->coordinates;
     for (int k = 0; k < c->count && !u->is_checked; k++) {
-        uint64_t largest = 0;
-        GP_TRY(gp_largest_unsigned(run, &c->indices[k], &largest));
-        if (largest >= (uint64_t)c->axes[k].size)
-            GP_TRY(gp_name_bad_index(run, &c->indices[k], 0, c->axes[k].size, k));
+        bool are_good = false;
+        GP_TRY(gp_screen_indices(run, &c->indices[k], c->axes[k].size, &are_good));
+        if (!are_good) GP_TRY(gp_name_bad_index(run, &c->indices[k], 0, c->axes[k].size, k));
     }
     u->is_checked = true;
     return GP_OK;
@@ -119,8 +118,11 @@ static gp_status renumber(gp_run *run, update *u, gp_tensor *rows) {
 
 static gp_status add(gp_run *run, const update *u) {
     const gp_coordinates *c = &u->coordinates;
-    gp_tally tally = {
-        .keys = c->indices[0], .weights = u->values, .rows = u->rows, .updates = true};
+    gp_tally tally = {.keys = c->indices[0],
+                      .weights = u->values,
+                      .rows = u->rows,
+                      .updates = true,
+                      .may_wait = !c->ignores_bad};
     if (c->count > 1) {
         tally.coordinates = c;
         tally.keys.dtype = GP_I64;
@@ -242,6 +244,10 @@ gp_status gp_reduce_at(gp_run *run, const void *arguments) {
     if (gp_tensor_size(&u.target) == 0) return check_indices(run, &u);
     const bool is_sparse = size < gp_ceil_div(u.bins, SPARSE);
     if (is_sparse || a->operation == GP_ADD || c->count > 1) GP_TRY(check_indices(run, &u));
+    bool is_done = false;
+    if (a->operation == GP_ADD && a->is_apart)
+        GP_TRY(gp_add_in_place(run, c, &u.values, &u.target, GP_UPDATES_AT_INDICES, &is_done));
+    if (is_done) return GP_OK;
     gp_tensor rows;
     if (is_sparse) GP_TRY(renumber(run, &u, &rows));
     return a->operation == GP_ADD ? add(run, &u) : find_extremes(run, &u, a->operation == GP_MIN);

@@ -1,5 +1,6 @@
 #include "runtime/ops/runs.h"
 
+#include "core/runs.h"
 #include "runtime/ops/compact.h"
 #include "runtime/ops/pack.h"
 #include "runtime/ops/passes.h"
@@ -152,6 +153,39 @@ gp_status gp_lengths_of_runs(gp_run *run, const gp_queue *queue, const gp_tensor
     return gp_run_shorten(run, slot, count, offsets);
 }
 
+// ---- One line on a GPU, with no flags ----
+
+bool gp_can_list_runs(const gp_run *run, const gp_tensor *keys) {
+    return !run->on_host && !keys->on_host && keys->ndim == 1 && gp_tensor_is_plain(keys) &&
+           gp_dtype_kind(keys->dtype) != 'c' && keys->shape[0] > 0 &&
+           keys->shape[0] <= GP_LONGEST_LISTED_LINE;
+}
+
+gp_status gp_list_runs(gp_run *run, const gp_tensor *keys, bool wants_lengths) {
+    const gp_queue *queue = &run->queue;
+    gp_tensor parts, firsts, lengths = {0};
+    GP_TRY(gp_run_new(run, GP_SCRATCH, GP_U8, 1,
+                      &(int64_t){GP_MOST_RUN_PARTS * sizeof(gp_run_part)}, &parts));
+    uint32_t runs = 0;
+    gp_readback readback;
+    GP_TRY(gp_readback_expect(queue, sizeof runs, &readback));
+    gp_run_listing spec = {.ordering = gp_ordering_of(keys->dtype, false),
+                           .keys = keys->data,
+                           .stride = keys->strides[0],
+                           .length = keys->shape[0],
+                           .parts = (gp_run_part *)parts.data,
+                           .signal = readback.signals};
+    const gp_status status = queue->engine->list_runs(queue, &spec);
+    GP_TRY(gp_first_failure(status, gp_readback_finish(&readback, &runs)));
+    spec.signal = NULL;
+    spec.runs = runs;
+    GP_TRY(gp_run_new_like(run, 0, keys, 1, &spec.runs, &firsts));
+    if (wants_lengths) GP_TRY(gp_run_new(run, 1, GP_I64, 1, &spec.runs, &lengths));
+    spec.firsts = firsts.data;
+    spec.lengths = (int64_t *)lengths.data;
+    return queue->engine->list_runs(queue, &spec);
+}
+
 // ---- The public calls ----
 
 // Finds the boundaries and the number of runs, and makes a result of each column's first rows.
@@ -166,6 +200,8 @@ static gp_status find_runs(gp_run *run, const gp_key_columns *keys, gp_tensor *f
 
 gp_status gp_run_length_encode(gp_run *run, const void *arguments) {
     const gp_key_columns *keys = arguments;
+    if (keys->count == 1 && gp_can_list_runs(run, keys->columns))
+        return gp_list_runs(run, keys->columns, true);
     gp_tensor flags;
     int64_t count = 0;
     GP_TRY(find_runs(run, keys, &flags, &count));

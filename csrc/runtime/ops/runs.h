@@ -28,6 +28,11 @@ gp_status gp_lengths_between(gp_run *run, const gp_tensor *offsets, const gp_ten
 // Makes the ends of core/segment.h: a bit for each key, set at the last of a run.
 gp_status gp_pack_into_ends(gp_run *run, const gp_tensor *flags, gp_tensor *ends);
 
+// A line of real keys that lies on the GPU with the results needs no flags (core/runs.h). Result 0
+// has the first key of each run, and result 1, if it is wanted, the lengths. It waits.
+bool gp_can_list_runs(const gp_run *run, const gp_tensor *keys);
+gp_status gp_list_runs(gp_run *run, const gp_tensor *keys, bool wants_lengths);
+
 // run_length_encode. Its results are each column's first rows, and then the lengths.
 typedef struct gp_key_columns {
     const gp_tensor *columns;

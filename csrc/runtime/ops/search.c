@@ -14,6 +14,21 @@ static gp_status sort_table(gp_run *run, gp_tensor *table) {
     return GP_OK;
 }
 
+// Views both with three dimensions, if no more are left once the keys' are merged where they can
+// be. An engine then reads a view of keys in place.
+static bool view_as_box(gp_tensor *keys, gp_tensor *places) {
+    int64_t shape[GP_RANK] = {1, 1, 1}, next = 0;
+    int axis = GP_RANK;
+    for (int dim = keys->ndim - 1; dim >= 0; dim--) {
+        if (keys->shape[dim] == 1) continue;
+        if ((axis == GP_RANK || keys->strides[dim] != next) && axis-- == 0) return false;
+        shape[axis] *= keys->shape[dim];
+        next = keys->strides[dim] * keys->shape[dim];
+    }
+    return axis < GP_INNER && gp_tensor_is_dense(places) &&
+           gp_tensor_reshape(keys, GP_RANK, shape) && gp_tensor_reshape(places, GP_RANK, shape);
+}
+
 gp_status gp_search_into(gp_run *run, const gp_queue *queue, const gp_search_arguments *a,
                          const gp_tensor *places) {
     if (gp_tensor_size(places) == 0) return GP_OK;
@@ -38,15 +53,17 @@ gp_status gp_search_into(gp_run *run, const gp_queue *queue, const gp_search_arg
         .keys = foreign ? gp_foreign_dtype(keys.dtype) : table.dtype,
         .unit = a->unit,
     };
-    gp_plan plan;
-    gp_plan_start(&plan, keys.ndim, keys.shape, NULL, gp_all_axes(keys.ndim), GP_SAME);
     gp_job job;
     gp_job_start(&job, queue, 1);
     job.primitive = queue->engine->search;
     job.spec = &spec;
     job.looks_up = true;
-    gp_plan_input(&plan, &keys, keys.strides, spec.keys, &job.in[0]);
-    gp_plan_output(&plan, places, places->dtype, &job.out);
+    gp_tensor out = *places;
+    const bool is_box = keys.on_host != gp_is_on_gpu(queue) && gp_tensor_is_plain(&keys) &&
+                        view_as_box(&keys, &out);
+    gp_group_operand(&keys, keys.shape, is_box, keys.ndim - is_box, &job.in[0]);
+    gp_group_operand(&out, keys.shape, is_box, keys.ndim - is_box, &job.out);
+    job.in[0].engine_dtype = spec.keys;
     return gp_run_job(run, &job);
 }
 
@@ -55,5 +72,10 @@ gp_status gp_search(gp_run *run, const void *arguments) {
     gp_tensor places;
     GP_TRY(gp_run_new(run, 0, a->answer == GP_PLACE ? GP_I64 : GP_BOOL, a->keys.ndim, a->keys.shape,
                       &places));
-    return gp_search_into(run, &run->queue, a, &places);
+    // A long table of the host is not worth uploading for a few keys.
+    enum { SPARSE = 64, LEAST_SPARSE_SIZE = 1 << 17 };
+    const int64_t length = gp_tensor_size(&a->table);
+    const bool stays = run->on_host && a->answer == GP_PLACE && length >= LEAST_SPARSE_SIZE &&
+                       length / SPARSE >= gp_tensor_size(&a->keys);
+    return gp_search_into(run, stays ? gp_queue_near(run, &a->table) : &run->queue, a, &places);
 }

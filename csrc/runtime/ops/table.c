@@ -21,6 +21,13 @@ void gp_choose_words(gp_table *table, int64_t terms, gp_dtype target) {
         gp_choose_digits(table, terms, target == GP_F64 ? DBL_MANT_DIG : FLT_MANT_DIG);
 }
 
+void gp_view_parts(gp_tensor *t, bool both) {
+    t->dtype = t->dtype == GP_C64 ? GP_F32 : GP_F64;
+    if (!both) return;
+    gp_tensor_insert(t, t->ndim, 2);
+    t->strides[t->ndim - 1] = gp_dtype_size(t->dtype);
+}
+
 // The words and then the peaks are one array.
 void gp_point_table_at(gp_table *table, const gp_tensor *memory) {
     table->words = (uint64_t *)memory->data;

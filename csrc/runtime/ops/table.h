@@ -11,6 +11,9 @@ void gp_choose_words(gp_table *table, int64_t terms, gp_dtype target);
 // Sets the first update, and the dtype in which the engine reads the weights.
 void gp_choose_update(gp_count_spec *spec, gp_dtype weights, gp_dtype target);
 
+// A view of the real parts of complex numbers, or of both parts along one more dimension.
+void gp_view_parts(gp_tensor *t, bool both);
+
 // Makes a table of zeros. `edges` is NULL, or a list to write in the same launch.
 gp_status gp_make_table(gp_run *run, gp_table *table, gp_edge_list *edges, int slot,
                         gp_tensor *memory);

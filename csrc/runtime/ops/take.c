@@ -2,11 +2,16 @@
 
 #include <string.h>
 
+#include "runtime/ops/alarm.h"
 #include "runtime/ops/indexed.h"
 #include "runtime/ops/passes.h"
 
 // A large host array is not worth uploading for a result that is this many times smaller.
 enum { SPARSE = 16, LEAST_SPARSE_SIZE = 1 << 17 };
+// The elements of a result that is made before a broadcast index has been checked.
+enum { MOST_UNCHECKED_SIZE = 1 << 22 };
+// A gather of this many bytes outlasts a launch and the host's work for the next call.
+enum { LEAST_OUTLASTING_BYTES = 8 << 20, LEAST_BYTES_AN_INDEX = 128 };
 
 // ---- Gathering ----
 
@@ -68,9 +73,20 @@ static gp_status bring_source(gp_run *run, const gp_queue *queue, gp_tensor *sou
     return GP_OK;
 }
 
-// `bad` is as in core/take.h.
+// Runs the copies, which report to the alarm unless that is NULL.
+static gp_status take_all(gp_run *run, const gp_queue *queue, gp_indexed *x, bool streams,
+                          gp_alarm *alarm) {
+    const int64_t most = !gp_is_on_gpu(queue) && !streams ? gp_indexed_chunk(x) : INT64_MAX;
+    const bool is_whole =
+        !streams && gp_indexed_is_one_copy(x) && gp_tensor_size(x->tensors) <= most;
+    if (alarm != NULL && is_whole) GP_TRY(gp_expect_signal(alarm));
+    if (alarm != NULL) x->copy.report = alarm->report;
+    if (is_whole) return take_in_place(run, queue, x);
+    return gp_indexed_each_piece(run, queue, x, most, streams ? take_streaming : take_in_place);
+}
+
 static gp_status gather(gp_run *run, const gp_queue *queue, gp_selection *s, const gp_tensor *out,
-                        int *bad) {
+                        gp_alarm *alarm) {
     if (gp_tensor_size(out) == 0) return GP_OK;
     if (s->mode == GP_FILL && gp_tensor_size(&s->array) == 0)
         return gp_pass_fill(run, s->fill, out);
@@ -78,13 +94,11 @@ static gp_status gather(gp_run *run, const gp_queue *queue, gp_selection *s, con
     GP_TRY(bring_source(run, queue, &s->array));
     gp_indexed x;
     GP_TRY(gp_indexed_start(run, s, out, &x));
-    x.copy.bad = bad;
     for (int k = GP_FIRST_INDEX + streams_index(&x); k < x.count; k++)
         GP_TRY(gp_indexed_bring(run, queue, &x, k));
     const bool streams = !gp_indexed_is_ready(queue, &x, GP_FIRST_INDEX) ||
                          !gp_indexed_is_ready(queue, &x, GP_LISTED);
-    const int64_t most = !gp_is_on_gpu(queue) && !streams ? gp_indexed_chunk(&x) : INT64_MAX;
-    GP_TRY(gp_indexed_each_piece(run, queue, &x, most, streams ? take_streaming : take_in_place));
+    GP_TRY(take_all(run, queue, &x, streams, alarm));
     return gp_run_free_since(run, mark);
 }
 
@@ -121,34 +135,6 @@ gp_status gp_gather_or_fill(gp_run *run, const gp_queue *queue, const gp_tensor 
 
 // ---- Checking ----
 
-// A flag that the engine sets at a bad index. A GPU's is in mapped host memory, so reading it costs
-// one wait and no copy.
-typedef struct alarm {
-    gp_link *link;
-    int *flag, rang;
-} alarm;
-
-static gp_status set_alarm(const gp_queue *queue, alarm *a) {
-    *a = (alarm){.flag = &a->rang};
-    if (!gp_is_on_gpu(queue)) return GP_OK;
-    GP_TRY(gp_check_may_wait(queue));
-    GP_TRY(queue->engine->transport->open(queue, sizeof(int), &a->link));
-    *(int *)a->link->staging = 0;
-    a->flag = (int *)a->link->mapped_staging;
-    return GP_OK;
-}
-
-// Waits for the work, and passes on its status. Work that failed may still have kernels queued.
-static gp_status read_alarm(const gp_queue *queue, alarm *a, gp_status status) {
-    if (a->link == NULL) return status;
-    const gp_transport *transport = queue->engine->transport;
-    if (status == GP_OK) status = transport->download(a->link, queue, 0, NULL, NULL, 0);
-    status = status == GP_OK ? transport->wait(a->link, 0)
-                             : gp_first_failure(status, transport->drain(a->link, queue));
-    a->rang = *(const int *)a->link->staging;
-    return gp_first_failure(status, transport->close(a->link));
-}
-
 // The slower check, which names the largest or the smallest index.
 static gp_status check_extremes(gp_run *run, const gp_tensor *indices, int64_t length, int axis) {
     const bool is_signed = gp_dtype_kind(indices->dtype) == 'i';
@@ -168,11 +154,13 @@ static gp_status check_extremes(gp_run *run, const gp_tensor *indices, int64_t l
     return GP_OK;
 }
 
+static bool is_quick_to_check(const gp_tensor *indices, int64_t length) {
+    return length > 0 && indices->dtype != GP_BOOL && gp_tensor_is_plain(indices);
+}
+
 // One pass of a copy that moves nothing, from an array that is not there.
-gp_status gp_check_indices(gp_run *run, const gp_tensor *indices, int64_t length, int axis) {
-    if (gp_tensor_size(indices) == 0) return GP_OK;
-    if (length == 0 || indices->dtype == GP_BOOL || !gp_tensor_is_plain(indices))
-        return check_extremes(run, indices, length, axis);
+static gp_status start_check(gp_run *run, const gp_tensor *indices, int64_t length,
+                             gp_alarm *alarm) {
     gp_selection s;
     gp_index index;
     gp_selection_start(&s, &(gp_tensor){.ndim = 1, .shape = {length}}, indices, 0, GP_FROM_END,
@@ -186,15 +174,24 @@ gp_status gp_check_indices(gp_run *run, const gp_tensor *indices, int64_t length
     gp_selection_starts(&s, &nowhere);
     gp_indexed x;
     GP_TRY(gp_indexed_start(run, &s, &nowhere, &x));
-
-    const gp_queue *queue = gp_queue_near(run, indices);
-    alarm a;
-    GP_TRY(set_alarm(queue, &a));
     x.copy.size = 0;
-    x.copy.bad = a.flag;
-    const int64_t most = gp_is_on_gpu(queue) ? INT64_MAX : gp_indexed_chunk(&x);
-    GP_TRY(read_alarm(queue, &a, gp_indexed_each_piece(run, queue, &x, most, take_in_place)));
-    return a.rang ? check_extremes(run, indices, length, axis) : GP_OK;
+    return take_all(run, alarm->queue, &x, false, alarm);
+}
+
+gp_status gp_screen_indices(gp_run *run, const gp_tensor *indices, int64_t length, bool *are_good) {
+    *are_good = gp_tensor_size(indices) == 0;
+    if (*are_good || !is_quick_to_check(indices, length)) return GP_OK;
+    gp_alarm alarm;
+    GP_TRY(gp_set_alarm(gp_queue_near(run, indices), &alarm));
+    GP_TRY(gp_read_alarm(&alarm, start_check(run, indices, length, &alarm)));
+    *are_good = !alarm.rang;
+    return GP_OK;
+}
+
+gp_status gp_check_indices(gp_run *run, const gp_tensor *indices, int64_t length, int axis) {
+    bool are_good = false;
+    GP_TRY(gp_screen_indices(run, indices, length, &are_good));
+    return are_good ? GP_OK : check_extremes(run, indices, length, axis);
 }
 
 // As in NumPy, indices that broadcast to nothing cannot be bad.
@@ -219,9 +216,10 @@ gp_status gp_check_selection(gp_run *run, const gp_selection *s) {
 // ---- The public calls ----
 
 static int64_t selected_size(const gp_selection *s) {
-    gp_tensor starts;
-    gp_selection_starts(s, &starts);
-    return gp_tensor_size(&starts);
+    int64_t size = 1;
+    for (int dim = 0; dim < s->ndim; dim++)
+        if (__builtin_mul_overflow(size, s->shape[dim], &size)) size = INT64_MAX;
+    return size;
 }
 
 static const gp_queue *choose_queue(const gp_run *run, const gp_selection *s) {
@@ -231,18 +229,36 @@ static const gp_queue *choose_queue(const gp_run *run, const gp_selection *s) {
 }
 
 // The gather can check the indices as it reads them, which saves a pass. But a GPU need not be
-// waited for if they are all on the host, and a broadcast index is quicker to check once than to
-// make a result for, which may be too large to exist.
+// waited for if they are all on the host, and a much broadcast index is quicker to check once than
+// to make a result for, which may be too large to exist.
 static bool checks_on_the_way(const gp_queue *queue, const gp_selection *s) {
     if (!needs_check(s) || s->count > GP_MOST_INDICES || gp_tensor_size(&s->array) == 0)
         return false;
+    const bool is_large = selected_size(s) > MOST_UNCHECKED_SIZE;
     bool is_on_engine = false;
     for (const gp_index *index = s->indices; index < s->indices + s->count; index++) {
-        for (int dim = 0; dim < index->values.ndim; dim++)
+        for (int dim = 0; is_large && dim < index->values.ndim; dim++)
             if (index->values.strides[dim] == 0 && index->values.shape[dim] > 1) return false;
         is_on_engine |= !index->is_known_good && index->values.on_host != gp_is_on_gpu(queue);
     }
-    return is_on_engine;
+    return is_on_engine && selected_size(s) > 0;
+}
+
+// Few indices that move much get a kernel of their own first. The host then waits only for that.
+static bool checks_ahead(const gp_queue *queue, const gp_selection *s, const gp_tensor *result) {
+    const gp_tensor *indices = &s->indices->values;
+    const int64_t bytes = gp_tensor_size(result) * gp_dtype_size(result->dtype);
+    return gp_is_on_gpu(queue) && s->count == 1 && !result->on_host &&
+           bytes >= LEAST_OUTLASTING_BYTES &&
+           bytes / LEAST_BYTES_AN_INDEX >= gp_tensor_size(indices) &&
+           is_quick_to_check(indices, gp_index_length(s, s->indices));
+}
+
+static gp_status check_and_gather(gp_run *run, gp_selection *s, const gp_tensor *result,
+                                  gp_alarm *alarm) {
+    if (!checks_ahead(alarm->queue, s, result)) return gather(run, alarm->queue, s, result, alarm);
+    GP_TRY(start_check(run, &s->indices->values, gp_index_length(s, s->indices), alarm));
+    return gather(run, alarm->queue, s, result, NULL);
 }
 
 gp_status gp_take_selection(gp_run *run, gp_selection *s, const gp_tensor *out) {
@@ -252,8 +268,8 @@ gp_status gp_take_selection(gp_run *run, gp_selection *s, const gp_tensor *out) 
     gp_tensor result;
     if (out == NULL) GP_TRY(gp_run_new_like(run, 0, &s->array, s->ndim, s->shape, &result));
     if (!checks_later) return gather(run, queue, s, out == NULL ? &result : out, NULL);
-    alarm a;
-    GP_TRY(set_alarm(queue, &a));
-    GP_TRY(read_alarm(queue, &a, gather(run, queue, s, &result, a.flag)));
-    return a.rang ? gp_check_selection(run, s) : GP_OK;
+    gp_alarm alarm;
+    GP_TRY(gp_set_alarm(queue, &alarm));
+    GP_TRY(gp_read_alarm(&alarm, check_and_gather(run, s, &result, &alarm)));
+    return alarm.rang ? gp_check_selection(run, s) : GP_OK;
 }

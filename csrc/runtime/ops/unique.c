@@ -50,6 +50,8 @@ static gp_status part_nans(gp_run *run, const gp_tensor *sorted, const gp_tensor
 // Makes the results from the sorted lists, which are scratch of the run's engine.
 static gp_status deliver_all(gp_run *run, const gp_unique_arguments *a, const gp_tensor *sorted) {
     const gp_tensor *values = &sorted[GP_VALUES], *order = &sorted[GP_POSITIONS];
+    if (!gp_unique_needs_order(a) && !gp_unique_parts_nans(a) && gp_can_list_runs(run, values))
+        return gp_list_runs(run, values, a->wants_counts);
     gp_tensor flags;
     GP_TRY(gp_find_boundaries(run, values, 1, &flags));
     if (gp_unique_parts_nans(a)) GP_TRY(part_nans(run, values, &flags));
