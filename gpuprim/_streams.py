@@ -118,3 +118,12 @@ def _recorded(event: Event) -> object:
     if event._event is None:
         raise ValueError("the event has not been recorded")
     return event._event
+
+
+def __getattr__(name: str) -> Any:
+    """Pickles of version 0.1.0 look for `Timing` in this module."""
+    if name != "Timing":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from gpuprim._timing import Timing
+
+    return Timing

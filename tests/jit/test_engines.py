@@ -8,7 +8,7 @@ import threading
 
 import numpy as np
 import pytest
-from support import run_script
+from support import DATA, run_script
 
 import gpuprim as gp
 from gpuprim._jit._jupyter import kernels_in
@@ -77,6 +77,14 @@ def test_the_device_is_checked_pickled_and_given_to_a_cell():
     for kernel in pickle.loads(pickle.dumps(kernels)):
         assert (kernel.cooperative, kernel.device, kernel.options) == (True, "cpu", ())
         assert not launches_on_a_gpu(kernel, np.arange(4, dtype="i4"))
+
+
+def test_pickles_of_the_first_release_still_open(engine):
+    fill, largest, timing = pickle.loads((DATA / "own_cuda_v1.pickle").read_bytes())
+    fill[1, 2](x := np.zeros(3, "i4"))
+    assert (x.tolist(), fill.debug) == ([7, 7, 0], True)
+    assert gp.scan([1, 3, 2], largest, exclusive=True).tolist() == [0, 1, 3]
+    assert (timing.device_ms, timing.wall_ms, timing.simulated) == (1, 2, False)
 
 
 @gpu
