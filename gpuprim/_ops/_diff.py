@@ -53,12 +53,18 @@ def diff(
         lengths = [_length_of(part, array.shape, axis) for part in parts]
         line = _Line(parts, lengths, axis, common(*(part.dtype for part in parts)))
         shape = _with_length(array.shape, axis, max(sum(lengths) - n, 0))
-        is_on_host = home_of(*parts) is None
-        if is_on_host and math.prod(shape) > _HOST_PIECE and (n > 1 or len(parts) > 1):
+        has_temporaries = n > 1 or len(parts) > 1 or array.dtype != line.dtype
+        if has_temporaries and home_of(*parts) is None and math.prod(shape) > (most := _piece()):
             out = np.empty(shape, np.diff(np.empty(0, line.dtype)).dtype)
-            _fill_in_pieces(out, line, n, device)
+            _fill_in_pieces(out, line, n, most, device)
             return out
         return _differences(line.joined(array.shape), n, axis, None, device)
+
+
+def _piece() -> int:
+    """The elements of a temporary. A small `chunk_bytes` asks for little memory, here too."""
+    chunk_bytes = _core.configure({})["chunk_bytes"]
+    return min(_HOST_PIECE, max(chunk_bytes // 8, 2**14)) if chunk_bytes else _HOST_PIECE
 
 
 def _with_length(shape: tuple[int, ...], axis: int, length: int) -> tuple[int, ...]:
@@ -116,9 +122,9 @@ def _differences(values: Any, n: int, axis: int, out: Any, device: str | None) -
     return values
 
 
-def _fill_in_pieces(out: Any, line: _Line, n: int, device: str | None) -> None:
-    """Halves `out` until the temporaries are small, along its outermost axis that has room."""
-    if out.size <= _HOST_PIECE:
+def _fill_in_pieces(out: Any, line: _Line, n: int, most: int, device: str | None) -> None:
+    """Halves `out` until it has `most` elements, along its outermost axis that has room."""
+    if out.size <= most:
         _differences(line.joined(out.shape), n, line.axis, out, device)
         return
     others = (k for k, size in enumerate(out.shape) if size > (2 * n if k == line.axis else 1))
@@ -126,4 +132,4 @@ def _fill_in_pieces(out: Any, line: _Line, n: int, device: str | None) -> None:
     size, overlap = out.shape[axis], n if axis == line.axis else 0
     for start, stop in (0, size // 2), (size // 2, size):
         piece = line.cut(axis, start, stop + overlap)
-        _fill_in_pieces(slice_along(out, axis, start, stop), piece, n, device)
+        _fill_in_pieces(slice_along(out, axis, start, stop), piece, n, most, device)

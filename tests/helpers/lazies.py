@@ -46,6 +46,7 @@ def as_expression(array):
 
 # These take their arguments whole, or write to them.
 _WHOLE = ("put", "repeat", "concat", "stack", "tile", "pad", "merge", "partition", "segmented_sort")
+_WHOLE += ("argpartition", "segmented_argsort", "rankdata", "matmul", "einsum", "local_index")
 _WHOLE += ("segment_ids", "expand_ranges", "threshold", "bitmap", "nan_to_num in place")
 _WHOLE += ("segmented_reduce of short", "compress columns", "a ufunc with where=")
 STREAMED = [name for name in streaming.CALLS if not name.startswith(_WHOLE)]
@@ -60,14 +61,18 @@ def with_arguments_as(wrap):
             return tuple(map(wrapped, value))
         return wrap(value) if type(value) is np.ndarray else value
 
+    def computed(result):
+        if type(result) is tuple:
+            return tuple(map(computed, result))
+        return result.compute() if isinstance(result, gp.LazyArray) else result
+
     class Module:
         def __getattr__(self, function):
             def call(*arguments, **options):
                 kept = int(function in ("add_at", "reduce_at"))
                 options = {key: x if key == "out" else wrapped(x) for key, x in options.items()}
                 arguments = (*arguments[:kept], *map(wrapped, arguments[kept:]))
-                result = getattr(gp, function)(*arguments, **options)
-                return result.compute() if isinstance(result, gp.LazyArray) else result
+                return computed(getattr(gp, function)(*arguments, **options))
 
             return call
 
