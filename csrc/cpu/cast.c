@@ -1,4 +1,5 @@
-// Conversion of consecutive elements, with a loop for each pair of types.
+// Conversion of consecutive elements. A loop for every pair of types would take long to compile, so
+// the rarer pairs pass through a third type, where that changes no bit.
 #include "cpu/internal.h"
 
 typedef void (*cast_loop)(void *to, const void *from, int64_t count);
@@ -11,9 +12,83 @@ typedef void (*cast_loop)(void *to, const void *from, int64_t count);
     }
 GP_DTYPE_PAIRS(DEFINE_LOOP)
 
-#define LIST_LOOP(to_tag, to_name, to_type, to_wide, to_kind, tag, name, ...)                      \
-    [tag][to_tag] = name##_to_##to_name,
+// These are constant expressions, so that the compiler drops the loops that are not listed.
+#define IS_WHOLE(dtype) ((dtype) <= GP_U64)
+#define IS_SIGNED(dtype) (IS_WHOLE(dtype) && ((dtype)-GP_BOOL) % 2 == 1)
+#define IS_NARROW_FLOAT(dtype) ((dtype) == GP_F16 || (dtype) >= GP_BF16)
+#define IS_COMPLEX(dtype) ((dtype) == GP_C64 || (dtype) == GP_C128)
+#define PART(dtype) ((dtype) == GP_C64 ? GP_F32 : GP_F64)
+
+// The type that a conversion passes through, which is `to` if it takes one step.
+#define VIA(from, to)                                                                              \
+    (IS_NARROW_FLOAT(from)                                                           ? GP_F32      \
+     : IS_COMPLEX(from) && !IS_COMPLEX(to) && (to) != GP_BOOL                        ? PART(from)  \
+     : IS_WHOLE(from) && IS_COMPLEX(to)                                              ? PART(to)    \
+     : IS_WHOLE(from) && IS_NARROW_FLOAT(to) && ((to) != GP_BF16 || (from) < GP_I32) ? GP_F32      \
+                                                                                     : (to))
+// Integers wrap, so they become a signed type just as they become the unsigned one that follows it.
+#define WRAPS_TO_SIGNED(from, to) (IS_WHOLE(from) && IS_SIGNED(to))
+
+#define LIST_LOOP(to, to_name, to_type, to_wide, to_kind, from, name, ...)                         \
+    [from][to] = (from) != (to) && VIA(from, to) == (to) && !WRAPS_TO_SIGNED(from, to)             \
+                     ? name##_to_##to_name                                                         \
+                     : NULL,
 static const cast_loop loops[GP_NUMBER_DTYPES][GP_NUMBER_DTYPES] = {GP_DTYPE_PAIRS(LIST_LOOP)};
+
+#ifdef __x86_64__
+// Converts float16 by instruction, which every CPU with AVX2 has, and gives the number done.
+__attribute__((target("avx2"))) static int64_t convert_halves(bool widens, char *to,
+                                                              const char *from, int64_t count) {
+    typedef int32_t floats __attribute__((vector_size(32), aligned(1), may_alias));
+    typedef int16_t halves __attribute__((vector_size(16), aligned(1), may_alias));
+    for (int64_t k = 0; k < count / 8; k++) {
+        floats x;
+        if (widens)
+            __asm__("vcvtph2ps %1, %0" : "=x"(x) : "x"(((const halves *)from)[k]));
+        else
+            x = ((const floats *)from)[k];
+        const floats is_nan = (x & INT32_MAX) > 0x7f800000;
+        x = (x & ~is_nan) | (is_nan & (int32_t)GP_NAN_F32);
+        if (widens)
+            ((floats *)to)[k] = x;
+        else
+            __asm__("vcvtps2ph $0, %1, %0" : "=x"(((halves *)to)[k]) : "x"(x));
+    }
+    return count / 8 * 8;
+}
+#endif
+
+static void convert_directly(gp_cast_spec types, char *to, const char *from, int64_t count) {
+    int64_t done = 0;
+#ifdef __x86_64__
+    const bool widens = types.from == GP_F16, narrows = types.from == GP_F32 && types.to == GP_F16;
+    if ((widens || narrows) && __builtin_cpu_supports("avx2"))
+        done = convert_halves(widens, to, from, count);
+#endif
+    loops[types.from][types.to](to + done * gp_dtype_size(types.to),
+                                from + done * gp_dtype_size(types.from), count - done);
+}
+
+void gp_cpu_convert(gp_cast_spec types, void *to, const void *from, int64_t count) {
+    if (types.from != types.to && WRAPS_TO_SIGNED(types.from, types.to)) types.to++;
+    const int from_size = gp_dtype_size(types.from), to_size = gp_dtype_size(types.to);
+    const gp_dtype via = VIA(types.from, types.to);
+    if (types.from == types.to) {
+        memmove(to, from, count * to_size);
+    } else if (via == types.to) {
+        convert_directly(types, to, from, count);
+    } else {
+        double halfway[GP_BLOCK_BYTES / sizeof(double) / 2];
+        const int64_t step = sizeof halfway / gp_dtype_size(via);
+        for (int64_t done = 0; done < count; done += step) {
+            const int64_t n = gp_min(step, count - done);
+            convert_directly((gp_cast_spec){types.from, via}, (char *)halfway,
+                             (const char *)from + done * from_size, n);
+            convert_directly((gp_cast_spec){via, types.to}, (char *)to + done * to_size,
+                             (const char *)halfway, n);
+        }
+    }
+}
 
 typedef struct cast_work {
     gp_cast_spec types;
@@ -27,25 +102,19 @@ static void cast_task(void *context, int64_t task) {
     const int64_t count = gp_min(work->step, work->count - first);
     const char *from = work->chunk->in[0].data + first * gp_dtype_size(work->types.from);
     char *to = work->chunk->out.data + first * gp_dtype_size(work->types.to);
-    if (work->types.from == work->types.to)
-        memmove(to, from, count * gp_dtype_size(work->types.to));
-    else
-        loops[work->types.from][work->types.to](to, from, count);
+    gp_cpu_convert(work->types, to, from, count);
 }
 
 gp_status gp_cpu_cast(const gp_cast_spec *spec, const gp_chunk *chunk) {
     cast_work work = {*spec, chunk, gp_volume(chunk->extent), 0};
-    work.step =
-        GP_TASK_BYTES / gp_max(gp_dtype_size(work.types.from), gp_dtype_size(work.types.to));
+    const int64_t size = gp_max(gp_dtype_size(spec->from), gp_dtype_size(spec->to));
+    work.step = gp_task_bytes(work.count * size) / size;
     gp_parallel_for(gp_ceil_div(work.count, work.step), cast_task, &work);
     return GP_OK;
 }
 
 gp_value gp_convert_value(gp_value value, gp_dtype from, gp_dtype to) {
     gp_value result = {{0}};
-    const gp_cast_spec spec = {from, to};
-    const gp_chunk one = {
-        .extent = {1, 1, 1}, .in = {{.data = (char *)&value}}, .out = {.data = (char *)&result}};
-    (void)gp_cpu_cast(&spec, &one); // which cannot fail
+    gp_cpu_convert((gp_cast_spec){from, to}, &result, &value, 1);
     return result;
 }

@@ -32,6 +32,14 @@
 // One task for the thread pool covers about this much memory.
 #define GP_TASK_BYTES (128 * GP_KIB)
 
+// The same for work on `total` bytes, which is cut finer if it is too little to give every thread
+// a share. It is a power of two.
+static inline int64_t gp_task_bytes(int64_t total) {
+    if (total <= GP_TASK_BYTES / 2) return GP_TASK_BYTES / 2;
+    const int64_t share = gp_floor_pow2(total / (2 * (int64_t)gp_thread_count()));
+    return gp_min(gp_max(share, GP_TASK_BYTES / 4), GP_TASK_BYTES);
+}
+
 // Loops pass data to each other in blocks that stay in the first-level cache.
 enum { GP_BLOCK_BYTES = 4096 };
 
@@ -58,6 +66,24 @@ GP_INLINE void gp_raise_word(uint64_t *word, uint64_t to) {
 // Copies `count` elements of `size` bytes between two strides.
 void gp_cpu_move(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count,
                  int size);
+
+// Rows of elements. Strides are in bytes.
+typedef struct gp_matrix {
+    char *data;
+    int64_t row_stride, stride;
+} gp_matrix;
+
+// Copies a few rows, in whichever order is quickest if they fit in the cache.
+void gp_cpu_move_rows(gp_matrix to, gp_matrix from, int64_t rows, int64_t width, int size);
+
+// Copies with non-temporal stores, which write whole cache lines without reading them first. A
+// `cold` source is not in the cache, and is prefetched. A task that uses it must end with
+// gp_cpu_end_streaming.
+void gp_cpu_stream(char *to, const char *from, int64_t bytes, bool cold);
+void gp_cpu_end_streaming(void);
+
+// Converts consecutive elements on the calling thread. The two arrays are apart or the same.
+void gp_cpu_convert(gp_cast_spec types, void *to, const void *from, int64_t count);
 
 // The entries of core/entries.h. The CPU engine takes its own scratch memory, so it has two shapes.
 #define GP_CPU_CHUNK(X, ...) X##_CHUNK(__VA_ARGS__)

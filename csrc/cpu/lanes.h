@@ -6,8 +6,8 @@
 
 #include "core/monoid.h"
 
-typedef float gp_lanes_f32 __attribute__((vector_size(32), aligned(4), may_alias));
-typedef double gp_lanes_f64 __attribute__((vector_size(32), aligned(8), may_alias));
+typedef float gp_lanes_f32 __attribute__((vector_size(32), aligned(1), may_alias));
+typedef double gp_lanes_f64 __attribute__((vector_size(32), aligned(1), may_alias));
 
 enum { GP_LANES_f32 = 8, GP_LANES_f64 = 4 };
 

@@ -1,119 +1,109 @@
-// Elementwise operations, a strip at a time.
-#include "core/bodies.h"
-#include "cpu/strips.h"
+// Elementwise operations. Maps that have no loop of their own are composed of those that do.
+#include "cpu/elementwise.h"
+#include "cpu/map_loops.h"
 
-typedef struct map_loop {
-    void (*run)(int step, void *out, const void *const *in, int64_t count);
-    int operand_size, result_size;
-    gp_map_kind kind;
-    gp_numbers numbers;
-} map_loop;
+typedef struct mapping {
+    gp_map map;
+    int step;
+    int inputs;
+} mapping;
 
-// The result is apart from each operand or the same as it.
-#define EACH_ELEMENT(step, shortcut)                                                               \
-    GP_INDEPENDENT for (int64_t k = 0; k < count; k++) results[k] =                                \
-        apply(step, a[k], b[k], c + k * third_size, shortcut);
+static bool is_half(gp_dtype dtype) { return dtype == GP_F16 || dtype == GP_BF16; }
 
-GP_INLINE bool all_allow_shortcut(int step, int size, const void *const *in, int64_t count) {
-    const float *a32 = in[0], *b32 = in[1];
-    const double *a64 = in[0], *b64 = in[1];
-    int64_t allowed = 0;
-    for (int64_t k = 0; k < count; k++)
-        allowed += size == sizeof(float) ? gp_allows_shortcut_f32(step, a32[k], b32[k])
-                                         : gp_allows_shortcut_f64(step, a64[k], b64[k]);
-    return allowed == count;
+// 16-bit floats borrow the loops of float32, whose results are then rounded.
+static void through_float32(const mapping *m, gp_dtype dtype, char *out, const void *const *in,
+                            int64_t count) {
+    enum { STEP = 512 };
+    float wide[2][STEP];
+    const void *operands[GP_MAX_INPUTS] = {wide[0], wide[m->inputs - 1]};
+    for (int64_t done = 0; done < count; done += STEP) {
+        const int64_t n = gp_min(STEP, count - done);
+        for (int k = 0; k < m->inputs; k++)
+            gp_cpu_convert((gp_cast_spec){dtype, GP_F32}, wide[k], (const uint16_t *)in[k] + done,
+                           n);
+        if (gp_cpu_maps[m->map].kind == GP_TESTS) {
+            gp_cpu_compare(GP_F32, m->step, (uint8_t *)out + done, operands, n);
+            continue;
+        }
+        gp_cpu_maps[GP_MAP_compute_f32].run(m->step, wide[0], operands, n);
+        gp_cpu_convert((gp_cast_spec){GP_F32, dtype}, (uint16_t *)out + done, wide[0], n);
+    }
 }
 
-// The polynomials of 16-bit floats borrow the loops of float32.
-GP_VECTORISED static void through_float32(bool is_bfloat16, int step, uint16_t *out,
-                                          const void *const *in, int64_t count);
-
-#define FUNCTION_LOOP(name, known, inputs, rule, cost, ...)                                        \
-    case known:                                                                                    \
-        if (GP_GIVES((int)map_numbers, __VA_ARGS__) != map_kind) return;                           \
-        if ((cost) == GP_POLYNOMIAL && is_real && sizeof *a < sizeof(float)) {                     \
-            through_float32((int)map == GP_MAP_compute_bf16, step, out, in, count);                \
-        } else if (GP_HAS_SHORTCUT(known) && is_real &&                                            \
-                   all_allow_shortcut(known, sizeof *a, in, count)) {                              \
-            EACH_ELEMENT(known, true)                                                              \
-        } else {                                                                                   \
-            EACH_ELEMENT(known, false)                                                             \
-        }                                                                                          \
-        return;
-
-#define CLONES_GP_REALS GP_FUSED
-#define CLONES_GP_BOOLS GP_VECTORISED
-#define CLONES_GP_INTEGERS GP_VECTORISED
-#define CLONES_GP_COMPLEXES GP_VECTORISED
-#define CLONES_GP_TIMES GP_VECTORISED
-
-#define DEFINE_LOOP(name, kind, numbers, operand, result, ...)                                     \
-    CLONES_##numbers static void name(int step, void *out, const void *const *in, int64_t count) { \
-        enum {                                                                                     \
-            map = GP_MAP_##name,                                                                   \
-            map_kind = (kind),                                                                     \
-            map_numbers = (numbers),                                                               \
-            is_real = (numbers) == GP_REALS                                                        \
-        };                                                                                         \
-        const int third_size = gp_third_operand_size(kind, sizeof(operand));                       \
-        result (*const apply)(int, operand, operand, const void *, bool) = gp_map_##name;          \
-        const operand *a = in[0];                                                                  \
-        const operand *b = in[1];                                                                  \
-        const char *c = in[2];                                                                     \
-        result *results = out;                                                                     \
-        if (!GP_RUNS_FUNCTIONS(kind)) {                                                            \
-            EACH_ELEMENT(step, false)                                                              \
-            return;                                                                                \
-        }                                                                                          \
-        switch (step) {                                                                            \
-            GP_FUNCTIONS(FUNCTION_LOOP, , )                                                        \
-        default: return;                                                                           \
-        }                                                                                          \
-    }
-GP_MAPS(DEFINE_LOOP) // NOLINT(bugprone-branch-clone)
-
-GP_VECTORISED static void through_float32(bool is_bfloat16, int step, uint16_t *out,
-                                          const void *const *in, int64_t count) {
-    float wide[2][GP_BLOCK_BYTES / sizeof *out];
-    for (int operand = 0; operand < 2; operand++) {
-        const uint16_t *narrow = in[operand];
-        for (int64_t k = 0; k < count; k++)
-            wide[operand][k] = is_bfloat16 ? gp_widen_bf16(narrow[k]) : gp_widen_f16(narrow[k]);
-    }
-    compute_f32(step, wide[0], (const void *[]){wide[0], wide[1], wide}, count);
-    for (int64_t k = 0; k < count; k++)
-        out[k] = is_bfloat16 ? gp_bf16_from_f32(wide[0][k]) : gp_f16_from_f32(wide[0][k]);
+static void run_directly(const void *spec, void *out, const void *const *in, int64_t count) {
+    const mapping *m = spec;
+    const void *operands[GP_MAX_INPUTS] = {in[0], in[m->inputs > 1], in[2]};
+    gp_cpu_maps[m->map].run(m->step, out, operands, count);
 }
 
-#define LIST_LOOP(name, kind, numbers, operand, result, ...)                                       \
-    {name, sizeof(operand), sizeof(result), kind, numbers},
-static const map_loop loops[GP_MAP_COUNT] = {GP_MAPS(LIST_LOOP)};
+static void compute(const void *spec, void *out, const void *const *in, int64_t count) {
+    const mapping *m = spec;
+    const gp_dtype dtype = (gp_dtype)(m->map - GP_MAP_compute_b8);
+    if (is_half(dtype) && !gp_step_takes_bits(m->step))
+        through_float32(m, dtype, out, in, count);
+    else
+        run_directly(m, out, in, count);
+}
 
-static void map_strip(const void *spec, const gp_chunk *chunk, const gp_strip *strip) {
-    const gp_map_spec *map = spec;
-    const map_loop *loop = &loops[map->map];
-    gp_block blocks[GP_MAX_INPUTS + 1];
-    const int third_size = gp_third_operand_size(loop->kind, loop->operand_size);
-    const void *in[GP_MAX_INPUTS] = {[2] = blocks};
-    for (int k = 0; k < (third_size > 0 ? 3 : 2); k++) {
-        const int size = k < 2 ? loop->operand_size : third_size;
-        const gp_span constant = {.data = (char *)&map->operands[k].constant};
-        const gp_span *span =
-            map->operands[k].is_array ? &chunk->in[map->operands[k].input] : &constant;
-        in[k] = gp_read_strip(strip, span, size, &blocks[k]);
+static void compare(const void *spec, void *out, const void *const *in, int64_t count) {
+    const mapping *m = spec;
+    const gp_dtype dtype = (gp_dtype)(m->map - GP_MAP_test_b8);
+    if (is_half(dtype))
+        through_float32(m, dtype, out, in, count);
+    else
+        gp_cpu_compare(dtype, m->step, out, in, count);
+}
+
+static void clip(const void *spec, void *out, const void *const *in, int64_t count) {
+    // The family of clips lacks the two complex maps.
+    const int place = (int)((const mapping *)spec)->map - GP_MAP_clip_b8;
+    const gp_map map = (gp_map)(GP_MAP_compute_b8 + place + (place >= GP_C64 ? 2 : 0));
+    gp_block raised;
+    compute(&(mapping){map, GP_DO_MAX, 2}, &raised, in, count);
+    compute(&(mapping){map, GP_DO_MIN, 2}, out, (const void *[]){&raised, in[2], NULL}, count);
+}
+
+static void copy(const void *spec, void *out, const void *const *in, int64_t count) {
+    memmove(out, in[0], count * gp_cpu_maps[((const mapping *)spec)->map].result_size);
+}
+
+#define INPUTS_CASE(name, step, inputs, ...)                                                       \
+    case step: return inputs;
+
+static int inputs_of(const gp_map_spec *spec) {
+    const gp_map_kind kind = gp_cpu_maps[spec->map].kind;
+    if (!GP_RUNS_FUNCTIONS(kind)) return gp_third_operand_size(kind, 1) > 0 ? 3 : 2;
+    switch (spec->step) {
+        GP_FUNCTIONS(INPUTS_CASE, , ) // NOLINT(bugprone-branch-clone)
+    default: return 2;
     }
-    char *out = gp_strip_at(strip, &chunk->out);
-    char *spare = blocks[GP_MAX_INPUTS].bytes;
-    const int64_t stride = chunk->out.stride[strip->axis];
-    loop->run(map->step, stride == loop->result_size ? out : spare, in, strip->count);
-    if (stride != loop->result_size)
-        gp_cpu_move(out, stride, spare, loop->result_size, strip->count, loop->result_size);
 }
 
 gp_status gp_cpu_map(const gp_map_spec *spec, const gp_chunk *chunk) {
-    const map_loop *loop = &loops[spec->map];
+    const gp_map_loop *loop = &gp_cpu_maps[spec->map];
     if (!gp_map_has_step(loop->kind, loop->numbers, spec->step))
         return gp_fail(GP_BAD_VALUE, "map %d has no step %d", spec->map, spec->step);
-    gp_visit_strips(spec, chunk, chunk->extent, loop->operand_size, map_strip);
+    const mapping m = {spec->map, spec->step, inputs_of(spec)};
+    gp_elementwise work = {.spec = &m, .input_count = m.inputs};
+    work.loop = loop->kind == GP_COMPUTES ? compute
+                : loop->run != NULL       ? run_directly
+                : loop->kind == GP_CLIPS  ? clip
+                                          : compare;
+    work.operands[0].span = chunk->out;
+    work.operands[0].size = loop->result_size;
+    for (int k = 0; k < m.inputs; k++) {
+        const gp_span constant = {.data = (char *)&spec->operands[k].constant};
+        work.operands[1 + k].span =
+            spec->operands[k].is_array ? chunk->in[spec->operands[k].input] : constant;
+        work.operands[1 + k].size =
+            k < 2 ? loop->operand_size : gp_third_operand_size(loop->kind, loop->operand_size);
+    }
+    // A fill or an assignment is a choice by a constant.
+    if (loop->kind == GP_CHOOSES && !spec->operands[2].is_array) {
+        if (spec->operands[2].constant.bytes[0] == 0) work.operands[1] = work.operands[2];
+        work.input_count = 1;
+        work.loop = copy;
+    }
+    gp_run_elementwise(&work, chunk->extent);
     return GP_OK;
 }

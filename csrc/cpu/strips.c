@@ -41,6 +41,6 @@ void gp_visit_strips(const void *spec, const gp_chunk *chunk, const int64_t exte
     for (int axis = 0; axis < GP_RANK; axis++)
         v.count[axis] = gp_ceil_div(extent[axis], axis == v.axis ? v.block : 1);
     v.length = extent[v.axis];
-    v.batch = GP_TASK_BYTES / (size * gp_min(v.block, v.length));
+    v.batch = gp_task_bytes(gp_volume(extent) * size) / (size * gp_min(v.block, v.length));
     gp_parallel_for(gp_ceil_div(gp_volume(v.count), v.batch), visit_batch, &v);
 }

@@ -1,4 +1,4 @@
-// Transposing a square of words whose rows are one 32-byte vector each. Strides are in bytes.
+// Transposing a square of elements whose rows are one vector each. Strides are in bytes.
 #ifndef GP_CPU_TRANSPOSE_H
 #define GP_CPU_TRANSPOSE_H
 
@@ -9,10 +9,43 @@
 #ifdef __clang__
 #define GP_SHUFFLE(bits, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
+typedef int8_t gp_picks8 __attribute__((vector_size(16)));
+typedef int16_t gp_picks16 __attribute__((vector_size(16)));
 typedef int32_t gp_picks32 __attribute__((vector_size(32)));
 typedef int64_t gp_picks64 __attribute__((vector_size(32)));
 #define GP_SHUFFLE(bits, a, b, ...) __builtin_shuffle(a, b, (gp_picks##bits){__VA_ARGS__})
 #endif
+
+// Eight rows of eight elements, of 1 or 2 bytes. Three rounds of interleaving transpose 16-bit
+// lanes, and bytes start as pairs in those.
+GP_INLINE void gp_transpose_narrow(char *to, int64_t to_stride, const char *from,
+                                   int64_t from_stride, int size) {
+    typedef int8_t bytes __attribute__((vector_size(16)));
+    typedef int16_t halves __attribute__((vector_size(16), aligned(1), may_alias));
+    typedef int64_t words __attribute__((vector_size(16)));
+    halves v[8], mixed[8];
+    if (size == 2) {
+        for (int k = 0; k < 8; k++) v[k] = *(const halves *)(from + k * from_stride);
+    } else {
+        for (int k = 0; k < 4; k++) {
+            int64_t rows[2];
+            for (int j = 0; j < 2; j++) memcpy(&rows[j], from + (2 * k + j) * from_stride, 8);
+            v[k] = (halves)GP_SHUFFLE(8, (bytes)((words){rows[0]}), (bytes)((words){rows[1]}), 0,
+                                      16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+        }
+    }
+    const int64_t half = 2 * (int64_t)size;
+    for (int round = 0; round <= size; round++) {
+        for (int64_t k = 0; k < half; k++) {
+            mixed[2 * k] = GP_SHUFFLE(16, v[k], v[k + half], 0, 8, 1, 9, 2, 10, 3, 11);
+            mixed[2 * k + 1] = GP_SHUFFLE(16, v[k], v[k + half], 4, 12, 5, 13, 6, 14, 7, 15);
+        }
+        for (int64_t k = 0; k < 2 * half; k++) v[k] = mixed[k];
+    }
+    for (int k = 0; k < 8 && size == 2; k++) *(halves *)(to + k * to_stride) = v[k];
+    for (int k = 0; k < 8 && size == 1; k++)
+        memcpy(to + k * to_stride, &(int64_t){((words)v[k / 2])[k % 2]}, 8);
+}
 
 GP_INLINE void gp_transpose32(char *to, int64_t to_stride, const char *from, int64_t from_stride) {
     gp_lanes_f32 v[8], pairs[8];

@@ -73,8 +73,11 @@ void gp_touch_pages(char *pages, size_t bytes) {
     gp_parallel_for(gp_ceil_div(all.bytes, GP_HUGE_PAGE), touch_huge_page, &all);
 }
 
+// Every release asks for it, which must not cost a system call.
 static int64_t pool_limit(void) {
-    return gp_setting_or(GP_HOST_POOL_LIMIT, gp_min(system_memory(false) / 8, 4 * GP_GIB));
+    static _Atomic int64_t automatic;
+    if (automatic == 0) automatic = gp_min(system_memory(false) / 8, 4 * GP_GIB);
+    return gp_setting_or(GP_HOST_POOL_LIMIT, automatic);
 }
 
 void gp_host_trim(bool everything) {

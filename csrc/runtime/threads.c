@@ -83,9 +83,25 @@ static void drain(loop *work) {
     fesetmode(&mode);
 }
 
+void gp_wait_a_moment(int *tries) {
+    // A yield is a system call, which takes longer than most waits for another thread do.
+    enum { TRIES_BEFORE_YIELDING = 128 };
+    if (++*tries == TRIES_BEFORE_YIELDING) {
+        *tries = 0;
+        sched_yield();
+        return;
+    }
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
 static void await_posting(uint64_t seen, bool spin) {
-    double deadline = spin ? gp_now() + SPIN_SECONDS : 0;
-    while (pool.postings == seen && gp_now() < deadline) sched_yield();
+    const double deadline = gp_now() + SPIN_SECONDS;
+    for (int tries = 0; spin && pool.postings == seen && (tries > 0 || gp_now() < deadline);)
+        gp_wait_a_moment(&tries);
     if (pool.postings != seen) return;
     pthread_mutex_lock(&pool.lock);
     pool.sleepers++;
@@ -154,6 +170,6 @@ void gp_parallel_for(int64_t count, void (*task)(void *, int64_t), void *context
     drain(&work);
     if (n == NULL) return;
     n->posted = NULL;
-    while (n->visitors > 0) sched_yield();
+    for (int tries = 0; n->visitors > 0;) gp_wait_a_moment(&tries);
     n->taken = false;
 }

@@ -11,8 +11,12 @@ enum { GP_MAX_THREADS = 256 };
 int gp_thread_count(void);
 
 // Calls task(context, i) for each i below `count`, and returns when all have finished. The caller
-// works too, so several threads may call this at once and none can starve.
+// works too, so several threads may call this at once and none can starve. Tasks start in order, so
+// one may wait for an earlier one.
 void gp_parallel_for(int64_t count, void (*task)(void *context, int64_t index), void *context);
+
+// One turn of a loop that waits for another thread. `tries` starts as 0.
+void gp_wait_a_moment(int *tries);
 
 // Seconds on a monotonic clock.
 double gp_now(void);
