@@ -1,6 +1,6 @@
-// The lowest levels of core/order.h for float sums, done within vector registers. They are written
-// out because compilers turn the plain loops into shuffles that cross the 128-bit halves of a
-// register, which take several times as long.
+// The lowest levels of core/order.h for float sums and products, done within vector registers. They
+// are written out because compilers turn the plain loops into shuffles that cross the 128-bit
+// halves of a register, which take several times as long.
 #ifndef GP_CPU_LANES_H
 #define GP_CPU_LANES_H
 
@@ -12,12 +12,13 @@ typedef double gp_lanes_f64 __attribute__((vector_size(32), aligned(1), may_alia
 enum { GP_LANES_f32 = 8, GP_LANES_f64 = 4 };
 
 // clang-format off
+#define GP_JOIN(a, b) (multiplies ? (a) * (b) : (a) + (b))
 #define GP_PAIRS_F32(a, b)                                                                         \
-    ((gp_lanes_f32){a[0], a[2], b[0], b[2], a[4], a[6], b[4], b[6]} +                              \
-     (gp_lanes_f32){a[1], a[3], b[1], b[3], a[5], a[7], b[5], b[7]})
+    GP_JOIN(((gp_lanes_f32){a[0], a[2], b[0], b[2], a[4], a[6], b[4], b[6]}),                      \
+            ((gp_lanes_f32){a[1], a[3], b[1], b[3], a[5], a[7], b[5], b[7]}))
 
-// The pairwise sums of 8 vectors of floats, or below of 4 vectors of doubles: one for each vector.
-GP_INLINE void gp_total_lanes_f32(float *totals, const float *values) {
+// The pairwise totals of 8 vectors of floats, or below of 4 vectors of doubles: one for each vector.
+GP_INLINE void gp_total_lanes_f32(float *totals, const float *values, bool multiplies) {
     const gp_lanes_f32 *v = (const gp_lanes_f32 *)values;
     gp_lanes_f32 pairs[4];
     for (int64_t k = 0; k < 4; k++) {
@@ -25,38 +26,40 @@ GP_INLINE void gp_total_lanes_f32(float *totals, const float *values) {
         pairs[k] = GP_PAIRS_F32(left, right);
     }
     const gp_lanes_f32 a = GP_PAIRS_F32(pairs[0], pairs[1]), b = GP_PAIRS_F32(pairs[2], pairs[3]);
-    *(gp_lanes_f32 *)totals = (gp_lanes_f32){a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]} +
-                              (gp_lanes_f32){a[4], a[5], a[6], a[7], b[4], b[5], b[6], b[7]};
+    const gp_lanes_f32 low = {a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]};
+    const gp_lanes_f32 high = {a[4], a[5], a[6], a[7], b[4], b[5], b[6], b[7]};
+    *(gp_lanes_f32 *)totals = GP_JOIN(low, high);
 }
 
-GP_INLINE void gp_total_lanes_f64(double *totals, const double *values) {
+GP_INLINE void gp_total_lanes_f64(double *totals, const double *values, bool multiplies) {
     gp_lanes_f64 pairs[2];
     for (int64_t k = 0; k < 2; k++) {
         const gp_lanes_f64 a = ((const gp_lanes_f64 *)values)[2 * k];
         const gp_lanes_f64 b = ((const gp_lanes_f64 *)values)[2 * k + 1];
-        pairs[k] = (gp_lanes_f64){a[0], b[0], a[2], b[2]} + (gp_lanes_f64){a[1], b[1], a[3], b[3]};
+        const gp_lanes_f64 even = {a[0], b[0], a[2], b[2]}, odd = {a[1], b[1], a[3], b[3]};
+        pairs[k] = GP_JOIN(even, odd);
     }
     const gp_lanes_f64 a = pairs[0], b = pairs[1];
-    *(gp_lanes_f64 *)totals =
-        (gp_lanes_f64){a[0], a[1], b[0], b[1]} + (gp_lanes_f64){a[2], a[3], b[2], b[3]};
+    const gp_lanes_f64 low = {a[0], a[1], b[0], b[1]}, high = {a[2], a[3], b[2], b[3]};
+    *(gp_lanes_f64 *)totals = GP_JOIN(low, high);
 }
 
 // A Sklansky scan of one vector, in place.
-GP_INLINE void gp_scan_lanes_f32(float *values) {
+GP_INLINE void gp_scan_lanes_f32(float *values, bool multiplies) {
     gp_lanes_f32 v = *(gp_lanes_f32 *)values;
-    gp_lanes_f32 sum = (gp_lanes_f32){v[0], v[0], v[2], v[2], v[4], v[4], v[6], v[6]} + v;
+    gp_lanes_f32 sum = GP_JOIN(((gp_lanes_f32){v[0], v[0], v[2], v[2], v[4], v[4], v[6], v[6]}), v);
     v = (gp_lanes_f32){v[0], sum[1], v[2], sum[3], v[4], sum[5], v[6], sum[7]};
-    sum = (gp_lanes_f32){v[1], v[1], v[1], v[1], v[5], v[5], v[5], v[5]} + v;
+    sum = GP_JOIN(((gp_lanes_f32){v[1], v[1], v[1], v[1], v[5], v[5], v[5], v[5]}), v);
     v = (gp_lanes_f32){v[0], v[1], sum[2], sum[3], v[4], v[5], sum[6], sum[7]};
-    sum = v[3] + v;
+    sum = GP_JOIN(v[3], v);
     *(gp_lanes_f32 *)values = (gp_lanes_f32){v[0], v[1], v[2], v[3], sum[4], sum[5], sum[6], sum[7]};
 }
 
-GP_INLINE void gp_scan_lanes_f64(double *values) {
+GP_INLINE void gp_scan_lanes_f64(double *values, bool multiplies) {
     gp_lanes_f64 v = *(gp_lanes_f64 *)values;
-    gp_lanes_f64 sum = (gp_lanes_f64){v[0], v[0], v[2], v[2]} + v;
+    gp_lanes_f64 sum = GP_JOIN(((gp_lanes_f64){v[0], v[0], v[2], v[2]}), v);
     v = (gp_lanes_f64){v[0], sum[1], v[2], sum[3]};
-    sum = v[1] + v;
+    sum = GP_JOIN(v[1], v);
     *(gp_lanes_f64 *)values = (gp_lanes_f64){v[0], v[1], sum[2], sum[3]};
 }
 // clang-format on

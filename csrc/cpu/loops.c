@@ -7,20 +7,29 @@
 #define UNROLLED _Pragma("GCC unroll 64")
 
 // How many accumulators share a register in lanes.h, or 0. The compiler drops what does not apply.
+#define IS(monoid, other) (MONOID_##monoid == MONOID_##other)
+#define MULTIPLIES(monoid) (IS(monoid, plain_f32) || IS(monoid, plain_f64))
 #define LANES(monoid)                                                                              \
-    (MONOID_##monoid == MONOID_add_f32) * GP_LANES_f32 +                                           \
-        (MONOID_##monoid == MONOID_add_f64) * GP_LANES_f64
-#define MONOID_TAG(name, ...) MONOID_##name,
-enum { GP_MONOIDS(MONOID_TAG) };
+    (IS(monoid, add_f32) || IS(monoid, plain_f32)) * GP_LANES_f32 +                                \
+        (IS(monoid, add_f64) || IS(monoid, plain_f64)) * GP_LANES_f64
 
-GP_INLINE void total_lanes(int lanes, void *totals, const void *values) {
-    if (lanes == GP_LANES_f32) gp_total_lanes_f32(totals, values);
-    if (lanes == GP_LANES_f64) gp_total_lanes_f64(totals, values);
+#define MONOIDS(X) GP_MONOIDS(X) GP_PLAIN_MONOIDS(X)
+#define FOLDS(X) GP_FOLDS(X) GP_PLAIN_FOLDS(X)
+#define SCAN_FOLDS(X) GP_SCAN_FOLDS(X) GP_POSITION_FOLDS(X) GP_PLAIN_SCANS(X)
+
+#define MONOID_TAG(name, ...) MONOID_##name,
+enum { MONOIDS(MONOID_TAG) };
+#define MONOID_OF(name, element, operands, monoid, ...) MONOID_OF_##name = MONOID_##monoid,
+enum { FOLDS(MONOID_OF) };
+
+GP_INLINE void total_lanes(int lanes, bool multiplies, void *totals, const void *values) {
+    if (lanes == GP_LANES_f32) gp_total_lanes_f32(totals, values, multiplies);
+    if (lanes == GP_LANES_f64) gp_total_lanes_f64(totals, values, multiplies);
 }
 
-GP_INLINE void scan_lanes(int lanes, void *values) {
-    if (lanes == GP_LANES_f32) gp_scan_lanes_f32(values);
-    if (lanes == GP_LANES_f64) gp_scan_lanes_f64(values);
+GP_INLINE void scan_lanes(int lanes, bool multiplies, void *values) {
+    if (lanes == GP_LANES_f32) gp_scan_lanes_f32(values, multiplies);
+    if (lanes == GP_LANES_f64) gp_scan_lanes_f64(values, multiplies);
 }
 
 // PICK(X_##monoid, usual) gives `usual`, unless the monoid has such a macro. That starts with a
@@ -47,6 +56,30 @@ GP_INLINE void scan_lanes(int lanes, void *values) {
     _Generic((value), gp_scaled_f32: gp_rescale_f32, gp_scaled_f64: gp_rescale_f64,                \
              default: same_##name)(value)
 
+// Where lines are short, finishing is much of the work. So the usual results have loops that know
+// their dtype and stride, and vectorise. Keys need only the size of theirs.
+#define FINISH_DENSE(name, known, is_keyed)                                                        \
+    if (stride == gp_dtype_size(known) && ((is_keyed) ? p.key.size == stride : p.dtype == known)) {\
+        p.dtype = known;                                                                           \
+        p.key.size = gp_dtype_size(known);                                                         \
+        GP_INDEPENDENT for (int64_t k = 0; k < count; k++)                                         \
+            gp_finish_##name(out + k * p.key.size, ((const gp_acc_##name *)totals)[k], &p);        \
+        return;                                                                                    \
+    }
+#define DENSE_add_f32 , FINISH_DENSE(add_f32, GP_F32, false)
+#define DENSE_add_f64 , FINISH_DENSE(add_f64, GP_F64, false)
+#define DENSE_plain_f32 , FINISH_DENSE(plain_f32, GP_F32, false)
+#define DENSE_plain_f64 , FINISH_DENSE(plain_f64, GP_F64, false)
+#define DENSE_add_u64 , FINISH_DENSE(add_u64, GP_I64, false) FINISH_DENSE(add_u64, GP_BOOL, false)
+#define DENSE_max_u32 , FINISH_DENSE(max_u32, GP_U8, true) FINISH_DENSE(max_u32, GP_U16, true)     \
+                        FINISH_DENSE(max_u32, GP_U32, true)
+#define DENSE_max_u64 , FINISH_DENSE(max_u64, GP_U64, true)
+#define FINISHES_add_f32 , GP_VECTORISED
+#define FINISHES_add_f64 , GP_VECTORISED
+#define FINISHES_add_u64 , GP_VECTORISED
+#define FINISHES_max_u32 , GP_VECTORISED
+#define FINISHES_max_u64 , GP_VECTORISED
+
 #define DEFINE_REDUCING(name)                                                                      \
     CLONES(name) static void join_##name(void *out, const void *left, const void *right,           \
                                          int64_t count) {                                         \
@@ -64,17 +97,21 @@ GP_INLINE void scan_lanes(int lanes, void *values) {
         }                                                                                          \
         return count;                                                                              \
     }                                                                                              \
-    PICK(FUSES_##name, ) static void finish_##name(char *out, int64_t stride, const void *totals,  \
-                                                   int64_t count, const gp_fold_params *params) {  \
-        const gp_fold_params p = *params;                                                          \
+    PICK(FUSES_##name, ) PICK(FINISHES_##name, )                                                   \
+    static void finish_##name(char *out, int64_t stride, const void *totals, int64_t count,        \
+                              const gp_fold_params *params) {                                      \
+        gp_fold_params p = *params;                                                                \
+        PICK(DENSE_##name, )                                                                       \
         for (int64_t k = 0; k < count; k++)                                                        \
             gp_finish_##name(out + k * stride, ((const gp_acc_##name *)totals)[k], &p);            \
     }
 
-// Whether a monoid is used in a scan. For the others, the scanning loops compile to nothing.
-#define OR_SCANS(fold, own, ...) | (monoid == MONOID_##own)
-GP_INLINE bool scans(int monoid) { return false GP_SCAN_FOLDS(OR_SCANS) GP_POSITION_FOLDS(OR_SCANS); }
-#define SCANS(name) scans(MONOID_##name)
+// Sets of monoids, as bits. The compiler drops the loops that a monoid's table does not list.
+#define OR_MONOID(fold, ...) | 1ULL << MONOID_OF_##fold
+#define OR_SEGMENT_MONOID(fold) OR_MONOID(fold, )
+#define IF_SCANS(name, loop) ((0 SCAN_FOLDS(OR_MONOID)) >> MONOID_##name & 1 ? (loop) : NULL)
+#define IF_SEGMENTS(name, loop)                                                                    \
+    ((0 GP_SEGMENT_FOLDS(OR_SEGMENT_MONOID)) >> MONOID_##name & 1 ? (loop) : NULL)
 
 // `prefix` is a serial scan for an exact monoid, and otherwise a Sklansky scan, of which `level` is
 // one stage: the last value of each left half is combined into all of the right half.
@@ -83,7 +120,6 @@ GP_INLINE bool scans(int monoid) { return false GP_SCAN_FOLDS(OR_SCANS) GP_POSIT
     GP_VECTORISED static void attach_##name(void *values, const void *nodes, int64_t count) {      \
         const gp_acc_##name *n = nodes;                                                            \
         gp_acc_##name *v = values;                                                                 \
-        if (!SCANS(name)) return;                                                                  \
         GP_INDEPENDENT for (int64_t k = 0; k < count; k++) v[k] = ATTACH(name, n[k], v[k]);        \
     }                                                                                              \
     GP_INLINE void level_##name(gp_acc_##name *v, int64_t count, int64_t half) {                   \
@@ -97,13 +133,13 @@ GP_INLINE bool scans(int monoid) { return false GP_SCAN_FOLDS(OR_SCANS) GP_POSIT
     GP_VECTORISED static void prefix_##name(void *values, int64_t count) {                         \
         enum { lanes = LANES(name) };                                                              \
         gp_acc_##name *v = values;                                                                 \
-        if (!SCANS(name)) return;                                                                  \
         if (gp_exact_##name) {                                                                     \
             gp_acc_##name sum = v[0];                                                              \
             for (int64_t k = 1; k < count; k++) v[k] = sum = gp_combine_##name(sum, v[k]);         \
             return;                                                                                \
         }                                                                                          \
-        for (int64_t k = 0; lanes > 0 && k < count; k += lanes) scan_lanes(lanes, v + k);          \
+        for (int64_t k = 0; lanes > 0 && k < count; k += lanes)                                    \
+            scan_lanes(lanes, MULTIPLIES(name), v + k);                                            \
         for (gp_acc_##name *four = v; lanes == 0 && four < v + count; four += 4) {                 \
             four[1] = gp_combine_##name(four[0], four[1]);                                         \
             four[3] = gp_combine_##name(four[1], gp_combine_##name(four[2], four[3]));             \
@@ -117,7 +153,6 @@ GP_INLINE bool scans(int monoid) { return false GP_SCAN_FOLDS(OR_SCANS) GP_POSIT
     GP_VECTORISED static void spread_##name(void *values, int64_t count, const void *const *nodes, \
                                             int node_count) {                                      \
         gp_acc_##name *v = values;                                                                 \
-        if (!SCANS(name)) return;                                                                  \
         /* Four nodes a pass keep the values in registers for most of the additions. */            \
         for (; node_count >= 4; node_count -= 4, nodes += 4) {                                     \
             gp_acc_##name n[4];                                                                    \
@@ -148,7 +183,6 @@ GP_INLINE bool scans(int monoid) { return false GP_SCAN_FOLDS(OR_SCANS) GP_POSIT
     }                                                                                              \
     static void piece_##name(void *values, int64_t first, int64_t end, int64_t width,              \
                              bool only_last) {                                                     \
-        if (!SCANS(name)) return;                                                                  \
         if (width > 1) rows_##name(values, first, end, width, only_last);                          \
         else if (only_last) rows_##name(values, first, end, 1, true);                              \
         else rows_##name(values, first, end, 1, false);                                            \
@@ -213,7 +247,6 @@ GP_INLINE uint32_t take_node(side *s, bool is_left) {
     GP_VECTORISED static void totals_##name(void *out, void *tree, int64_t leaves,                 \
                                             const uint16_t *ends, int count) {                     \
         gp_acc_##name *v = tree, *totals = out, later[SIDES];                                      \
-        if (!SCANS(name)) return;                                                                  \
         for (int64_t k = leaves / 2, n = (ends[count - 1] + 1) / 2; n > 0; k /= 2, n /= 2)         \
             GP_INDEPENDENT for (int64_t at = k; at < k + n; at++)                                  \
                 v[at] = gp_combine_##name(v[2 * at], v[2 * at + 1]);                               \
@@ -234,8 +267,10 @@ GP_INLINE uint32_t take_node(side *s, bool is_left) {
     DEFINE_TOTALS(name)                                                                            \
     static const gp_monoid_loops monoid_##name = {                                                 \
         sizeof(gp_acc_##name), gp_exact_##name, gp_recurs_##name, join_##name, finish_##name,      \
-        attach_##name, prefix_##name, spread_##name, piece_##name, totals_##name};
-GP_MONOIDS(DEFINE_MONOID)
+        IF_SCANS(name, attach_##name), IF_SCANS(name, prefix_##name),                              \
+        IF_SCANS(name, spread_##name), IF_SEGMENTS(name, piece_##name),                            \
+        IF_SEGMENTS(name, totals_##name)};
+MONOIDS(DEFINE_MONOID)
 
 // ---- Folds ----
 
@@ -252,7 +287,7 @@ GP_MONOIDS(DEFINE_MONOID)
         GP_INDEPENDENT for (int64_t k = 0; k < count; k++)                                         \
             ((gp_acc_##monoid *)out)[k] = LIFTED(name, k);                                         \
     }
-GP_FOLDS(DEFINE_LIFT)
+FOLDS(DEFINE_LIFT)
 
 enum { READ_STEP = 128 };
 #define READ_AHEAD(name, k, count)                                                                 \
@@ -293,7 +328,7 @@ enum { READ_STEP = 128 };
         READ_AHEAD(name, done, square);                                                            \
         gp_acc_##monoid values[square];                                                            \
         UNROLLED for (int64_t k = 0; k < square; k++) values[k] = LIFTED(name, done + k);          \
-        total_lanes(lanes, nodes + made, values);                                                  \
+        total_lanes(lanes, MULTIPLIES(monoid), nodes + made, values);                              \
     }                                                                                              \
     const int64_t rest = count - done;                                                             \
     GP_INDEPENDENT for (int64_t k = 0; k < rest / 2; k++)                                          \
@@ -303,7 +338,7 @@ enum { READ_STEP = 128 };
     made += climb_##monoid(nodes + made, rest - rest / 2, gp_bit_length(lanes / 4));               \
     for (; lanes > 0 && made % square == 0; made /= lanes + !lanes)                                \
         for (int64_t k = 0; k < made / square; k++)                                                \
-            total_lanes(lanes, nodes + k * lanes, nodes + k * square);                             \
+            total_lanes(lanes, MULTIPLIES(monoid), nodes + k * lanes, nodes + k * square);         \
     climb_##monoid(nodes, made, GP_BLOCK_BYTES);                                                   \
     *(gp_acc_##monoid *)out = nodes[0];
 
@@ -334,7 +369,7 @@ enum { READ_STEP = 128 };
         const int64_t step = 1;                                                                    \
         PICK(TOTAL_OF_##monoid, TOTAL_COMBINED)(name, monoid)                                      \
     }
-GP_FOLDS(DEFINE_TOTAL)
+FOLDS(DEFINE_TOTAL)
 
 #define DEFINE_LOWER(name, monoid, ...)                                                            \
     GP_VECTORISED static void lower_##name(void *out, const void *values, int64_t count,           \
@@ -344,17 +379,19 @@ GP_FOLDS(DEFINE_TOTAL)
             ((gp_result_##name *)out)[k] =                                                         \
                 gp_lower_##name(((const gp_acc_##monoid *)values)[k], &p);                         \
     }
-GP_SCAN_FOLDS(DEFINE_LOWER)
-GP_POSITION_FOLDS(DEFINE_LOWER)
+SCAN_FOLDS(DEFINE_LOWER)
 // clang-format on
 
+#define OR_IS_SEGMENT_FOLD(name) | 1ULL << GP_FOLD_##name
+#define NEEDS_TOTAL(fold)                                                                          \
+    (!(GP_FOLD_COUNTS(fold) || GP_FOLD_FINDS_KEYS(fold)) ||                                        \
+     (0 GP_SEGMENT_FOLDS(OR_IS_SEGMENT_FOLD)) >> (fold) % 64 & 1)
 #define LIST_FOLD(name, element, operands, monoid, ...)                                            \
-    [GP_FOLD_##name] = {&monoid_##monoid, sizeof(element), operands, lift_##name, total_##name},
+    [GP_FOLD_##name] = {&monoid_##monoid, sizeof(element), operands, lift_##name,                  \
+                        NEEDS_TOTAL(GP_FOLD_##name) ? total_##name : NULL},
 #define LIST_RECURRENCE(name, type, operands)                                                      \
     [GP_FOLD_##name] = {&monoid_affine_##type, sizeof(gp_wide_##type), operands, NULL, NULL},
-const gp_fold_loops gp_cpu_folds[GP_FOLD_COUNT] = {GP_FOLDS(LIST_FOLD)
-                                                       GP_RECURRENCES(LIST_RECURRENCE)};
+const gp_fold_loops gp_cpu_folds[] = {FOLDS(LIST_FOLD) GP_RECURRENCES(LIST_RECURRENCE)};
 
 #define LIST_SCAN(name, ...) [GP_FOLD_##name] = {sizeof(gp_result_##name), lower_##name},
-const gp_scan_loops gp_cpu_scans[GP_FOLD_COUNT] = {GP_SCAN_FOLDS(LIST_SCAN)
-                                                       GP_POSITION_FOLDS(LIST_SCAN)};
+const gp_scan_loops gp_cpu_scans[] = {SCAN_FOLDS(LIST_SCAN)};

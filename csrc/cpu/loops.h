@@ -5,6 +5,31 @@
 
 #include "core/work.h"
 
+// *Plain* products of floats, which only this engine has. They keep no exponent apart, and give the
+// bits of scaled ones (core/scaled.h) unless some step overflows or underflows.
+// clang-format off
+#define GP_PLAIN_MONOIDS(X)                                                                        \
+    X(plain_f32, float, GP_ORDERED, a * b, *(float *)out = gp_f32_from_f32(a))                     \
+    X(plain_f64, double, GP_ORDERED, a * b, *(double *)out = gp_f64_from_f64(a))
+#define GP_PLAIN_FOLDS(X) X(plain_f32, float, 1, plain_f32, x) X(plain_f64, double, 1, plain_f64, x)
+#define GP_PLAIN_SCANS(X)                                                                          \
+    X(plain_f32, plain_f32, float, gp_f32_from_f32(a))                                             \
+    X(plain_f64, plain_f64, double, gp_f64_from_f64(a))
+// clang-format on
+GP_PLAIN_MONOIDS(GP_DEFINE_MONOID)
+GP_PLAIN_FOLDS(GP_DEFINE_LIFT)
+GP_PLAIN_SCANS(GP_DEFINE_LOWER)
+enum { GP_FOLD_plain_f32 = GP_FOLD_COUNT, GP_FOLD_plain_f64, GP_CPU_FOLD_COUNT };
+
+// The folds whose tiles are totalled by totals.h, so that most have no `total` here.
+#define GP_FOLD_IS_IN(fold, first, last)                                                           \
+    ((int)(fold) >= GP_FOLD_##first && (int)(fold) <= GP_FOLD_##last)
+#define GP_FOLD_COUNTS(fold) GP_FOLD_IS_IN(fold, count8, count64)
+#define GP_FOLD_FINDS_KEYS(fold)                                                                   \
+    (GP_FOLD_IS_IN(fold, max8, max64) || GP_FOLD_IS_IN(fold, best8, bounds64))
+
+// Only the monoids of scans have the loops from `attach` on, and only those of segments the last
+// two.
 typedef struct gp_monoid_loops {
     int size; // of an accumulator
     bool exact, recurs;
@@ -49,7 +74,7 @@ typedef struct gp_scan_loops {
     void (*lower)(void *out, const void *values, int64_t count, const gp_fold_params *params);
 } gp_scan_loops;
 
-extern const gp_fold_loops gp_cpu_folds[GP_FOLD_COUNT];
-extern const gp_scan_loops gp_cpu_scans[GP_FOLD_COUNT];
+extern const gp_fold_loops gp_cpu_folds[GP_CPU_FOLD_COUNT];
+extern const gp_scan_loops gp_cpu_scans[GP_CPU_FOLD_COUNT];
 
 #endif

@@ -1,13 +1,16 @@
 // Choosing the shape of panels and tiles, and keeping their nodes.
 #include "cpu/panel.h"
 
+#include <fenv.h>
 #include <string.h>
 
+#include "cpu/totals.h"
 #include "runtime/host_memory.h"
 
 // A loop across fewer lines than LEAST_ACROSS, or along fewer positions than LEAST_ALONG, is too
-// short to vectorise well.
-enum { LEAST_ACROSS = 16, LEAST_ALONG = 48 };
+// short to vectorise well. A planar fold (totals.h) works along a line only by cutting it in
+// pieces.
+enum { LEAST_ACROSS = 16, LEAST_ALONG = 48, LEAST_PLANAR_ALONG = 512 };
 
 static void total_step(const gp_panels *panels, const gp_tile *tile, int64_t step, char *row);
 
@@ -16,18 +19,33 @@ gp_panels gp_panels_of(const gp_fold_spec *spec, const gp_chunk *chunk) {
     gp_panels p = {.spec = spec, .chunk = chunk, .fold = &gp_cpu_folds[spec->fold]};
     p.monoid = p.fold->monoid;
     const int64_t block = gp_floor_pow2(GP_BLOCK_BYTES / gp_max(p.monoid->size, p.fold->size));
-    const bool narrow = extent[GP_INNER] < LEAST_ACROSS;
-    p.along = narrow && (extent[GP_LENGTH] >= LEAST_ALONG || extent[GP_OUTER] == 1);
-    p.axis = narrow && !p.along ? GP_OUTER : GP_INNER;
+    const bool narrow = extent[GP_INNER] < LEAST_ACROSS, is_planar = gp_fold_is_planar(spec);
+    const bool has_rows = extent[GP_OUTER] >= (is_planar ? LEAST_ACROSS : 2);
+    const int64_t least_along = is_planar ? LEAST_PLANAR_ALONG : LEAST_ALONG;
+    p.along = narrow && (extent[GP_LENGTH] >= (has_rows ? least_along : LEAST_ALONG) ||
+                         extent[GP_OUTER] == 1);
     p.step = p.monoid->recurs ? GP_GROUP_BYTES / p.fold->size : p.along ? block : 1;
     p.total_step = total_step;
     p.total_tile = gp_tile_total;
-    // Short rows are read with a stride, so a panel of them has to stay in the cache.
-    int64_t widest = p.axis == GP_OUTER ? gp_min(block, 128) : block;
-    p.width = gp_min(extent[p.axis], widest);
+    gp_choose_totals(&p);
 
-    const int64_t task = GP_TASK_BYTES / p.fold->size;
-    int64_t steps = gp_floor_pow2(gp_max(task / (p.width * p.step), p.along ? 1 : 64 / p.step));
+    // Rows of a single step are taken many to a panel, which spreads the cost of finishing them.
+    const bool groups_rows = extent[GP_INNER] == 1 && has_rows && !p.monoid->recurs &&
+                             extent[GP_LENGTH] <= gp_max(p.step, GP_BLOCK_BYTES / p.fold->size);
+    p.axis = (narrow && !p.along) || groups_rows ? GP_OUTER : GP_INNER;
+    const int64_t task = gp_task_bytes(gp_volume(extent) * p.fold->size) / p.fold->size;
+    p.width = gp_min(extent[p.axis], block);
+    // Short rows are read with a stride, so a panel of them has to stay in the cache.
+    if (p.axis == GP_OUTER) {
+        const int64_t fitting = gp_floor_pow2(task / extent[GP_LENGTH]);
+        p.width = gp_min(p.width, gp_min(gp_max(fitting, p.along ? 1 : 32), 128));
+    }
+
+    const int64_t least_steps = p.axis == GP_OUTER ? gp_ceil_div(extent[GP_LENGTH], p.step)
+                                : p.along          ? 1
+                                                   : 64 / p.step;
+    const int64_t steps =
+        gp_max(gp_floor_pow2(task / (p.width * p.step)), (int64_t)1 << gp_ceil_log2(least_steps));
     p.tile = p.step * gp_min(steps, 1 << GP_TILE_LEVELS);
     p.tiles = gp_ceil_div(extent[GP_LENGTH], p.tile);
     p.strips = gp_ceil_div(extent[p.axis], p.width);
@@ -56,16 +74,36 @@ static void visit_batch(void *context, int64_t batch) {
     const visit *v = context;
     const gp_panels *p = v->panels;
     const int64_t end = gp_min((batch + 1) * p->batch, p->count * v->tiles);
+    enum { OUT_OF_RANGE = FE_OVERFLOW | FE_UNDERFLOW };
+    if (p->left_range != NULL && fetestexcept(OUT_OF_RANGE)) (void)feclearexcept(OUT_OF_RANGE);
     for (int64_t index = batch * p->batch; index < end; index++) {
         gp_tile tile = tile_of(p, index / v->tiles, v->first + index % v->tiles);
         v->task(p, &tile);
     }
+    if (p->left_range != NULL && fetestexcept(OUT_OF_RANGE)) *p->left_range = true;
 }
 
 void gp_panels_visit(const gp_panels *panels, bool only_last, gp_tile_task task) {
     int64_t first = only_last ? panels->tiles - 1 : 0;
     visit v = {panels, task, first, panels->tiles - first};
     gp_parallel_for(gp_ceil_div(panels->count * v.tiles, panels->batch), visit_batch, &v);
+}
+
+gp_status gp_run_on_panels(const gp_fold_spec *spec, const gp_chunk *chunk,
+                           gp_status (*run)(gp_panels *panels)) {
+    // A carry and an initial value are scaled, and a second try needs the input as it was.
+    if (GP_FOLD_IS_IN(spec->fold, mul_f32, mul_f64) && chunk->piece == 0 && chunk->last &&
+        !spec->params.has_initial && chunk->out.data != chunk->in[0].data) {
+        gp_fold_spec plain = *spec;
+        plain.fold = (gp_fold)(GP_FOLD_plain_f32 + (spec->fold - GP_FOLD_mul_f32));
+        _Atomic bool left_range = false;
+        gp_panels panels = gp_panels_of(&plain, chunk);
+        panels.left_range = &left_range;
+        const gp_status status = run(&panels);
+        if (status != GP_OK || !left_range) return status;
+    }
+    gp_panels panels = gp_panels_of(spec, chunk);
+    return run(&panels);
 }
 
 char *gp_tile_at(const gp_panels *panels, const gp_tile *tile, const gp_span *span, int64_t line,
@@ -185,22 +223,60 @@ static void store_total(const gp_panels *panels, const gp_tile *tile) {
     panels->total_tile(panels, tile, node_row(panels, tile->panel, tile->number));
 }
 
+// Turns a tile's total into the largest node that ends with it.
+static void build_node(const gp_panels *p, const gp_tile *tile, int64_t number) {
+    char *row = node_row(p, tile->panel, number);
+    for (int level = 0; level < gp_node_level(number); level++)
+        p->monoid->join(row, node_row(p, tile->panel, number - ((int64_t)1 << level)), row,
+                        tile->width);
+}
+
 static void build_nodes(const gp_panels *p, const gp_tile *last) {
-    for (int64_t number = 1; number <= last->number; number += 2) {
-        char *row = node_row(p, last->panel, number);
-        for (int level = 0; level < gp_node_level(number); level++)
-            p->monoid->join(row, node_row(p, last->panel, number - ((int64_t)1 << level)), row,
-                            last->width);
-    }
+    for (int64_t number = 1; number <= last->number; number += 2) build_node(p, last, number);
+}
+
+static int64_t node_bytes(const gp_panels *p) {
+    return p->count * p->tiles * p->width * p->monoid->size;
 }
 
 gp_status gp_panels_total(gp_panels *panels) {
     void *nodes = NULL;
-    GP_TRY(gp_host_allocate(panels->count * panels->tiles * panels->width * panels->monoid->size,
-                            &nodes));
+    GP_TRY(gp_host_allocate(node_bytes(panels), &nodes));
     panels->nodes = nodes;
     gp_panels_visit(panels, false, store_total);
     gp_panels_visit(panels, true, build_nodes);
+    return GP_OK;
+}
+
+// After the nodes comes a flag for each, which says that it is there.
+static void look_back(const gp_panels *p, const gp_tile *tile) {
+    _Atomic bool *ready = (_Atomic bool *)(p->nodes + node_bytes(p)) + tile->panel * p->tiles;
+    const int64_t number = tile->number;
+    const bool is_needed = number < p->tiles - 1 || !p->chunk->last;
+    if (is_needed) store_total(p, tile);
+    // Its own node needs only the nearest ones, and later tiles may be waiting for it.
+    int64_t rest = number;
+    for (; rest > gp_next_node(number + 1); rest = gp_next_node(rest))
+        for (int tries = 0; !ready[rest - 1];) gp_wait_a_moment(&tries);
+    if (is_needed) build_node(p, tile, number);
+    ready[number] = true;
+    for (; rest != 0; rest = gp_next_node(rest))
+        for (int tries = 0; !ready[rest - 1];) gp_wait_a_moment(&tries);
+    (*(const gp_tile_task *)p->context)(p, tile);
+}
+
+gp_status gp_panels_look_back(gp_panels *panels, gp_tile_task task) {
+    if (panels->tiles == 1) {
+        gp_panels_visit(panels, false, task);
+        return GP_OK;
+    }
+    void *nodes = NULL;
+    GP_TRY(gp_host_allocate(node_bytes(panels) + panels->count * panels->tiles, &nodes));
+    panels->nodes = nodes;
+    memset(panels->nodes + node_bytes(panels), 0, panels->count * panels->tiles);
+    panels->context = (void *)&task;
+    gp_panels_visit(panels, false, look_back);
+    gp_host_release(nodes);
     return GP_OK;
 }
 

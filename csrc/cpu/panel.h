@@ -22,6 +22,9 @@ typedef struct gp_tile {
     int64_t width, length;
 } gp_tile;
 
+struct gp_panels;
+typedef void (*gp_tile_totaller)(const struct gp_panels *panels, const gp_tile *tile, void *row);
+
 typedef struct gp_panels {
     const gp_fold_spec *spec;
     const gp_chunk *chunk;
@@ -39,9 +42,11 @@ typedef struct gp_panels {
     // Writes the total of one step of a tile to `row`.
     void (*total_step)(const struct gp_panels *panels, const gp_tile *tile, int64_t step,
                        char *row);
-    // The same for a whole tile. It is gp_tile_total, unless the elements must first be made.
-    void (*total_tile)(const struct gp_panels *panels, const gp_tile *tile, void *row);
+    // The same for a whole tile. It is gp_tile_total, or one of totals.h.
+    gp_tile_totaller total_tile;
     void *context;
+    // NULL, or is set if any step overflows or underflows.
+    _Atomic bool *left_range;
 } gp_panels;
 
 // Nodes, nearest first, each of them a row.
@@ -66,6 +71,15 @@ void gp_panels_visit(const gp_panels *panels, bool only_last, gp_tile_task task)
 // Totals every tile, and builds the tree over them in `nodes`. The caller must pass that to
 // gp_host_release.
 gp_status gp_panels_total(gp_panels *panels);
+
+// Calls `task` for every tile, once the nodes before the tile are there. That takes one pass over
+// memory, by decoupled look-back: a thread totals its tile, waits for the earlier ones, and runs
+// the task while the tile is still in its cache.
+gp_status gp_panels_look_back(gp_panels *panels, gp_tile_task task);
+
+// Calls `run` on the chunk's panels. A product of floats tries plain arithmetic first (loops.h).
+gp_status gp_run_on_panels(const gp_fold_spec *spec, const gp_chunk *chunk,
+                           gp_status (*run)(gp_panels *panels));
 
 char *gp_tile_at(const gp_panels *panels, const gp_tile *tile, const gp_span *span, int64_t line,
                  int64_t position);
@@ -107,6 +121,6 @@ void gp_panel_total(const gp_panels *panels, const gp_tile *last, void *row);
 gp_status gp_panels_reduce(gp_panels *panels);
 
 // The scan of a recurrence, whose steps are its groups (see order.h).
-gp_status gp_cpu_recurrence(gp_panels panels);
+gp_status gp_cpu_recurrence(gp_panels *panels);
 
 #endif

@@ -21,6 +21,7 @@ typedef struct evaluation {
     const gp_program *program;
     int64_t block; // in elements
     gp_chunking tasks;
+    gp_tile_totaller total_tile; // of elements that have been made
     // The first failure of any thread.
     _Atomic gp_status status;
     char message[128];
@@ -113,7 +114,7 @@ static void total_of_tile(const gp_panels *panels, const gp_tile *tile, void *ro
     gp_panels alone = *panels;
     alone.chunk = &made;
     if (e->status == GP_OK)
-        gp_tile_total(&alone, &(gp_tile){.width = tile->width, .length = tile->length}, row);
+        e->total_tile(&alone, &(gp_tile){.width = tile->width, .length = tile->length}, row);
     free(memory);
 }
 
@@ -127,6 +128,7 @@ gp_status gp_cpu_reduce_program(const gp_program *program, const gp_chunk *chunk
         panels.axis == GP_INNER &&
         panels.width * gp_min(panels.tile, chunk->extent[GP_LENGTH]) >= LEAST_FUSED_TILE;
     if (is_fused) {
+        e.total_tile = panels.total_tile;
         panels.total_tile = total_of_tile;
         panels.context = &e;
     } else {

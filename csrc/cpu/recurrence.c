@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "cpu/panel.h"
-#include "runtime/host_memory.h"
 
 // This many lines are interleaved, which hides the latency of each one's chain of dependent steps.
 enum { LANES = 16 };
@@ -144,10 +143,7 @@ static void solve_tile(const gp_panels *panels, const gp_tile *tile) {
     gp_tile_leave_carry(panels, tile, gp_ladder_rung(&ladder, steps - 1));
 }
 
-gp_status gp_cpu_recurrence(gp_panels panels) {
-    panels.total_step = total_step;
-    if (panels.tiles > 1) GP_TRY(gp_panels_total(&panels));
-    gp_panels_visit(&panels, false, solve_tile);
-    gp_host_release(panels.nodes);
-    return GP_OK;
+gp_status gp_cpu_recurrence(gp_panels *panels) {
+    panels->total_step = total_step;
+    return gp_panels_look_back(panels, solve_tile);
 }

@@ -1,7 +1,7 @@
 // Reduction along one axis. Threads total the tiles (panel.h), and then finish each panel from
 // those.
 #include "cpu/operator.h"
-#include "cpu/panel.h"
+#include "cpu/totals.h"
 #include "runtime/host_memory.h"
 
 static void reduce_panel(const gp_panels *panels, const gp_tile *last) {
@@ -31,10 +31,83 @@ gp_status gp_panels_reduce(gp_panels *panels) {
     return GP_OK;
 }
 
+// ---- Stopping early ----
+
+typedef struct settling {
+    gp_tile_totaller total_tile;
+    _Atomic int64_t tile; // one that settles the result
+} settling;
+
+// The tiles after that get the total 0, which leaves a settled result as it is.
+static void total_unless_settled(const gp_panels *panels, const gp_tile *tile, void *row) {
+    settling *s = panels->context;
+    if (tile->number > s->tile) {
+        memset(row, 0, panels->monoid->size);
+        return;
+    }
+    s->total_tile(panels, tile, row);
+    if (gp_total_settles(panels, row, tile->length) && tile->number < s->tile)
+        s->tile = tile->number;
+}
+
+// For a chunk of one line: a short length at which the result is settled, or else 0.
+static int64_t settled_length(const gp_panels *panels) {
+    enum { PROBED = 1024 };
+    const gp_chunk *chunk = panels->chunk;
+    for (int64_t piece = chunk->piece; piece != 0; piece = gp_next_node(piece)) {
+        const int64_t level = gp_lowest_bit(piece);
+        if (gp_total_settles(panels, (char *)chunk->carry + level * panels->monoid->size,
+                             chunk->position / chunk->piece << level))
+            return 1;
+    }
+    if (panels->tiles == 1) return 0;
+    gp_value total;
+    panels->total_tile(panels, &(gp_tile){.width = 1, .length = PROBED}, &total);
+    return gp_total_settles(panels, &total, PROBED) ? PROBED : 0;
+}
+
+static gp_status reduce_until_settled(const gp_fold_spec *spec, gp_chunk *chunk) {
+    gp_panels panels = gp_panels_of(spec, chunk);
+    const int64_t length = settled_length(&panels);
+    if (length > 0) {
+        chunk->extent[GP_LENGTH] = length;
+        panels = gp_panels_of(spec, chunk);
+    }
+    settling s = {panels.total_tile, INT64_MAX};
+    panels.total_tile = total_unless_settled;
+    panels.context = &s;
+    return gp_panels_reduce(&panels);
+}
+
+// ---- The whole ----
+
+static void flip(gp_span *span, const gp_chunk *chunk, int axis) {
+    if (span->data == NULL) return;
+    span->data += (chunk->extent[axis] - 1) * span->stride[axis];
+    span->stride[axis] = -span->stride[axis];
+}
+
+// Loops read forward. So lines that lie backward are taken from the last, and so are the elements
+// of a line where their order does not matter.
+static void turn_forward(const gp_fold_spec *spec, gp_chunk *chunk) {
+    const bool commutes =
+        gp_cpu_folds[spec->fold].monoid->exact && !GP_FOLD_IS_IN(spec->fold, best8, best64);
+    for (int axis = commutes ? GP_LENGTH : GP_INNER; axis <= GP_INNER; axis++) {
+        if (chunk->in[0].stride[axis] >= 0) continue;
+        // The lines of a carry keep their order.
+        if (axis == GP_INNER && (chunk->piece > 0 || !chunk->last)) continue;
+        for (int k = 0; k < 2; k++) flip(&chunk->in[k], chunk, axis);
+        if (axis == GP_INNER) flip(&chunk->out, chunk, axis);
+    }
+}
+
 gp_status gp_cpu_reduce(const gp_fold_spec *spec, const gp_chunk *chunk) {
     if (spec->custom[0] != NULL) return gp_cpu_fold_operator(spec, chunk, GP_REDUCES);
-    gp_panels panels = gp_panels_of(spec, chunk);
-    return gp_panels_reduce(&panels);
+    gp_chunk own = *chunk;
+    turn_forward(spec, &own);
+    if (gp_volume(own.extent) == own.extent[GP_LENGTH] && gp_fold_may_settle(spec))
+        return reduce_until_settled(spec, &own);
+    return gp_run_on_panels(spec, &own, gp_panels_reduce);
 }
 
 size_t gp_accumulator_size(gp_fold fold) { return gp_cpu_folds[fold].monoid->size; }

@@ -1,10 +1,17 @@
-// Scan along one axis. Where lines span several tiles (panel.h) this is reduce-then-scan: a first
-// pass totals the tiles, and a second scans each of them while the chunk is still in the cache.
+// Scan along one axis, a tile (panel.h) at a time.
 #include <string.h>
 
 #include "cpu/operator.h"
 #include "cpu/panel.h"
-#include "runtime/host_memory.h"
+
+// Whether the result so far is too large to stay in the cache, so that reading its lines before
+// they are overwritten would be a waste.
+static bool streams(const gp_panels *panels) {
+    const gp_chunk *chunk = panels->chunk;
+    const int64_t count = gp_volume(chunk->extent) + chunk->position * chunk->extent[GP_INNER];
+    return panels->along && panels->axis == GP_INNER &&
+           count * gp_cpu_scans[panels->spec->fold].size >= 16 * GP_MIB;
+}
 
 // Writes `count` results from (line, position) on, along the line or across the panel.
 static void store(const gp_panels *panels, const gp_tile *tile, int64_t line, int64_t position,
@@ -14,9 +21,12 @@ static void store(const gp_panels *panels, const gp_tile *tile, int64_t line, in
     const int64_t stride = span->stride[panels->along ? GP_LENGTH : panels->axis];
     char *out = gp_tile_at(panels, tile, span, line, position);
     gp_block lowered;
-    scan->lower(stride == scan->size ? out : lowered.bytes, values, count, &panels->spec->params);
+    const bool is_direct = stride == scan->size && !streams(panels);
+    scan->lower(is_direct ? out : lowered.bytes, values, count, &panels->spec->params);
     if (stride != scan->size)
         gp_cpu_move(out, stride, lowered.bytes, scan->size, count, scan->size);
+    else if (!is_direct)
+        gp_cpu_stream(out, lowered.bytes, count * scan->size, false);
 }
 
 // Combines the nodes into `row`, which is then the exclusive scan at the position after them.
@@ -98,16 +108,16 @@ static void scan_tile(const gp_panels *panels, const gp_tile *tile) {
                        totals + line * panels->monoid->size);
         gp_ladder_climb(panels, &ladder, step, tile->width);
     }
-
+    if (streams(panels)) gp_cpu_end_streaming();
     gp_tile_leave_carry(panels, tile, gp_ladder_rung(&ladder, steps - 1));
+}
+
+static gp_status scan_panels(gp_panels *panels) {
+    return panels->monoid->recurs ? gp_cpu_recurrence(panels)
+                                  : gp_panels_look_back(panels, scan_tile);
 }
 
 gp_status gp_cpu_scan(const gp_fold_spec *spec, const gp_chunk *chunk) {
     if (spec->custom[0] != NULL) return gp_cpu_fold_operator(spec, chunk, GP_SCANS);
-    gp_panels panels = gp_panels_of(spec, chunk);
-    if (panels.monoid->recurs) return gp_cpu_recurrence(panels);
-    if (panels.tiles > 1) GP_TRY(gp_panels_total(&panels));
-    gp_panels_visit(&panels, false, scan_tile);
-    gp_host_release(panels.nodes);
-    return GP_OK;
+    return gp_run_on_panels(spec, chunk, scan_panels);
 }
