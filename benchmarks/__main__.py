@@ -12,6 +12,7 @@ from benchmarks import (
     attention_rows,
     compact_rows,
     count_rows,
+    cpu_rows,
     device_rows,
     elementwise_rows,
     group_rows,
@@ -42,7 +43,7 @@ from benchmarks import (
 
 CPU_ROWS = host_rows.CPU_ROWS | host_sort_rows.ROWS | simulator_rows.ROWS | random_rows.CPU_ROWS
 CPU_ROWS |= quantile_rows.CPU_ROWS | group_rows.CPU_ROWS | unique_rows.CPU_ROWS | join_rows.CPU_ROWS
-CPU_ROWS |= ragged_rows.CPU_ROWS | window_rows.CPU_ROWS | lazy_rows.CPU_ROWS
+CPU_ROWS |= ragged_rows.CPU_ROWS | window_rows.CPU_ROWS | lazy_rows.CPU_ROWS | cpu_rows.ROWS
 ROWS = job_rows.ROWS | host_rows.GPU_ROWS | CPU_ROWS | device_rows.ROWS | compact_rows.ROWS
 ROWS |= count_rows.ROWS | segment_rows.ROWS | sort_rows.ROWS | matmul_rows.ROWS
 ROWS |= attention_rows.ROWS | kernel_rows.ROWS | scale_rows.ROWS | random_rows.GPU_ROWS

@@ -58,22 +58,29 @@ GP_INLINE void scan_lanes(int lanes, bool multiplies, void *values) {
 
 // Where lines are short, finishing is much of the work. So the usual results have loops that know
 // their dtype and stride, and vectorise. Keys need only the size of theirs.
-#define FINISH_DENSE(name, known, is_keyed)                                                        \
-    if (stride == gp_dtype_size(known) && ((is_keyed) ? p.key.size == stride : p.dtype == known)) {\
+// `keys` is how many a result has, or 0.
+#define FINISH_DENSE(name, known, keys)                                                            \
+    if (stride == (int64_t)gp_dtype_size(known) * ((keys) + !(keys)) &&                            \
+        ((keys) ? p.key.size == gp_dtype_size(known) : p.dtype == (known))) {                      \
         p.dtype = known;                                                                           \
         p.key.size = gp_dtype_size(known);                                                         \
         GP_INDEPENDENT for (int64_t k = 0; k < count; k++)                                         \
-            gp_finish_##name(out + k * p.key.size, ((const gp_acc_##name *)totals)[k], &p);        \
+            gp_finish_##name(out + k * p.key.size * ((keys) + !(keys)),                            \
+                             ((const gp_acc_##name *)totals)[k], &p);                              \
         return;                                                                                    \
     }
-#define DENSE_add_f32 , FINISH_DENSE(add_f32, GP_F32, false)
-#define DENSE_add_f64 , FINISH_DENSE(add_f64, GP_F64, false)
-#define DENSE_plain_f32 , FINISH_DENSE(plain_f32, GP_F32, false)
-#define DENSE_plain_f64 , FINISH_DENSE(plain_f64, GP_F64, false)
-#define DENSE_add_u64 , FINISH_DENSE(add_u64, GP_I64, false) FINISH_DENSE(add_u64, GP_BOOL, false)
-#define DENSE_max_u32 , FINISH_DENSE(max_u32, GP_U8, true) FINISH_DENSE(max_u32, GP_U16, true)     \
-                        FINISH_DENSE(max_u32, GP_U32, true)
-#define DENSE_max_u64 , FINISH_DENSE(max_u64, GP_U64, true)
+#define DENSE_add_f32 , FINISH_DENSE(add_f32, GP_F32, 0)
+#define DENSE_add_f64 , FINISH_DENSE(add_f64, GP_F64, 0)
+#define DENSE_plain_f32 , FINISH_DENSE(plain_f32, GP_F32, 0)
+#define DENSE_plain_f64 , FINISH_DENSE(plain_f64, GP_F64, 0)
+#define DENSE_add_u64 , FINISH_DENSE(add_u64, GP_I64, 0) FINISH_DENSE(add_u64, GP_BOOL, 0)
+#define DENSE_max_u32 , FINISH_DENSE(max_u32, GP_U8, 1) FINISH_DENSE(max_u32, GP_U16, 1)           \
+                        FINISH_DENSE(max_u32, GP_U32, 1)
+#define DENSE_max_u64 , FINISH_DENSE(max_u64, GP_U64, 1)
+#define DENSE_bounds32 , FINISH_DENSE(bounds32, GP_U32, 2)
+#define DENSE_bounds64 , FINISH_DENSE(bounds64, GP_U64, 2)
+#define FINISHES_bounds32 , GP_VECTORISED
+#define FINISHES_bounds64 , GP_VECTORISED
 #define FINISHES_add_f32 , GP_VECTORISED
 #define FINISHES_add_f64 , GP_VECTORISED
 #define FINISHES_add_u64 , GP_VECTORISED

@@ -1,7 +1,6 @@
 // Choosing the shape of panels and tiles, and keeping their nodes.
 #include "cpu/panel.h"
 
-#include <fenv.h>
 #include <string.h>
 
 #include "cpu/totals.h"
@@ -74,36 +73,18 @@ static void visit_batch(void *context, int64_t batch) {
     const visit *v = context;
     const gp_panels *p = v->panels;
     const int64_t end = gp_min((batch + 1) * p->batch, p->count * v->tiles);
-    enum { OUT_OF_RANGE = FE_OVERFLOW | FE_UNDERFLOW };
-    if (p->left_range != NULL && fetestexcept(OUT_OF_RANGE)) (void)feclearexcept(OUT_OF_RANGE);
+    if (p->left_range != NULL) (void)gp_take_range_flags();
     for (int64_t index = batch * p->batch; index < end; index++) {
         gp_tile tile = tile_of(p, index / v->tiles, v->first + index % v->tiles);
         v->task(p, &tile);
     }
-    if (p->left_range != NULL && fetestexcept(OUT_OF_RANGE)) *p->left_range = true;
+    if (p->left_range != NULL && gp_take_range_flags()) *p->left_range = true;
 }
 
 void gp_panels_visit(const gp_panels *panels, bool only_last, gp_tile_task task) {
     int64_t first = only_last ? panels->tiles - 1 : 0;
     visit v = {panels, task, first, panels->tiles - first};
     gp_parallel_for(gp_ceil_div(panels->count * v.tiles, panels->batch), visit_batch, &v);
-}
-
-gp_status gp_run_on_panels(const gp_fold_spec *spec, const gp_chunk *chunk,
-                           gp_status (*run)(gp_panels *panels)) {
-    // A carry and an initial value are scaled, and a second try needs the input as it was.
-    if (GP_FOLD_IS_IN(spec->fold, mul_f32, mul_f64) && chunk->piece == 0 && chunk->last &&
-        !spec->params.has_initial && chunk->out.data != chunk->in[0].data) {
-        gp_fold_spec plain = *spec;
-        plain.fold = (gp_fold)(GP_FOLD_plain_f32 + (spec->fold - GP_FOLD_mul_f32));
-        _Atomic bool left_range = false;
-        gp_panels panels = gp_panels_of(&plain, chunk);
-        panels.left_range = &left_range;
-        const gp_status status = run(&panels);
-        if (status != GP_OK || !left_range) return status;
-    }
-    gp_panels panels = gp_panels_of(spec, chunk);
-    return run(&panels);
 }
 
 char *gp_tile_at(const gp_panels *panels, const gp_tile *tile, const gp_span *span, int64_t line,
@@ -266,7 +247,8 @@ static void look_back(const gp_panels *p, const gp_tile *tile) {
 }
 
 gp_status gp_panels_look_back(gp_panels *panels, gp_tile_task task) {
-    if (panels->tiles == 1) {
+    // An exact scan does not come by its tile's total, which a carry needs.
+    if (panels->tiles == 1 && (panels->chunk->last || !panels->monoid->exact)) {
         gp_panels_visit(panels, false, task);
         return GP_OK;
     }
@@ -323,6 +305,6 @@ void gp_tile_pass_on(const gp_panels *panels, const gp_tile *tile, const void *r
 
 void gp_tile_leave_carry(const gp_panels *panels, const gp_tile *tile, void *row) {
     if (panels->chunk->last || tile->number < panels->tiles - 1) return;
-    if (panels->tiles > 1) gp_panel_total(panels, tile, row);
+    if (panels->nodes != NULL) gp_panel_total(panels, tile, row);
     gp_tile_pass_on(panels, tile, row);
 }

@@ -81,6 +81,9 @@ gp_status gp_panels_look_back(gp_panels *panels, gp_tile_task task);
 gp_status gp_run_on_panels(const gp_fold_spec *spec, const gp_chunk *chunk,
                            gp_status (*run)(gp_panels *panels));
 
+// Whether this thread's arithmetic has overflowed or underflowed since it last asked.
+bool gp_take_range_flags(void);
+
 char *gp_tile_at(const gp_panels *panels, const gp_tile *tile, const gp_span *span, int64_t line,
                  int64_t position);
 
@@ -111,7 +114,7 @@ void gp_nodes_apply(const gp_panels *panels, const gp_nodes *nodes, void *row, i
 void gp_tile_pass_on(const gp_panels *panels, const gp_tile *tile, const void *row);
 
 // The same after a scan. It does nothing unless this is a panel's last tile and more chunks follow.
-// `row` is the tile's total, and is overwritten.
+// `row` is overwritten. It must be the tile's total, unless the panels have `nodes`.
 void gp_tile_leave_carry(const gp_panels *panels, const gp_tile *tile, void *row);
 
 // The total of the chunk, from the nodes that gp_panels_total left for a panel's last tile.

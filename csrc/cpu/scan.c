@@ -72,13 +72,57 @@ static void scan_along(const gp_panels *panels, const gp_tile *tile, int64_t lin
     monoid->prefix(values, count);
     memcpy(total, values + (count - 1) * size, size);
     char *before = values - size;
-    if (monoid->exact || panels->spec->exclusive) join_nodes(panels, &nodes, before, 1);
-    if (monoid->exact && nodes.count > 0) {
-        nodes.rows[0] = before;
-        nodes.count = 1;
-    }
+    if (panels->spec->exclusive) join_nodes(panels, &nodes, before, 1);
     monoid->spread(values, count, nodes.rows, nodes.count);
     store(panels, tile, line, position, count, panels->spec->exclusive ? before : values);
+}
+
+// An exact monoid needs no tree: each step goes on from the `running` value of every line.
+static void scan_exactly(const gp_panels *panels, const gp_tile *tile, const gp_nodes *outer) {
+    const gp_monoid_loops *monoid = panels->monoid;
+    const int64_t size = monoid->size, width = tile->width;
+    const bool exclusive = panels->spec->exclusive;
+    gp_block running, blocks[2];
+    char *values = (char *)blocks + sizeof(gp_block);
+    join_nodes(panels, outer, &running, width);
+    for (int64_t position = 0; position < tile->length; position += panels->step) {
+        const bool continues = position > 0 || outer->count > 0;
+        const int64_t count = gp_min(panels->step, tile->length - position);
+        for (int64_t line = 0; panels->along && line < width; line++) {
+            char *before = memcpy(values - size, running.bytes + line * size, size);
+            gp_tile_lift(panels, tile, line, position, count, values);
+            monoid->prefix(continues ? before : values, count + continues);
+            memcpy(running.bytes + line * size, values + (count - 1) * size, size);
+            store(panels, tile, line, position, count, exclusive ? before : values);
+        }
+        if (panels->along) continue;
+        gp_tile_lift(panels, tile, 0, position, width, values);
+        if (exclusive) store(panels, tile, 0, position, width, &running);
+        if (continues)
+            monoid->join(&running, &running, values, width);
+        else
+            memcpy(&running, values, width * size);
+        if (!exclusive) store(panels, tile, 0, position, width, &running);
+    }
+    gp_tile_leave_carry(panels, tile, &running);
+}
+
+static void scan_in_order(const gp_panels *panels, const gp_tile *tile, const gp_nodes *outer) {
+    static _Thread_local gp_ladder ladder;
+    const int64_t steps = gp_ceil_div(tile->length, panels->step);
+    for (int64_t step = 0; step < steps; step++) {
+        gp_nodes nodes;
+        nodes.count = 0;
+        gp_ladder_nodes(&ladder, step, &nodes);
+        for (int k = 0; k < outer->count; k++) nodes.rows[nodes.count++] = outer->rows[k];
+        char *totals = gp_ladder_rung(&ladder, step);
+        if (!panels->along) scan_across(panels, tile, step, &nodes, totals);
+        for (int64_t line = 0; panels->along && line < tile->width; line++)
+            scan_along(panels, tile, line, step * panels->step, &nodes,
+                       totals + line * panels->monoid->size);
+        gp_ladder_climb(panels, &ladder, step, tile->width);
+    }
+    gp_tile_leave_carry(panels, tile, gp_ladder_rung(&ladder, steps - 1));
 }
 
 static void scan_tile(const gp_panels *panels, const gp_tile *tile) {
@@ -87,29 +131,8 @@ static void scan_tile(const gp_panels *panels, const gp_tile *tile) {
     outer.count = 0;
     gp_tile_nodes(panels, tile, &outer);
     gp_chunk_nodes(panels, tile, &outer, &room);
-    gp_block merged;
-    if (panels->monoid->exact && outer.count > 1) {
-        join_nodes(panels, &outer, &merged, tile->width);
-        outer.rows[0] = &merged;
-        outer.count = 1;
-    }
-
-    static _Thread_local gp_ladder ladder;
-    const int64_t steps = gp_ceil_div(tile->length, panels->step);
-    for (int64_t step = 0; step < steps; step++) {
-        gp_nodes nodes;
-        nodes.count = 0;
-        gp_ladder_nodes(&ladder, step, &nodes);
-        for (int k = 0; k < outer.count; k++) nodes.rows[nodes.count++] = outer.rows[k];
-        char *totals = gp_ladder_rung(&ladder, step);
-        if (!panels->along) scan_across(panels, tile, step, &nodes, totals);
-        for (int64_t line = 0; panels->along && line < tile->width; line++)
-            scan_along(panels, tile, line, step * panels->step, &nodes,
-                       totals + line * panels->monoid->size);
-        gp_ladder_climb(panels, &ladder, step, tile->width);
-    }
+    (panels->monoid->exact ? scan_exactly : scan_in_order)(panels, tile, &outer);
     if (streams(panels)) gp_cpu_end_streaming();
-    gp_tile_leave_carry(panels, tile, gp_ladder_rung(&ladder, steps - 1));
 }
 
 static gp_status scan_panels(gp_panels *panels) {

@@ -45,20 +45,18 @@ void gp_total_counts(const gp_panels *panels, const gp_tile *tile, void *row) {
     const bool may_settle = gp_fold_may_settle(panels->spec);
     const gp_matrix all = gp_tile_rows(panels, tile, 0);
     uint64_t *totals = memset(row, 0, tile->width * sizeof *totals);
-    gp_sheet room;
     const int64_t step =
         panels->along ? GP_BLOCK_BYTES / size : gp_min(gp_sheet_rows(tile->width, size), MOST_ROWS);
     for (int64_t line = 0; line < (panels->along ? tile->width : 1); line++)
         for (int64_t first = 0; first < tile->length; first += step) {
             const int64_t count = gp_min(step, tile->length - first);
             if (!panels->along) {
-                loops[which].across(totals,
-                                    gp_read_rows(all, first, count, tile->width, size, &room),
+                loops[which].across(totals, gp_read_rows(all, 0, first, count, tile->width, size),
                                     count, tile->width, mask);
                 continue;
             }
             if (first > 0 && may_settle && gp_total_settles(panels, &totals[line], first)) break;
-            totals[line] += loops[which].along(gp_read_line(panels, all, line, first, count, &room),
-                                               count, mask);
+            totals[line] +=
+                loops[which].along(gp_read_line(panels, all, line, first, count), count, mask);
         }
 }

@@ -134,15 +134,14 @@ static void total_columns(const gp_panels *panels, const gp_matrix *all, int64_t
     const int size = panels->fold->size, inputs = l.unpack == NULL ? panels->fold->operands : 1;
     const int64_t sheet_rows = gp_sheet_rows(width, size), bytes = width * size;
     const bool is_cold = gp_volume(panels->chunk->extent) * size >= GP_MIB;
-    gp_sheet rooms[2];
     gp_block single;
     gp_matrix in[2] = {{0}};
     char *node = NULL;
     for (int64_t first = 0; first < length; first += 4) {
         for (int k = 0; k < inputs; k++) {
             if ((first & (sheet_rows - 1)) == 0)
-                in[k] = gp_read_rows(all[k], first, gp_min(sheet_rows, length - first), width, size,
-                                     &rooms[k]);
+                in[k] =
+                    gp_read_rows(all[k], k, first, gp_min(sheet_rows, length - first), width, size);
             else
                 in[k].data += 4 * in[k].row_stride;
             // The next rows may be many pages away.
@@ -194,8 +193,7 @@ void gp_total_step_in_pieces(const gp_panels *panels, const gp_tile *tile, int64
             total_columns(panels, cut, piece, pieces,
                           is_consecutive ? x + count * all.row_stride : NULL, &nodes);
         if (rest > 0) {
-            gp_sheet room;
-            const char *last = gp_read_line(panels, all, line, first + count - rest, rest, &room);
+            const char *last = gp_read_line(panels, all, line, first + count - rest, rest);
             panels->fold->total(nodes.bytes + pieces * size, last, last, rest, 0,
                                 &panels->spec->params);
         }

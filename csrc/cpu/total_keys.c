@@ -147,7 +147,6 @@ typedef struct work {
     keying keyings[2];
     gp_matrix all;
     gp_block tops[2], places; // for each line
-    gp_sheet room;
 } work;
 
 static void total_across(work *w) {
@@ -158,7 +157,7 @@ static void total_across(work *w) {
     if (w->has_places) memset(&w->places, 0, width * sizeof(uint32_t));
     for (int64_t first = 0; first < w->tile->length; first += step) {
         const int64_t rows = gp_min(step, w->tile->length - first);
-        const gp_matrix m = gp_read_rows(w->all, first, rows, width, w->size, &w->room);
+        const gp_matrix m = gp_read_rows(w->all, 0, first, rows, width, w->size);
         if (w->has_places)
             w->loops->place(w->tops, &w->places, m, first, rows, width, w->keyings);
         else
@@ -175,7 +174,7 @@ static int64_t total_along(work *w, int64_t line) {
     const char *x = NULL;
     for (; first < length && (tops[0] < k->ceiling || w->sides > 1); first += step) {
         const int64_t count = gp_min(step, length - first);
-        x = gp_read_line(w->panels, w->all, line, first, count, &w->room);
+        x = gp_read_line(w->panels, w->all, line, first, count);
         int64_t top = w->loops->top(x, count, k);
         if (w->has_places) top = gp_min(top + (top < k->upper_zero), k->ceiling);
         best = top > tops[0] ? first : best;
@@ -186,7 +185,7 @@ static int64_t total_along(work *w, int64_t line) {
         gp_store_bits(w->tops[side].bytes + line * w->size, tops[side], w->size);
     if (!w->has_places) return 0;
     const int64_t count = gp_min(step, length - best);
-    if (best != first - step) x = gp_read_line(w->panels, w->all, line, best, count, &w->room);
+    if (best != first - step) x = gp_read_line(w->panels, w->all, line, best, count);
     const bool was_raised = k->magnitude != 0 && tops[0] <= k->upper_zero;
     return best + w->loops->find(x, count, k, tops[0] - was_raised);
 }

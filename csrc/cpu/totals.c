@@ -10,7 +10,7 @@ void gp_choose_totals(gp_panels *panels) {
         panels->total_tile = gp_total_in_fours;
     } else if (gp_fold_is_planar(spec)) {
         panels->total_step = gp_total_step_in_pieces;
-        panels->step = (int64_t)sizeof(gp_sheet) / panels->fold->size;
+        panels->step = GP_SHEET_BYTES / panels->fold->size;
     }
 }
 
@@ -38,25 +38,28 @@ gp_matrix gp_tile_rows(const gp_panels *panels, const gp_tile *tile, int input) 
 }
 
 int64_t gp_sheet_rows(int64_t width, int size) {
-    return (int64_t)sizeof(gp_sheet) >> gp_ceil_log2(width * size);
+    return GP_SHEET_BYTES >> gp_ceil_log2(width * size);
 }
 
-gp_matrix gp_read_rows(gp_matrix all, int64_t first, int64_t rows, int64_t width, int size,
-                       gp_sheet *room) {
+// They are too large for a small thread's stack.
+static _Thread_local _Alignas(GP_CACHE_LINE) char sheets[2][GP_SHEET_BYTES];
+
+gp_matrix gp_read_rows(gp_matrix all, int input, int64_t first, int64_t rows, int64_t width,
+                       int size) {
     all.data += first * all.row_stride;
     if (all.stride == size) return all;
-    const gp_matrix dense = {room->bytes, width * size, size};
+    const gp_matrix dense = {sheets[input], width * size, size};
     gp_cpu_move_rows(dense, all, rows, width, size);
     return dense;
 }
 
 const char *gp_read_line(const gp_panels *panels, gp_matrix rows, int64_t line, int64_t first,
-                         int64_t count, gp_sheet *room) {
+                         int64_t count) {
     const int size = panels->fold->size;
     const char *from = rows.data + line * rows.stride + first * rows.row_stride;
     if (rows.row_stride != size) {
-        gp_cpu_move(room->bytes, size, from, rows.row_stride, count, size);
-        return room->bytes;
+        gp_cpu_move(sheets[0], size, from, rows.row_stride, count, size);
+        return sheets[0];
     }
     // Prefetching only costs time where the array is in the cache.
     if (gp_volume(panels->chunk->extent) * size >= GP_MIB) gp_read_ahead(from, count * size);

@@ -28,10 +28,8 @@ bool gp_total_settles(const gp_panels *panels, const void *total, int64_t length
 
 // ---- Reading a tile ----
 
-// Room for at least four positions of a panel.
-typedef struct gp_sheet {
-    _Alignas(GP_CACHE_LINE) char bytes[4 * GP_BLOCK_BYTES];
-} gp_sheet;
+// A *sheet* has room for at least four positions of a panel.
+enum { GP_SHEET_BYTES = 4 * GP_BLOCK_BYTES };
 
 // A tile's part of an input, with a row for each position.
 gp_matrix gp_tile_rows(const gp_panels *panels, const gp_tile *tile, int input);
@@ -39,12 +37,13 @@ gp_matrix gp_tile_rows(const gp_panels *panels, const gp_tile *tile, int input);
 // How many rows a sheet holds, which is a power of two.
 int64_t gp_sheet_rows(int64_t width, int size);
 
-// Rows from `first` on with consecutive elements, where they are or else in `room`.
-gp_matrix gp_read_rows(gp_matrix all, int64_t first, int64_t rows, int64_t width, int size,
-                       gp_sheet *room);
+// Rows from `first` on with consecutive elements, where they are or else in the thread's sheet for
+// that input.
+gp_matrix gp_read_rows(gp_matrix all, int input, int64_t first, int64_t rows, int64_t width,
+                       int size);
 
-// The same for at most a gp_block of one line of the tile.
+// The same for at most a gp_block of one line of the first input.
 const char *gp_read_line(const gp_panels *panels, gp_matrix rows, int64_t line, int64_t first,
-                         int64_t count, gp_sheet *room);
+                         int64_t count);
 
 #endif

@@ -1,0 +1,102 @@
+"""The CPU engine's shortcuts, at the sizes and values where each one gives way to another."""
+
+import itertools
+
+import numpy as np
+import pytest
+from samples import FLOAT8, NUMBERS, ORDERED, factors, sample, with_nans
+from support import assert_same_bits, check, quietly
+
+import gpuprim as gp
+
+
+@pytest.fixture(autouse=True)
+def _on_cpu():
+    with gp.use_device("cpu"):
+        yield
+
+
+@pytest.mark.parametrize("chunk_bytes", [None, 2**16])
+@pytest.mark.parametrize("dtype", ["?", "i1", "f4", "c16"])
+def test_a_result_that_is_settled_early(dtype, chunk_bytes):
+    gp.configure(chunk_bytes=chunk_bytes, threads=3)
+    length = 300_001
+    top = {"?": True, "i1": 127}.get(dtype, np.nan)
+    for place in (0, 1023, 1024, 4096, 2**16, 200_000, length - 1):
+        values = np.zeros(length, dtype)
+        values[place::50_000] = top
+        assert gp.any(values)
+        assert not gp.all(values == 0)
+        if dtype != "c16":
+            assert (gp.argmax(values), gp.argmin(values == 0)) == (place, place)
+            assert_same_bits(gp.max(values), values[place])
+    assert gp.all(np.ones(length, dtype))
+    assert not gp.any(np.zeros(length, dtype))
+
+
+@pytest.mark.parametrize("shape", [(9001,), (300, 37), (5, 1100), (4200, 17), (40, 70, 3)], ids=str)
+@pytest.mark.parametrize("dtype", ORDERED[::2], ids=str)
+def test_extremes_in_every_direction(dtype, shape):
+    for values in (sample(shape, dtype), with_nans(sample(shape, dtype), 0.001)):
+        for view, axis in itertools.product([values, np.flip(values)], range(len(shape))):
+            for name in ("max", "argmin", "count_nonzero")[: 2 + (dtype.kind not in "mM")]:
+                check(name, view, axis=axis)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_the_two_zeros_tie_for_a_position(dtype):
+    signs = np.where(sample((5000, 20), "?"), 0.0, -0.0)
+    values = np.where(sample((5000, 20), "u1", 1) < 2, signs, -1).astype(dtype)
+    for axis in (None, 0, 1):
+        assert_same_bits(gp.argmax(values, axis), np.argmax(values, axis))
+        assert_same_bits(gp.nanargmin(-values, axis), np.argmax(values, axis))
+
+
+@pytest.mark.parametrize("chunk_bytes", [None, 2**12])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_product_that_leaves_the_range_has_the_same_fractions(dtype, chunk_bytes):
+    gp.configure(chunk_bytes=chunk_bytes, threads=3)
+    values, big = factors((3000, 20), dtype), np.finfo(dtype).maxexp - 10
+    for sign, first in itertools.product([1, -1], [0, 1500]):
+        scaled = values.copy()
+        scaled[first : first + 2] *= 2.0 ** (sign * big)
+        scaled[2900:2902] *= 2.0 ** (-sign * big)
+        assert_same_bits(gp.prod(scaled, 0), gp.prod(values, 0))
+        assert_same_bits(gp.prod(scaled[:, 3]), gp.prod(values[:, 3]))
+        assert_same_bits(gp.cumprod(scaled, 0)[2902:], gp.cumprod(values, 0)[2902:])
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 7, 49, 511, 513, 4096, 4097, 9001])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+def test_planar_folds_have_the_bits_of_masked_ones(dtype, length):
+    lines = sample((19, length), dtype)
+    for view, axis in [(lines, 1), (lines.T.copy(), 0), (lines[0], 0), (lines[:3].T.copy(), 0)]:
+        everywhere, holed = np.ones(view.shape, bool), with_nans(view)
+        assert_same_bits(gp.var(view, axis), gp.var(view, axis, where=everywhere))
+        for function in (gp.nanvar, gp.nansum) * (dtype != "i8"):
+            masked = quietly(function, holed, axis, where=everywhere)
+            assert_same_bits(quietly(function, holed, axis), masked)
+
+
+def test_a_scan_that_streams_its_result():
+    values = sample(2**21 + 2**19 + 3, "i8")
+    assert_same_bits(gp.cumsum(values[1:]), np.cumsum(values[1:]))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "i8", "c16"])
+def test_rows_of_every_width_are_moved_and_transposed(dtype):
+    for width in [*range(1, 20), 31, 33, 65, 130]:
+        values = sample((2, 41, width + 1), dtype)
+        for view in (values[:, :, 1:], values.transpose(2, 1, 0), values[::-1].swapaxes(1, 2)):
+            dense = view.copy()
+            assert_same_bits(gp.copy(view, order="C"), dense)
+            assert_same_bits(gp.add(dense, view), dense + view)
+            assert_same_bits(gp.subtract(view[:, :1], dense, out=view), dense[:, :1] - dense)
+
+
+@pytest.mark.parametrize("source", NUMBERS + FLOAT8, ids=str)
+def test_a_long_cast_agrees_with_short_ones(source):
+    values = with_nans(sample(1101, source))
+    for target in NUMBERS + FLOAT8:
+        short = [quietly(gp.astype, part, target) for part in np.array_split(values, 160)]
+        assert_same_bits(quietly(gp.astype, values, target), np.concatenate(short))
