@@ -25,6 +25,8 @@ struct gp_enumeration;
 struct gp_exact_cast;
 struct gp_extremes;
 struct gp_finishing;
+struct gp_fused_formula;
+struct gp_general_map;
 struct gp_group_interpolation;
 struct gp_indexed_copy;
 struct gp_interp_table;
@@ -38,11 +40,13 @@ struct gp_program;
 struct gp_range_check;
 struct gp_raveling;
 struct gp_reaching;
+struct gp_remapping;
 struct gp_rolling;
 struct gp_row_addition;
 struct gp_run_listing;
 struct gp_segment_sorting;
 struct gp_selecting;
+struct gp_sequence;
 struct gp_sifting;
 struct gp_window_addition;
 
@@ -54,6 +58,8 @@ struct gp_window_addition;
     X(compact, gp_compact_spec, CHUNK_WITH_SCRATCH)                                                \
     X(cast, gp_cast_spec, CHUNK)                                                                   \
     X(map, gp_map_spec, CHUNK)                                                                     \
+    X(formula, struct gp_fused_formula, CHUNK)                                                     \
+    X(sequence, struct gp_sequence, CHUNK)                                                         \
     X(times, gp_times_spec, CHUNK)                                                                 \
     X(evaluate, struct gp_program, CHUNK)                                                          \
     X(reduce_program, struct gp_program, CHUNK_WITH_SCRATCH)                                       \
@@ -103,6 +109,8 @@ struct gp_window_addition;
 
 // Only a GPU needs these. The CPU's table has NULL for them.
 #define GP_GPU_ENTRIES(X)                                                                          \
+    X(remap, struct gp_remapping, TASK)                                                            \
+    X(general_map, struct gp_general_map, TASK)                                                    \
     X(require, gp_requirement, TASK)                                                               \
     X(concat, gp_band, TASK)                                                                       \
     X(claim, struct gp_indexed_copy, TASK)                                                         \

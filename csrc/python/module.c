@@ -20,9 +20,11 @@
     X(compute) \
     X(concat) \
     X(count) \
+    X(create) \
     X(device) \
     X(dot) \
     X(expression) \
+    X(formula) \
     X(group) \
     X(histogram) \
     X(import) \
@@ -48,6 +50,7 @@
     X(recurrence) \
     X(reduce) \
     X(reduce_at) \
+    X(remap) \
     X(runs) \
     X(scan) \
     X(search) \

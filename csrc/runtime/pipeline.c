@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/bits.h"
+#include "runtime/general_map.h"
 #include "runtime/routing.h"
 #include "runtime/threads.h"
 
@@ -363,6 +364,9 @@ GP_OUTLINE gp_status run_fused(const gp_job *job) {
 gp_status gp_pipeline_run(const gp_queue *queue, const void *job) {
     if (only_rearranges(job)) return rearrange(job);
     if (only_reads_back(job)) return read_back(job);
+    bool has_run = false;
+    GP_TRY(gp_try_general_map(job, &has_run));
+    if (has_run) return GP_OK;
     gp_port ports[GP_MAX_INPUTS + 1];
     return gp_job_has_expression(job) ? run_fused(job) : run_job(job, NULL, ports);
 }

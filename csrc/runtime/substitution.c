@@ -1,6 +1,8 @@
 #include "runtime/substitution.h"
 
+#include "core/formula.h"
 #include "runtime/operand.h"
+#include "runtime/values.h"
 
 // The scratch has two arrays: the elements that are kept, and a *second* one. That has a flag for
 // each element that is a number, and later the converted elements.
@@ -22,6 +24,21 @@ static gp_status map(const gp_queue *queue, gp_map_spec spec, const gp_chunk *ch
     return queue->engine->map(queue, &spec, &step);
 }
 
+// Real floats need no flags.
+static gp_status replace_nans(const gp_queue *queue, const gp_recipe *recipe, const gp_chunk *chunk,
+                              gp_span from, gp_span to) {
+    const gp_dtype dtype = recipe->reads;
+    const gp_fused_formula formula = {.kind = GP_REPLACE,
+                                      .dtype = dtype,
+                                      .parameters = {recipe->substitution.neutral,
+                                                     gp_real_as(dtype, INFINITY),
+                                                     gp_real_as(dtype, -INFINITY)}};
+    gp_chunk step = *chunk;
+    step.in[0] = from;
+    step.out = to;
+    return queue->engine->formula(queue, &formula, &step);
+}
+
 // Points `kept` to the elements to fold.
 static gp_status substitute(const gp_queue *queue, const gp_recipe *recipe, const gp_chunk *chunk,
                             gp_span *kept) {
@@ -40,12 +57,16 @@ static gp_status substitute(const gp_queue *queue, const gp_recipe *recipe, cons
     if (s->of_masked) GP_TRY(map(queue, choice, chunk, chunk->in[0], chunk->in[1], *kept));
     if (!s->of_nan) return GP_OK;
 
-    const gp_map_spec is_number = {
-        gp_testing_map(recipe->reads), GP_EQUAL, {{.is_array = true}, {.is_array = true}}};
     const gp_span source = s->of_masked ? *kept : chunk->in[0];
-    const gp_span flags = gp_dense_span(second, chunk->extent, 1);
-    GP_TRY(map(queue, is_number, chunk, source, source, flags));
-    GP_TRY(map(queue, choice, chunk, source, flags, *kept));
+    if (gp_dtype_kind(recipe->reads) == 'f') {
+        GP_TRY(replace_nans(queue, recipe, chunk, source, *kept));
+    } else {
+        const gp_map_spec is_number = {
+            gp_testing_map(recipe->reads), GP_EQUAL, {{.is_array = true}, {.is_array = true}}};
+        const gp_span flags = gp_dense_span(second, chunk->extent, 1);
+        GP_TRY(map(queue, is_number, chunk, source, source, flags));
+        GP_TRY(map(queue, choice, chunk, source, flags, *kept));
+    }
     if (s->folded == recipe->reads) return GP_OK;
 
     const gp_chunk flat = {.extent = {1, count, 1},

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gpuprim._types import Out
 
 _OVERLAPS_PARTLY = 2  # an answer of _core.aliasing
+_MOST_AT_ONCE = 2**21
 
 
 def step(name: str, *inputs: Any, out: Out = None) -> Any:
@@ -114,6 +115,14 @@ def evaluate(
     with Operands(*given, *([] if out is None else [out])) as arrays:
         run = _on_device if any(type(a) is DeviceArray for a in arrays) else _on_host
         return run(work, arrays[: len(given)], out, device)
+
+
+def fits_at_once(a: Any, b: Any) -> bool:
+    """Whether a bool for each pair of these may be made whole, within the bound on host memory."""
+    if type(a) is DeviceArray:
+        return is_weak(b) or (type(b) is DeviceArray and a.device == b.device)
+    is_alike = type(a) is np.ndarray and (is_weak(b) or (type(b) is type(a) and a.shape == b.shape))
+    return is_alike and a.size <= _MOST_AT_ONCE
 
 
 def holds_everywhere(formula: Callable[..., Any], *operands: Any, device: str | None) -> bool:

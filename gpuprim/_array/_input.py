@@ -271,7 +271,7 @@ def as_target(array: Any, role: str) -> Any:
 
 def as_dtype(dtype: Any) -> np.dtype[Any]:
     """As `np.dtype`, which also takes PyTorch's."""
-    if name_of(dtype) != "torch.dtype":
+    if type(dtype) in (str, type) or name_of(dtype) != "torch.dtype":
         described: np.dtype[Any] = np.dtype(dtype)
         return described
     name = str(dtype).removeprefix("torch.")

@@ -25,6 +25,11 @@ def described(given: Any) -> Any:
     return operand(given) if (node := node_if_lazy(given)) is None else node
 
 
+def as_shape(shape: Any, dtype: np.dtype[Any]) -> tuple[int, ...]:
+    """The `shape` argument of a new array, for csrc/python/ops/create.c."""
+    return np.broadcast_to(np.empty((), dtype), shape).shape
+
+
 def viewed(function: Callable[..., Any], given: Any, *arguments: Any, **options: Any) -> Any:
     """What a NumPy function that gives a view, or a list of views, gives for any array.
 

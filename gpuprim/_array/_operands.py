@@ -14,6 +14,10 @@ from gpuprim._core import DeviceArray
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+# A function that makes one call, or needs only the dtype and shape, can take arrays of these types
+# as they are. That saves a small call the microseconds of `Operands`.
+PLAIN_ARRAYS = frozenset({np.ndarray, DeviceArray})
+
 
 class Operands:
     """Within `with`, gives each argument as a NumPy array or a DeviceArray.
@@ -46,17 +50,20 @@ class Streamed(Operands):
 
     def __init__(self, *given: Any, stay_lazy: bool = False) -> None:
         self._lazy: dict[int, Any] = {}
+        self._given = given
+        if PLAIN_ARRAYS.issuperset(map(type, given)):
+            return
         for k, value in enumerate(given):
             if stay_lazy and isinstance(value, Lazy):
                 self._lazy[k] = value
             elif (node := node_if_streamed(value)) is not None:
                 self._lazy[k] = node
-        self._given = (
-            tuple(x for k, x in enumerate(given) if k not in self._lazy) if self._lazy else given
-        )
+        if self._lazy:
+            self._given = tuple(x for k, x in enumerate(given) if k not in self._lazy)
 
     def __enter__(self) -> list[Any]:
-        arrays = super().__enter__().copy()
+        self._call, self._arrays = _core.open_call(self._given)
+        arrays = self._arrays.copy()
         for k, value in self._lazy.items():
             arrays.insert(k, value)
         return arrays
@@ -124,15 +131,20 @@ def kind_of(dtype: np.dtype[Any]) -> str:
 
 def home_of(*arrays: Any) -> str | None:
     """The device of the first array that has one, where one with dimensions goes first, or None."""
-    resident = [a for a in arrays if isinstance(a, DeviceArray | Node) and a.device is not None]
-    return min(resident, key=lambda array: array.ndim == 0).device if resident else None
+    home = None
+    for array in arrays:
+        if isinstance(array, (DeviceArray, Node)) and (device := array.device) is not None:
+            if array.ndim > 0:
+                return device
+            home = home or device
+    return home
 
 
 def empty_result(shape: tuple[int, ...], dtype: np.dtype[Any], *operands: Any) -> Any:
     """An uninitialised array in the place where the result of these operands belongs."""
     if (home := home_of(*operands)) is None:
         return np.empty(shape, dtype)
-    return _core.empty_like(np.broadcast_to(np.empty((), dtype), shape), False, home)
+    return _core.empty(shape, dtype, "C", home)
 
 
 def slice_along(array: Any, axis: int, start: int | None, stop: int | None) -> Any:

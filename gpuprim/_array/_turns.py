@@ -93,7 +93,7 @@ def _compare_objects(name: str, array: DeviceArray, other: Any) -> Any:
         and (other is None or isinstance(other, str))
         and array.dtype.kind not in "mM"
     ):
-        result = _core.empty_like(np.broadcast_to(False, array.shape), False, array.device)
+        result = _core.empty(array.shape, bool, "C", array.device)
         result[...] = name == "ne"
         return result[()] if array.ndim == 0 else result
     answer = _core.to_device(getattr(operator, name)(array.to_numpy(), other), array.device)

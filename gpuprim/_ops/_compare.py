@@ -6,12 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuprim._array._formulas import converted, holds_everywhere, step
+from gpuprim import _core
+from gpuprim._array._formulas import converted, fits_at_once, holds_everywhere, step
 from gpuprim._array._layout import on_one_device
 from gpuprim._array._operands import Streamed
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
+
+
+def _is_number(dtype: np.dtype[Any]) -> bool:
+    """Of those that `equal` takes as they are."""
+    return dtype.kind in "biu" or (dtype.kind in "fcV" and dtype.itemsize > 1)
 
 
 def _comparable(array: Any) -> Any:
@@ -28,6 +34,11 @@ def array_equal(
     >>> gp.array_equal([1, 2], [1.0, 2.0]), gp.array_equal([1, 1], 1)
     (True, False)
     """
+    first: Any = a1
+    second: Any = a2
+    is_alike = type(a1) is type(a2) and fits_at_once(a1, a2) and first.shape == second.shape
+    if is_alike and not equal_nan and _is_number(first.dtype) and _is_number(second.dtype):
+        return bool(_core.ufunc("equal", None, device, a1, a2).all())
 
     def same(x: Any, y: Any) -> Any:
         x, y = _comparable(x), _comparable(y)

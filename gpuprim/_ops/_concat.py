@@ -39,6 +39,10 @@ def _join(
     casting: Any,
     device: str | None,
 ) -> Any:
+    if out is None and dtype is None and axis is not None:
+        joined = _core.concat(arrays, axis, stacks, None, None, device)
+        if joined is not None:
+            return joined
     if out is not None and dtype is not None:
         raise TypeError("only one of out= and dtype= may be given")
     with Operands(*_listed(arrays)) as parts:

@@ -11,13 +11,14 @@ from gpuprim import _core
 from gpuprim._array._input import as_dtype
 from gpuprim._array._layout import operand
 from gpuprim._ops._compact import nonzero
-from gpuprim._ops._scan import scan
 
 if TYPE_CHECKING:
     from gpuprim._core import DeviceArray
     from gpuprim._types import ArrayLike, DType, Shape
 
 _ABSENT: Any = object()
+_SCALARS = (int, float, complex, str, np.generic)
+_INDEX = np.dtype(np.intp)
 
 
 def empty(
@@ -30,11 +31,7 @@ def empty(
     >>> gp.empty((2, 3), np.float32).shape
     (2, 3)
     """
-    if order not in ("C", "F"):
-        raise ValueError(f"order must be 'C' or 'F', not {order!r}")
-    return _core.empty_like(
-        np.broadcast_to(np.empty((), as_dtype(dtype)), shape), order == "F", device
-    )
+    return _core.empty(shape, dtype, order, device)
 
 
 def full(
@@ -52,14 +49,14 @@ def full(
     >>> gp.full(3, 7).to_numpy()
     array([7, 7, 7])
     """
-    if not isinstance(fill_value, int | float | complex | str | np.generic):
+    if not isinstance(fill_value, _SCALARS):
         if dtype is not None and as_dtype(dtype).kind in "biu":
             _core.refuse_nulls(operand(fill_value))  # which a copy would forget
         fill_value = _core.to_device(fill_value, device)
         device = fill_value.device
     if dtype is None:
         dtype = getattr(fill_value, "dtype", None) or np.asarray(fill_value).dtype
-    result = empty(shape, dtype, order, device=device)
+    result = _core.empty(shape, dtype, order, device)
     result[...] = fill_value
     return result
 
@@ -74,7 +71,7 @@ def zeros(
     >>> gp.zeros(2).to_numpy()
     array([0., 0.])
     """
-    return full(shape, np.zeros((), dtype := as_dtype(dtype))[()], dtype, order, device=device)
+    return _core.zeros(shape, dtype, order, device)
 
 
 def ones(
@@ -87,7 +84,9 @@ def ones(
     >>> gp.ones(2, int).to_numpy()
     array([1, 1])
     """
-    return full(shape, np.ones((), dtype := as_dtype(dtype))[()], dtype, order, device=device)
+    result = _core.empty(shape, dtype, order, device)
+    result[...] = 1
+    return result
 
 
 def _single(value: Any) -> Any:
@@ -114,35 +113,29 @@ def arange(
     if stop is None:
         start, stop = None, start
     start, step = 0 if start is None else start, 1 if step is None else step
-    start, stop, step = map(_single, (start, stop, step))
-    limits = np.result_type(np.intp, *map(np.asarray, (start, stop, step)))
-    dtype = as_dtype(limits if dtype is None else dtype)
+    if (
+        type(start) is type(stop) is type(step) is int
+        and abs(start) + abs(stop) + abs(step) < 2**63
+    ):
+        limits = _INDEX
+    else:
+        start, stop, step = map(_single, (start, stop, step))
+        limits = np.result_type(np.intp, *map(np.asarray, (start, stop, step)))
+        start, stop, step = (
+            int(x) if isinstance(x, np.integer) else x for x in (start, stop, step)
+        )
+    dtype = limits if dtype is None else as_dtype(dtype)
     if limits.kind not in "iuf" or dtype.kind in "bcmM":
         raise TypeError(f"arange takes real numbers, not {start!r}, {stop!r}, {step!r} as {dtype}")
-    start, stop, step = (int(x) if isinstance(x, np.integer) else x for x in (start, stop, step))
     if step == 0:
         raise ZeroDivisionError("the step of arange is zero")
     steps = float((stop - start) / step)
     if not steps < 2**63:
         raise ValueError(f"arange({start}, {stop}, {step}) has no length that an array can have")
     # A step so long that the quotient is 0 still takes in the start.
-    length = max(math.ceil(max(steps, 0)), int(start < stop if step > 0 else start > stop))
-    result = empty(length, dtype, device=device)
-
-    # Like NumPy, this steps by the difference between the first two values as they are stored.
-    ends = np.array([start, start + step][: len(result)], dtype)
-    if len(result) > 2 and dtype.kind in "iu":
-        result[...] = np.diff(ends)[0]
-        scan(result, exclusive=True, initial=ends[0], dtype=dtype, out=result)
-    elif len(result) > 2:
-        wide = ends.astype(np.promote_types(dtype, np.float32))
-        counts = ones(len(result), np.int64, device=result.device)
-        values = scan(counts, exclusive=True, out=counts).astype(wide.dtype)
-        values *= wide[1] - wide[0]
-        _core.ufunc("add", result, None, values, wide[0])
-    for index, value in enumerate(ends):
-        result[index] = value
-    return result
+    length = math.ceil(steps) if steps > 0 else int(start < stop if step > 0 else start > stop)
+    second = start + step if length > 1 else None
+    return _core.arange(length, dtype, "C", device, start, second)
 
 
 def where(

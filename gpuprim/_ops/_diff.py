@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from gpuprim import _core
 from gpuprim._array._layout import operand
-from gpuprim._array._operands import Streamed, empty_result, home_of, slice_along
+from gpuprim._array._operands import PLAIN_ARRAYS, Streamed, empty_result, home_of, slice_along
 from gpuprim._array._promotion import common
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # The most elements of a temporary on the host, so that a mapped file of any size streams.
 _HOST_PIECE = 2**21
+_ALL = slice(None)
 
 
 def diff(
@@ -43,6 +44,9 @@ def diff(
     n = operator.index(n)
     if n < 0:
         raise ValueError(f"the order of a difference must not be negative, but it is {n}")
+    array: Any = a
+    if n == 1 and prepend is append is None and type(a) in PLAIN_ARRAYS and array.ndim > 0:
+        return _difference(array, normalize_axis_index(axis, array.ndim), None, device)
     with Streamed(*(part for part in (prepend, a, append) if part is not None)) as parts:
         array = parts[prepend is not None]
         if n == 0:
@@ -114,11 +118,14 @@ class _Line:
         return _Line(parts, lengths, self.axis, self.dtype)
 
 
+def _difference(values: Any, axis: int, out: Any, device: str | None) -> Any:
+    name, before = "not_equal" if values.dtype.kind == "b" else "subtract", (_ALL,) * axis
+    return _core.ufunc(name, out, device, values[*before, 1:], values[*before, :-1])
+
+
 def _differences(values: Any, n: int, axis: int, out: Any, device: str | None) -> Any:
-    name = "not_equal" if values.dtype == bool else "subtract"
     for left in reversed(range(min(n, values.shape[axis] + 1))):
-        later, earlier = slice_along(values, axis, 1, None), slice_along(values, axis, None, -1)
-        values = _core.ufunc(name, None if left else out, device, later, earlier)
+        values = _difference(values, axis, None if left else out, device)
     return values
 
 

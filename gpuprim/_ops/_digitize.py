@@ -6,12 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpuprim import _core
 from gpuprim._array._operands import Operands, Streamed, kind_of, local_device
-from gpuprim._ops._search import searchsorted
 from gpuprim._ops._ufuncs import subtract
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, NDArray
+
+_MOST_FETCHED = 1024
+
+
+def _never_falls(edges: Any) -> bool:
+    """The usual case. Many edges are compared where they are, and only the verdict is fetched."""
+    if edges.size <= _MOST_FETCHED:
+        edges = np.asarray(edges)
+    in_order = _core.ufunc("less_equal", None, local_device(edges), edges[:-1], edges[1:])
+    return bool(in_order.all())
 
 
 def _decreases(edges: NDArray) -> bool:
@@ -47,9 +57,8 @@ def digitize(
             raise TypeError(f"bins must be real numbers, not {edges.dtype}")
         if edges.ndim != 1:
             raise ValueError(f"bins must be 1-d, but their shape is {edges.shape}")
-        side = "left" if right else "right"
-        if not _decreases(np.asarray(edges)):
-            return searchsorted(edges, values, side, device=device)
-        places = searchsorted(edges[::-1], values, side, device=device)
+        if _never_falls(edges) or not _decreases(np.asarray(edges)):
+            return _core.searchsorted(edges, values, not right, device)
+        places = _core.searchsorted(edges[::-1], values, not right, device)
         out = places if places.ndim > 0 else None
         return subtract(len(edges), places, out=out, device=local_device(places, device))

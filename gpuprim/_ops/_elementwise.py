@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from typing import TYPE_CHECKING, Any
@@ -11,9 +12,16 @@ import numpy as np
 import gpuprim
 from gpuprim import _core, _dtypes
 from gpuprim._array._expression import node_if_lazy
-from gpuprim._array._formulas import converted, evaluate, holds_everywhere, is_weak, step
+from gpuprim._array._formulas import (
+    converted,
+    evaluate,
+    fits_at_once,
+    holds_everywhere,
+    is_weak,
+    step,
+)
 from gpuprim._array._layout import on_one_device
-from gpuprim._array._operands import Streamed, check_out, kind_of, native, writable
+from gpuprim._array._operands import PLAIN_ARRAYS, Streamed, check_out, kind_of, native, writable
 from gpuprim._ops._ufunc import apply
 
 if TYPE_CHECKING:
@@ -23,6 +31,7 @@ if TYPE_CHECKING:
 
 _ABSENT: Any = object()
 _MOST_DECIMALS = 309  # whose power of ten is already infinite
+_POWERS_OF_TEN = list(itertools.accumulate([10.0] * _MOST_DECIMALS, operator.mul, initial=1.0))
 
 
 def divmod(
@@ -44,11 +53,10 @@ def divmod(
     """
     if type(out) is not tuple or len(out) != 2:
         raise TypeError("out must be a tuple of two arrays for divmod")
-    options: dict[str, Any] = {"where": where, "dtype": dtype, "device": device}
     # The remainder is defined for fewer dtypes, so its errors come first.
     if out[0] is None and out[1] is None:
-        rest = apply("remainder", x1, x2, **options)
-        return apply("floor_divide", x1, x2, **options), rest
+        rest = apply("remainder", x1, x2, where=where, dtype=dtype, device=device)
+        return apply("floor_divide", x1, x2, where=where, dtype=dtype, device=device), rest
     # Either may go where an input is, so both are worked out before one is written.
     both = divmod(x1, x2, dtype=dtype, device=device)
     results = [x.compute(device=device) if isinstance(x, gpuprim.LazyArray) else x for x in both]
@@ -91,15 +99,27 @@ def clip(
     if (a_min is not _ABSENT and min is not None) or (a_max is not _ABSENT and max is not None):
         raise ValueError("clip takes each bound once: as min and max, or as a_min and a_max")
     low, high = min if a_min is _ABSENT else a_min, max if a_max is _ABSENT else a_max
+    if type(a) in PLAIN_ARRAYS:
+        return _clip(a, low, high, out, where, dtype, device)
     with Streamed(a, stay_lazy=True) as (x,):
-        if x.dtype.kind in "iu":  # a Python integer beyond the dtype's range limits nothing
-            limits = np.iinfo(x.dtype)
-            low = None if type(low) is int and low <= limits.min else low
-            high = None if type(high) is int and high >= limits.max else high
-        names = [["positive", "minimum"], ["maximum", "clip"]]
-        name = names[low is not None][high is not None]
-        bounds = (bound for bound in (low, high) if bound is not None)
-        return apply(name, x, *bounds, out=out, where=where, dtype=dtype, device=device)
+        return _clip(x, low, high, out, where, dtype, device)
+
+
+def _clip(
+    x: Any, low: Any, high: Any, out: Any, where: Any, dtype: DType, device: str | None
+) -> Any:
+    own = x.dtype
+    bounds: tuple[Any, ...]
+    if own.kind in "iu":  # a Python integer beyond the dtype's range limits nothing
+        least = -(1 << 8 * own.itemsize - 1) if own.kind == "i" else 0
+        most = least + (1 << 8 * own.itemsize) - 1
+        low = None if type(low) is int and low <= least else low
+        high = None if type(high) is int and high >= most else high
+    if low is None:
+        name, bounds = ("positive", ()) if high is None else ("minimum", (high,))
+    else:
+        name, bounds = ("maximum", (low,)) if high is None else ("clip", (low, high))
+    return apply(name, x, *bounds, out=out, where=where, dtype=dtype, device=device)
 
 
 def _by_parts(formula: Callable[..., Any]) -> Callable[..., Any]:
@@ -118,6 +138,13 @@ def _by_parts(formula: Callable[..., Any]) -> Callable[..., Any]:
     return of_any
 
 
+def _rounding_ufunc(dtype: np.dtype[Any], decimals: int) -> str | None:
+    """The one that does all the work, if there is one."""
+    if decimals >= 0 and dtype.kind in "iu":
+        return "positive"
+    return "rint" if decimals == 0 else None
+
+
 def round(a: ArrayLike, decimals: int = 0, out: Out = None, *, device: str | None = None) -> Any:
     """Rounds to so many decimals, and ties to even, as `np.round`.
 
@@ -128,7 +155,12 @@ def round(a: ArrayLike, decimals: int = 0, out: Out = None, *, device: str | Non
     (array([0., 2.]), array([3.14]), array([1200]))
     """
     decimals = operator.index(decimals)
-    scale = math.prod([10.0] * min(abs(decimals), _MOST_DECIMALS))
+    scale = _POWERS_OF_TEN[min(abs(decimals), _MOST_DECIMALS)]
+    given: Any = a
+    if type(a) in PLAIN_ARRAYS and (name := _rounding_ufunc(given.dtype, decimals)):
+        return _core.ufunc(name, out, device, a)
+    if decimals and (fused := _core.fused_round(a, out, device, scale, decimals > 0)) is not None:
+        return fused
     there, back = ("multiply", "divide") if decimals > 0 else ("divide", "multiply")
 
     def formula(x: Any) -> Any:
@@ -137,10 +169,8 @@ def round(a: ArrayLike, decimals: int = 0, out: Out = None, *, device: str | Non
         return converted(rounded, native(x.dtype))
 
     with Streamed(a, stay_lazy=True) as (x,):
-        if x.dtype.kind in "iu" and decimals >= 0:
-            return _core.ufunc("positive", out, device, x)
-        if decimals == 0:
-            return _core.ufunc("rint", out, device, x)
+        if name := _rounding_ufunc(x.dtype, decimals):
+            return _core.ufunc(name, out, device, x)
         if x.dtype.kind in "bmM":
             raise TypeError(f"round with decimals is not defined for {x.dtype}")
         return evaluate(_by_parts(formula), x, out=out, device=device)
@@ -166,6 +196,14 @@ def nan_to_num(
     >>> gp.nan_to_num([1.0, np.nan, -np.inf], neginf=-9)
     array([ 1.,  0., -9.])
     """
+    given: Any = x
+    is_plain = type(x) in PLAIN_ARRAYS and given.ndim > 0
+    if is_plain and given.dtype.kind in "biu":
+        return _core.astype(x, given.dtype, bool(copy), None, device)
+    if copy or is_plain:
+        fused = _core.fused_nan_to_num(x, None if copy else x, device, nan, posinf, neginf)
+        if fused is not None:
+            return fused
 
     def formula(part: Any, *stand_ins: Any) -> Any:
         dtype, rest = native(part.dtype), iter(stand_ins)
@@ -180,8 +218,8 @@ def nan_to_num(
 
         most = float(_dtypes.finfo(dtype).max)
         result = replaced(step("clip", part, -most, most), step("isnan", part))
-        for infinity, given in ((math.inf, posinf), (-math.inf, neginf)):
-            if given is not None:
+        for infinity, value in ((math.inf, posinf), (-math.inf, neginf)):
+            if value is not None:
                 result = replaced(result, step("equal", part, infinity))
         return result
 
@@ -206,6 +244,8 @@ def _closeness(equal_nan: bool) -> Callable[..., Any]:
         return step(name, a, b)
 
     def formula(x: Any, y: Any, rtol: Any, atol: Any) -> Any:
+        if (fused := _core.fused_isclose(x, y, rtol, atol, equal_nan, "auto")) is not None:
+            return fused
         if is_weak(y) or y.dtype.kind in "biuM":
             y = arithmetic("multiply", y, 1.0)
         size = abs(y) if is_weak(y) else step("absolute", y)
@@ -236,6 +276,8 @@ def isclose(
     >>> gp.isclose([1.000001, 1.001, np.nan], 1)
     array([ True, False, False])
     """
+    if (fused := _core.fused_isclose(a, b, rtol, atol, equal_nan, device)) is not None:
+        return fused
     return evaluate(_closeness(equal_nan), a, b, rtol, atol, device=device)
 
 
@@ -253,6 +295,10 @@ def allclose(
     >>> gp.allclose([1.0, 2.0], [1.0, 2.000001])
     True
     """
+    if fits_at_once(a, b):
+        fused = _core.fused_isclose(a, b, rtol, atol, equal_nan, device)
+        if fused is not None:
+            return bool(fused.all())
     return holds_everywhere(_closeness(equal_nan), *on_one_device(a, b), rtol, atol, device=device)
 
 

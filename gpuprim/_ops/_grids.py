@@ -41,6 +41,10 @@ def linspace(
     """
     if (num := operator.index(num)) < 0:
         raise ValueError(f"num must not be negative, but is {num}")
+    if type(start) in (int, float) and type(stop) in (int, float) and axis == 0 and not retstep:
+        points: Any = _core.linspace(num, dtype, "C", device, start, stop, bool(endpoint))
+        if points is not None:
+            return points
     ends: list[Any] = [x if is_weak(x) else operand(x) for x in (start, stop)]
     working = result_type(*ends, 1.0)
     if working.kind in "mM":

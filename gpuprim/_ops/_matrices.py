@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._layout import empty_beside, viewed
+from gpuprim._array._layout import empty_beside
 from gpuprim._array._operands import Operands
-from gpuprim._ops._create import where, zeros
 from gpuprim._ops._views import diagonal
 
 if TYPE_CHECKING:
@@ -39,11 +38,7 @@ def eye(
     >>> gp.eye(2, 3, k=1, dtype=int).tolist()
     [[0, 1, 0], [0, 0, 1]]
     """
-    k = operator.index(k)
-    result = zeros((N, N if M is None else M), dtype, order, device=device)
-    ones = _writable_diagonal(result.T, -k) if order == "F" else _writable_diagonal(result, k)
-    ones[...] = np.ones((), result.dtype)
-    return result
+    return _core.eye((N, N if M is None else M), dtype, order, device, k)
 
 
 def diag(v: ArrayLike, k: int = 0, *, device: str | None = None) -> Any:
@@ -65,28 +60,13 @@ def diag(v: ArrayLike, k: int = 0, *, device: str | None = None) -> Any:
         return result
 
 
-def _triangle(given: Any, k: int, keeps_lower: bool, device: str | None) -> DeviceArray:
-    with Operands(given) as (array,):
-        if array.ndim == 0:
-            raise TypeError("a 0-d array has no triangle")
-        matrices = _core.to_device(array, device)
-        rows, columns = (matrices.shape[-1], *matrices.shape)[-2:]
-        # One flag for each diagonal, from the lowest. A row of the mask is a window on them.
-        flags = zeros(rows + columns, bool, device=matrices.device)
-        place = max(rows + operator.index(k) + keeps_lower, 0)
-        flags[slice(place) if keeps_lower else slice(place, None)] = True
-        mask = viewed(np.lib.stride_tricks.sliding_window_view, flags, columns)[:0:-1]
-        result: DeviceArray = where(mask, matrices, np.zeros((), matrices.dtype))
-        return result
-
-
 def tril(m: ArrayLike, k: int = 0, *, device: str | None = None) -> DeviceArray:
     """A DeviceArray with zeros above diagonal `k` of each matrix, as `np.tril`.
 
     >>> gp.tril([[1, 2], [3, 4]]).tolist()
     [[1, 0], [3, 4]]
     """
-    return _triangle(m, k, True, device)
+    return _core.triangle(m, k, True, device)
 
 
 def triu(m: ArrayLike, k: int = 0, *, device: str | None = None) -> DeviceArray:
@@ -95,4 +75,4 @@ def triu(m: ArrayLike, k: int = 0, *, device: str | None = None) -> DeviceArray:
     >>> gp.triu([[1, 2], [3, 4]]).tolist()
     [[1, 2], [0, 4]]
     """
-    return _triangle(m, k, False, device)
+    return _core.triangle(m, k, False, device)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._operands import Streamed, kind_of, local_device, writable
+from gpuprim._array._operands import PLAIN_ARRAYS, Streamed, kind_of, local_device, writable
 from gpuprim._ops import _reduce
 from gpuprim._ops._statistics import spread
 
@@ -205,13 +205,17 @@ def nanargmax(
 def _position(
     name: str, a: ArrayLike, axis: int | None, out: Out, keepdims: bool, device: str | None
 ) -> Any:
+    array: Any = a
+    if type(a) in PLAIN_ARRAYS and array.dtype.kind in "biu":
+        return _core.reduce(name, a, True, axis, None, out, keepdims, None, 0, device)
     with Streamed(a) as (array,):
         if kind_of(array.dtype) not in "fmM":
             return _core.reduce(name, array, True, axis, None, out, keepdims, None, 0, device)
         if out is not None and not np.can_cast(dtype := writable(out, "out").dtype, np.intp):
             raise TypeError(f"out must have a dtype that indices can have, not {dtype}")
         found = _core.reduce(name, array, True, axis, None, None, keepdims, None, 0, device)
-        if int(_reduce.min(found, initial=0, device=local_device(found))) < 0:
+        is_one = found.ndim == 0
+        if int(found if is_one else _reduce.min(found, initial=0, device=local_device(found))) < 0:
             raise ValueError("All-NaN slice encountered")
         return found if out is None else _core.deliver(found, out)
 

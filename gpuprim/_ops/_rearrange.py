@@ -6,14 +6,12 @@ import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from gpuprim import _core
 from gpuprim._array._assignment import read_as
 from gpuprim._array._input import checked
-from gpuprim._array._layout import empty_beside, operand
-from gpuprim._array._operands import Operands, slice_along
-from gpuprim._ops._concat import concat
+from gpuprim._array._layout import operand
+from gpuprim._array._operands import Operands, native, slice_along
 from gpuprim._ops._views import broadcast_to
 
 if TYPE_CHECKING:
@@ -37,21 +35,13 @@ def roll(a: ArrayLike, shift: Shape, axis: Axes = None, *, device: str | None = 
     >>> gp.roll([1, 2, 3, 4], 1)
     array([4, 1, 2, 3])
     """
-    with Operands(a) as (array,):
-        if axis is None:
-            return roll(array.ravel(), shift, 0, device=device).reshape(array.shape)
-        pairs = np.broadcast(np.asarray(checked(shift)), np.asarray(axis))
-        if pairs.ndim > 1:
-            raise ValueError("shift and axis must be numbers or 1-d sequences")
-        shifts = [0] * array.ndim
-        for amount, dim in pairs:
-            shifts[normalize_axis_index(dim, array.ndim)] += int(amount)
-        result = array
-        for dim, (amount, size) in enumerate(zip(shifts, array.shape, strict=True)):
-            if size > 0 and (cut := -amount % size) > 0:
-                parts = slice_along(result, dim, cut, None), slice_along(result, dim, None, cut)
-                result = concat(parts, dim, device=device)
-        return copy(array, device=device) if result is array else result
+    if type(shift) is int and (axis is None or type(axis) is int):
+        return _core.roll(a, ((shift, axis),), device)
+    both = np.broadcast(np.asarray(checked(shift)), np.asarray(0 if axis is None else axis))
+    if both.ndim > 1:
+        raise ValueError("shift and axis must be numbers or 1-d sequences")
+    pairs = tuple((int(amount), None if axis is None else dim) for amount, dim in both)
+    return _core.roll(a, pairs, device)
 
 
 def tile(A: ArrayLike, reps: Shape, *, device: str | None = None) -> Any:
@@ -61,28 +51,16 @@ def tile(A: ArrayLike, reps: Shape, *, device: str | None = None) -> Any:
     array([[1, 2, 1, 2],
            [1, 2, 1, 2]])
     """
-    counts = [operator.index(count) for count in np.asarray(checked(reps), object).reshape(-1)]
-    if min(counts, default=0) < 0:
+    counts: Any = (reps,) if type(reps) is int else reps
+    if type(counts) is not tuple or set(map(type, counts)) != {int}:
+        counts = tuple(map(operator.index, np.asarray(checked(reps), object).reshape(-1)))
+    if counts and min(counts) < 0:
         raise ValueError(f"reps must not be negative, but is {reps}")
-    with Operands(A) as (array,):
-        counts = [1] * (array.ndim - len(counts)) + counts
-        sizes = [1] * (len(counts) - array.ndim) + list(array.shape)
-        pairs = list(zip(counts, sizes, strict=True))
-        result = empty_beside([array], [count * size for count, size in pairs], device)
-        if result.size > 0:
-            # Each axis is split into its copies and the places in a copy, less those of size 1.
-            splits = [
-                split
-                for count, size in pairs
-                for split in ((count, 1), (size, size))
-                if split[0] > 1
-            ]
-            copies = result.reshape([whole for whole, _ in splits])
-            copies[...] = array.reshape([own for _, own in splits])
-        return result
+    return _core.tile(A, counts, device)
 
 
-def _widths_of(pad_width: Any, ndim: int) -> list[list[int]]:
+def _widths_of(pad_width: Any, ndim: int) -> list[int]:
+    """Those before and after each axis in turn."""
     if isinstance(pad_width, dict):
         given, pad_width = pad_width, [(0, 0)] * ndim
         for axis, width in given.items():
@@ -92,7 +70,28 @@ def _widths_of(pad_width: Any, ndim: int) -> list[list[int]]:
         raise TypeError(f"pad_width must be integers, not {widths.dtype}")
     if (widths < 0).any():
         raise ValueError("pad_width must not be negative")
-    return list(np.broadcast_to(widths, (ndim, 2)).tolist())
+    return list(np.broadcast_to(widths, (ndim, 2)).ravel().tolist())
+
+
+def _fill_borders(result: Any, widths: list[int], values: Any) -> None:
+    """Each axis fills the corners that it shares with the axes before it."""
+    spans = [
+        slice(before, size - after)
+        for before, after, size in zip(widths[::2], widths[1::2], result.shape, strict=True)
+    ]
+    for axis, span in enumerate(spans):
+        region = result[(*[slice(None)] * (axis + 1), *spans[axis + 1 :])]
+        for side, (start, stop) in enumerate([(None, span.start), (span.stop, None)]):
+            if widths[2 * axis + side] > 0:
+                slice_along(region, axis, start, stop)[...] = values[axis, side]
+
+
+def _as_element(value: Any, array: Any) -> bytes:
+    """A 0-d host array, converted as an assignment to the array would."""
+    dtype = native(array.dtype)
+    held = np.empty(1, dtype) if type(array) is np.ndarray else _core.empty(1, dtype, "C", "cpu")
+    held[...] = value[()]
+    return np.asarray(held).tobytes()
 
 
 def pad(
@@ -112,31 +111,21 @@ def pad(
         raise ValueError(f"mode must be 'constant' or 'edge', not {mode!r}")
     if mode == "edge" and constant_values is not None:
         raise ValueError("the mode 'edge' takes no constant_values")
+    zero = None if mode == "edge" else b""
+    if constant_values is None and type(pad_width) is int and 0 <= pad_width < 2**63:
+        return _core.pad(array, pad_width, zero, device)
     if isinstance(constant_values, str):  # a time, such as "NaT"
         array = operand(array)
         constant_values = read_as(constant_values, array.dtype)
     with Operands(array, 0 if constant_values is None else constant_values) as (inside, given):
         widths = _widths_of(pad_width, inside.ndim)
         if constant_values is None:
-            given = np.zeros((), inside.dtype)
+            return _core.pad(inside, widths, zero, device)
+        if type(given) is np.ndarray and given.ndim == 0:
+            return _core.pad(inside, widths, _as_element(given, inside), device)
         values = broadcast_to(given, (inside.ndim, 2))
-        spans = [slice(w[0], w[0] + size) for w, size in zip(widths, inside.shape, strict=True)]
-        shape = [span.stop + after for span, (_, after) in zip(spans, widths, strict=True)]
-        result = empty_beside([inside, given], shape, device)
-        result[(*spans, ...)] = inside
-        # Each axis fills the corners that it shares with the axes before it.
-        for axis, span in enumerate(spans):
-            region = result[(*[slice(None)] * (axis + 1), *spans[axis + 1 :])]
-            sides = [(None, span.start, span.start), (span.stop, None, span.stop - 1)]
-            for side, (start, stop, end) in enumerate(sides):
-                if widths[axis][side] == 0:
-                    continue
-                if mode == "edge" and span.start == span.stop:
-                    raise ValueError(f"axis {axis} is empty, so it has no edge to repeat")
-                border = (
-                    slice_along(region, axis, end, end + 1)
-                    if mode == "edge"
-                    else values[axis, side]
-                )
-                slice_along(region, axis, start, stop)[...] = border
+        if type(inside) is np.ndarray and type(given) is not np.ndarray:
+            inside = _core.to_device(inside, given.device)
+        result = _core.pad(inside, widths, zero, device)
+        _fill_borders(result, widths, values)
         return result

@@ -211,10 +211,12 @@ def _weighted_mean(
     dtype = common(array.dtype, weights.dtype, *([np.dtype(float)] if is_whole else []))
     wide = common(dtype, np.dtype(np.float32))
     total = _reduce.sum(weights, axes, wide, keepdims=keepdims, device=device)
-    if not _reduce.all(total, device=local_device(total)):
-        raise ZeroDivisionError("the weights sum to zero, so they cannot be normalised")
     products = _core.reduce("dot", array, weights, axes, wide, None, keepdims, None, 0, device)
-    return _converted(step("divide", products, total), dtype), total
+    means = _converted(step("divide", products, total), dtype)
+    # The wait comes last, so that the GPU is not idle while the rest is queued.
+    if not (total if total.ndim == 0 else _reduce.all(total, device=local_device(total))):
+        raise ZeroDivisionError("the weights sum to zero, so they cannot be normalised")
+    return means, total
 
 
 def minmax(

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpuprim import _core
-from gpuprim._array._operands import Streamed, check_out, kind_of, native, writable
+from gpuprim._array._operands import PLAIN_ARRAYS, Streamed, check_out, kind_of, native, writable
 from gpuprim._ops._window_plan import as_real, at_least, plan, plan_filling
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, Out
+
+# Planning takes longer than a small call's kernel, so it is kept for options of these types.
+_HASHED = frozenset({int, str, bool, type(None)})
+_known_plan = lru_cache(maxsize=256, typed=True)(plan)
 
 
 def rolling(
@@ -42,6 +47,15 @@ def rolling(
     >>> gp.rolling([1, 2, 3, 4], 10, "sum", times=[0, 5, 10, 30])
     array([1, 3, 5, 4])
     """
+    array: Any = a
+    if (
+        type(a) in PLAIN_ARRAYS
+        and times is offsets is fill_value is None
+        and _HASHED.issuperset(map(type, (window, op, min_count, center, ddof)))
+        and not array.dtype.hasobject
+    ):
+        dtype, reach = _known_plan(array.dtype, window, op, None, min_count, center, ddof, None)
+        return _core.rolling(array, axis, dtype, out, False, device, None, None, 0, reach)
     with Streamed(a, *(() if times is None else (times,))) as (array, *clock):
         time_dtype = clock[0].dtype if clock else None
         dtype, reach = plan(

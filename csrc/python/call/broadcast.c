@@ -4,6 +4,10 @@
 #include "python/call/record.h"
 #include "python/call/transfer.h"
 
+// Up to this many results, a GPU converts each repeat of a broadcast input sooner than it could
+// launch one more kernel.
+enum { MOST_RECONVERTED = 1 << 21 };
+
 static const gp_array *array_of(const gp_call *call, int k) {
     return k < call->input_count ? &call->in[k] : &call->out;
 }
@@ -49,6 +53,8 @@ int gp_broadcast_run(gp_call *call, gp_primitive primitive, const void *spec, co
     bool repeats = false;
     for (int k = 0; k < call->input_count; k++) {
         if (PyArray_SIZE(call->in[k].view) >= size || call->records) continue;
+        if (call->in[k].place >= 0 && call->in[k].source == NULL && size <= MOST_RECONVERTED)
+            continue;
         GP_CHECK(gp_prepare_repeated(call, k, reads[k]));
         repeats = true;
     }

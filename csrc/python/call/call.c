@@ -74,7 +74,10 @@ int gp_call_open(gp_call *call, PyObject *const *inputs, int count, PyObject *ou
         call->input_count = k + 1;
         GP_CHECK(open_operand(call, inputs[k], GP_STREAMS(k), &call->in[k]));
     }
-    if (out == Py_None) return 0;
+    return out == Py_None ? 0 : gp_call_add_out(call, out);
+}
+
+int gp_call_add_out(gp_call *call, PyObject *out) {
     call->given_out = out;
     GP_CHECK(gp_array_to_write(out, "out", &call->out));
     return gp_call_join(call, call->out.place);

@@ -54,6 +54,9 @@ typedef struct gp_call {
 
 int gp_call_open(gp_call *call, PyObject *const *inputs, int count, PyObject *out);
 
+// For a call that was opened with no `out`.
+int gp_call_add_out(gp_call *call, PyObject *out);
+
 // Computes an input that has stayed an expression, if it has.
 int gp_call_compute_input(gp_call *call, int input);
 

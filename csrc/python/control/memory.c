@@ -59,26 +59,6 @@ static PyObject *pinned_like(PyObject *module, PyObject *args) {
     return gp_view_of(pages, &layout, owner);
 }
 
-// empty_like(template, in Fortran order, device)
-static PyObject *empty_like(PyObject *module, PyObject *args) {
-    PyArrayObject *like = NULL;
-    int fortran = false;
-    PyObject *device = NULL;
-    gp_dtype dtype;
-    gp_queue queue;
-    if (!PyArg_ParseTuple(args, "O!pO", &PyArray_Type, &like, &fortran, &device)) return NULL;
-    if (gp_dtype_of(PyArray_DESCR(like), &dtype) < 0 || gp_choose_home(device, &queue) < 0)
-        return NULL;
-    const int ndim = PyArray_NDIM(like);
-    int order[GP_MAX_DIMS];
-    for (int dim = 0; dim < ndim; dim++) order[dim] = fortran ? ndim - 1 - dim : dim;
-    gp_array array = {0};
-    if (gp_array_new(queue.device, PyArray_DESCR(like), ndim, PyArray_DIMS(like), order, &array) <
-        0)
-        Py_CLEAR(array.object);
-    return array.object;
-}
-
 static PyObject *release_memory(PyObject *module, PyObject *unused) {
     gp_status status = GP_OK;
     GP_WITHOUT_GIL(status = gp_cuda_synchronize());
@@ -118,7 +98,6 @@ static PyObject *set_sample_sort_mode(PyObject *module, PyObject *number) {
 
 PyMethodDef gp_memory_methods[] = {
     {"pinned_like", pinned_like, METH_VARARGS, NULL},
-    {"empty_like", empty_like, METH_VARARGS, NULL},
     {"release_memory", release_memory, METH_NOARGS, NULL},
     {"fail_allocation", fail_allocation, METH_O, NULL},
     {"limit_batches", limit_batches, METH_O, NULL},

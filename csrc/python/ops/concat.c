@@ -1,8 +1,10 @@
 // concat and stack.
 #include "runtime/ops/concat.h"
+#include "python/array/device_array.h"
 #include "python/call/algorithm.h"
 
 // `out` is None, or a host array of that dtype which overlaps no part. Those are then on the host.
+// With a dtype of None, the answer is None too unless the parts need no promotion.
 enum { PARTS, AXIS, STACKS, DTYPE, OUT, DEVICE, ARGUMENTS };
 
 // Checks the parts, and gives the result's shape. Stacked parts gain the axis, with size 1.
@@ -57,8 +59,30 @@ static int join(gp_call *call, gp_tensor *parts, int axis, bool stacks) {
     return gp_call_run_algorithm(call, gp_concat, &a);
 }
 
+// The native dtype of a list or a tuple of plain arrays that share one, borrowed. Otherwise NULL.
+static PyArray_Descr *shared_descr(PyObject *parts) {
+    const bool is_list = PyList_CheckExact(parts);
+    if (!is_list && !PyTuple_CheckExact(parts)) return NULL;
+    PyArray_Descr *shared = NULL;
+    for (Py_ssize_t k = 0; k < PySequence_Size(parts); k++) {
+        PyObject *part = (is_list ? PyList_GetItem : PyTuple_GetItem)(parts, k);
+        if (!gp_is_device_array(part) && !PyArray_CheckExact(part)) return NULL;
+        PyArray_Descr *own =
+            PyArray_DESCR(gp_is_device_array(part) ? gp_view_in(part) : (PyArrayObject *)part);
+        if ((k > 0 && own != shared) || PyDataType_ISOBJECT(own) || !PyDataType_ISNOTSWAPPED(own))
+            return NULL;
+        shared = own;
+    }
+    return shared;
+}
+
 static int run_concat(gp_call *call, PyObject *const *args) {
     const bool stacks = args[STACKS] == Py_True;
+    PyObject *asked = args[DTYPE] == Py_None ? (PyObject *)shared_descr(args[PARTS]) : args[DTYPE];
+    if (asked == NULL) {
+        call->answer = Py_NewRef(Py_None);
+        return 0;
+    }
     GP_CHECK(gp_call_open(call, NULL, 0, args[OUT]));
     GP_CHECK(gp_call_add_columns(call, args[PARTS]));
     if (call->column_count == 0) return GP_RAISE(PyExc_ValueError, "there is no array to join");
@@ -70,7 +94,7 @@ static int run_concat(gp_call *call, PyObject *const *args) {
     int axis = 0;
     gp_dtype dtype;
     GP_CHECK(gp_parse_axis(args[AXIS], ndim, &axis));
-    call->descr = gp_descr_from(args[DTYPE], &dtype);
+    call->descr = gp_descr_from(asked, &dtype);
     if (call->descr == NULL) return -1;
     for (Py_ssize_t k = 0; k < call->column_count; k++) {
         GP_CHECK(gp_check_conversion(PyArray_DESCR(call->columns[k].view), call->descr));

@@ -3,6 +3,7 @@
 #include "python/base/devices.h"
 #include "python/call/broadcast.h"
 #include "python/call/times.h"
+#include "runtime/values.h"
 
 // A map's *operands* are arrays, which are the call's inputs, or constants in its spec.
 typedef struct mapping {
@@ -141,11 +142,6 @@ static void decide_in_advance(mapping *m) {
     m->spec.step = m->spec.step & relation ? GP_LESS | GP_EQUAL | GP_GREATER : 0;
 }
 
-static double as_double(gp_value value, gp_dtype dtype) {
-    value = gp_convert_value(value, dtype, GP_F64);
-    return *(const double *)&value;
-}
-
 // An array is compared with a constant in its own dtype, which spares converting it: the constant
 // becomes the dtype's nearest value on one side. That takes a dtype whose values are all doubles.
 static int keep_dtype(const gp_call *call, mapping *m) {
@@ -157,12 +153,12 @@ static int keep_dtype(const gp_call *call, mapping *m) {
     gp_dtype promoted;
     GP_CHECK(gp_dtype_of(m->descrs[k], &promoted));
     gp_value *constant = &m->spec.operands[k].constant;
-    const double given = as_double(*constant, promoted);
+    const double given = gp_as_real(*constant, promoted);
     if (given != given) return 0;
     // Conversion saturates, except that it would make a negative number true.
     *(double *)constant = own == GP_BOOL && given < 0 ? 0 : given;
     *constant = gp_convert_value(*constant, GP_F64, own);
-    correct_for_rounding(&m->spec, k, GP_RELATION(given, as_double(*constant, own)));
+    correct_for_rounding(&m->spec, k, GP_RELATION(given, gp_as_real(*constant, own)));
     m->reads[0] = own;
     m->spec.map = gp_testing_map(own);
     return 0;
@@ -224,7 +220,7 @@ static int bind_operands(gp_call *call, mapping *m, gp_ufunc ufunc, const gp_loo
     if (PyDataType_ISFLOAT(m->descrs[0]) && !m->spec.operands[1].is_array) {
         gp_dtype dtype;
         GP_CHECK(gp_dtype_of(m->descrs[1], &dtype));
-        if (as_double(m->spec.operands[1].constant, dtype) == 2) m->spec.step = GP_DO_SQUARE;
+        if (gp_as_real(m->spec.operands[1].constant, dtype) == 2) m->spec.step = GP_DO_SQUARE;
     }
     return 0;
 }

@@ -127,8 +127,58 @@ gp_status gp_run_job(gp_run *run, gp_job *job) {
     return gp_progress_check(&run->progress);
 }
 
+// Within host memory, the engine copies between any two layouts with no buffer between.
+static gp_status copy_on_host(const gp_tensor *from, const gp_tensor *to) {
+    gp_copy copy;
+    copy.from = from->data, copy.to = to->data;
+    copy.size = gp_dtype_size(to->dtype);
+    copy.swap = copy.ndim = 0;
+    copy.streaming = false;
+    int order[GP_MAX_DIMS];
+    gp_memory_order(to->ndim, to->strides, order);
+    for (int k = 0; k < to->ndim; k++) {
+        gp_copy_dim dim = {to->shape[order[k]], from->strides[order[k]], to->strides[order[k]]};
+        if (dim.size == 1) continue;
+        if (copy.ndim > 0 && copy.dims[copy.ndim - 1].from_stride == dim.size * dim.from_stride &&
+            copy.dims[copy.ndim - 1].to_stride == dim.size * dim.to_stride)
+            dim.size *= copy.dims[--copy.ndim].size;
+        copy.dims[copy.ndim++] = dim;
+    }
+    if (copy.ndim == 0) copy.dims[copy.ndim++] = (gp_copy_dim){1, copy.size, copy.size};
+    return host.engine->copy(&host, &copy);
+}
+
+static gp_status copy_in_pieces(gp_run *run, const gp_tensor *from, const gp_tensor *to) {
+    // The pieces follow the target's order in memory, and Ctrl-C is noticed between them.
+    enum { PIECE = 1 << 22 };
+    run->untouched = (gp_range){0};
+    if (gp_tensor_size(to) <= PIECE) {
+        GP_TRY(copy_on_host(from, to));
+        return gp_progress_check(&run->progress);
+    }
+    int order[GP_MAX_DIMS];
+    gp_memory_order(to->ndim, to->strides, order);
+    gp_tensor whole[] = {*from, *to};
+    for (int k = 0; k < 2; k++) gp_tensor_permute(&whole[k], order);
+    for (gp_pieces p = gp_first_piece(&whole[1], 0, to->ndim, PIECE); p.size > 0;
+         gp_next_piece(&p)) {
+        gp_tensor parts[] = {whole[0], whole[1]};
+        for (int k = 0; k < 2; k++) gp_tensor_take_piece(&parts[k], &p);
+        GP_TRY(copy_on_host(&parts[0], &parts[1]));
+        GP_TRY(gp_progress_report(&run->progress, p.start + p.size, p.total));
+    }
+    return GP_OK;
+}
+
+static bool is_in_host_memory(const gp_tensor *t) {
+    return t->on_host && !t->swapped && !gp_is_virtual(t->data);
+}
+
 gp_status gp_run_copy(gp_run *run, const gp_tensor *from, const gp_tensor *to) {
     if (gp_tensor_size(to) == 0) return GP_OK;
+    if (from->dtype == to->dtype && from->data != to->data && is_in_host_memory(from) &&
+        is_in_host_memory(to))
+        return copy_in_pieces(run, from, to);
     gp_plan plan;
     gp_plan_start(&plan, to->ndim, to->shape, to->strides, gp_all_axes(to->ndim), GP_SAME);
     gp_job job;

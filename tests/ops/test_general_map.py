@@ -1,0 +1,81 @@
+"""Elementwise calls on a GPU whose arrays have other dtypes, or many dimensions, in one launch."""
+
+import itertools
+
+import numpy as np
+import pytest
+from samples import LAYOUTS, NUMBERS, is_inexact, sample, with_nans
+from support import assert_same_bits, device_view, quietly
+
+import gpuprim as gp
+
+pytestmark = [pytest.mark.gpu, pytest.mark.simulated]
+
+
+def launches_of(call, *hosts):
+    """Having checked that the GPU gives the CPU engine's bits."""
+    with gp.use_device("cpu"):
+        wanted = quietly(call, *map(device_view, hosts))
+    if wanted is None:
+        return 0
+    with gp.use_device("cuda:0"):
+        residents = [device_view(host) for host in hosts]
+        before = gp.stats()["kernel_launches"]
+        got = quietly(call, *residents)
+        launches = gp.stats()["kernel_launches"] - before
+    assert_same_bits(got, wanted)
+    return launches
+
+
+def extreme(dtype):
+    values = sample(12, dtype)
+    if is_inexact(dtype):
+        given = [np.nan, np.inf, -np.inf, -0.0, 3e9, -3e9, 1e19, 1 + 2**-11 + 2**-30]
+        values[:8] = quietly(np.array(given).astype, dtype)
+    return values
+
+
+@pytest.mark.parametrize("dtype", NUMBERS, ids=str)
+def test_every_conversion_of_a_view(dtype):
+    view = extreme(dtype)[::-1]
+    for target in NUMBERS:
+        launches = launches_of(lambda x, to=target: x.astype(to), view)
+        assert launches == 1 or dtype.kind == "c"
+
+
+@pytest.mark.parametrize(
+    "name", ["add", "divide", "less", "maximum", "logical_and", "floor_divide", "arctan2"]
+)
+def test_two_dtypes(name):
+    codes = ["?", "i1", "u4", "i8", "u8", "f2", "f4", "f8", "c8"]
+    for first, second in itertools.combinations(map(np.dtype, codes), 2):
+        launches_of(getattr(gp, name), extreme(first), extreme(second)[:3, None])
+
+
+@pytest.mark.parametrize(
+    ("call", "dtypes"),
+    [
+        (gp.add, ("f4", "f8")),
+        (gp.divide, ("i4", "i4")),
+        (gp.divide, ("c8", "f8")),
+        (gp.exp, ("i2",)),
+        (gp.where, ("f4", "i1", "f8")),
+        (gp.clip, ("i2", "f4", "u1")),
+        (lambda a, b, out: gp.multiply(a, b, out=out), ("f8", "f8", "f2")),
+    ],
+)
+def test_several_tiles_take_one_launch(call, dtypes):
+    hosts = [with_nans(sample(2051, dtype, seed)) for seed, dtype in enumerate(dtypes)]
+    assert launches_of(call, *hosts) == 1
+
+
+@pytest.mark.parametrize("layout", ["c", "padded", "backward_stepped", "rolled"])
+def test_five_dimensions_take_one_launch(layout):
+    x, y = LAYOUTS[layout](sample((3, 5, 2, 7, 6), "f4")), sample((3, 1, 2, 1, 6), "f4")
+    assert launches_of(gp.subtract, x, y) == 1
+    assert launches_of(lambda a, b: gp.add(a, b, out=a), x, y) == 1
+
+
+def test_more_dimensions_than_the_kernel_has():
+    x, y = sample((2,) * 8, "i2"), sample((2, 1) * 4, "f4")
+    assert launches_of(gp.multiply, x, y) > 1
