@@ -16,6 +16,9 @@
 #define GP_MOST_LISTED_ELEMENTS (((int64_t)1 << 32) - 1024)
 #define GP_MOST_BUCKETED_CELLS ((int64_t)1 << 28)
 
+// So few terms have no more digits than this (gp_choose_digits).
+enum { GP_MOST_LISTED_WORDS = 3 };
+
 typedef struct gp_row_addition {
     int64_t count; // of keys, and of rows of values
     gp_bins bins;  // for keys of int32 or int64

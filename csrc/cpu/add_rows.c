@@ -5,12 +5,12 @@
 
 #include "core/add_rows.h"
 #include "cpu/digits.h"
-#include "cpu/locate.h"
 #include "runtime/host_memory.h"
 
-// A bucket has 2^bits cells. Copying to more buckets than the second would thrash the caches.
-enum { LEAST_BITS = 11, BUCKET_COUNT_BITS = 7, MOST_BITS = 16 };
-enum { BLOCK = GP_LOCATED_BLOCK, LEAST_TASK_TERMS = 1 << 13, MOST_WORDS = 3 };
+// A bucket has 2^bits cells. Copying to over 2^7 buckets would thrash the caches, and each should
+// have about 2^7 terms at least.
+enum { LEAST_BITS = 11, MOST_BITS = 16, MOST_BUCKETS_BITS = 7, LEAST_TERMS_BITS = 7 };
+enum { BLOCK = GP_LOCATED_BLOCK, LEAST_TASK_TERMS = 1 << 13 };
 
 typedef struct bucketing {
     const gp_row_addition *spec;
@@ -31,19 +31,20 @@ static uint32_t *cursors_of(const bucketing *b, int64_t task) {
 // ---- Filling the buckets ----
 
 // The keys may have changed since they were counted, so a cursor may pass the end.
-GP_SPECIALISED void copy_terms(const bucketing *b, uint32_t *restrict cursors, const int64_t *bins,
-                               int64_t first, int64_t count, int size) {
+GP_INLINE void copy_terms(const bucketing *b, uint32_t *restrict cursors, const int64_t *bins,
+                          int64_t first, int64_t count, int size) {
     const int64_t stride = b->spec->row_stride, total = b->spec->count;
     const int bits = b->bits;
+    uint32_t places[BLOCK];
+    for (int64_t k = 0; k < count; k++)
+        places[k] = bins[k] < 0 ? UINT32_MAX : cursors[bins[k] >> bits]++;
     const char *from = b->spec->values + first * stride;
     uint16_t *cells = b->cells;
     char *terms = b->terms;
     for (int64_t k = 0; k < count; k++, from += stride) {
-        const int64_t bin = bins[k];
-        if (bin < 0) continue;
-        const int64_t at = cursors[bin >> bits]++;
+        const int64_t at = places[k];
         if (at >= total) continue;
-        cells[at] = (uint16_t)bin;
+        cells[at] = (uint16_t)bins[k];
         memcpy(terms + at * size, from, size);
     }
 }
@@ -93,82 +94,104 @@ static void start_cursors(const bucketing *b) {
 
 // ---- Summing them ----
 
-// The peaks are all GP_NO_PEAK between buckets. Only the cells that get a peak are cleared and
-// flushed, so a bucket with few terms is quick.
-typedef struct bucket_table {
-    uint64_t *words; // [cell][word]
-    uint16_t *peaks, *used;
-} bucket_table;
+typedef struct bucket {
+    gp_table table;     // whose peaks are all GP_NO_PEAK between buckets
+    int64_t first, end; // of its terms
+    char *target;
+    int64_t rows; // of the target, from there on
+} bucket;
 
-GP_SPECIALISED void sum_bucket(const bucketing *b, bucket_table t, int64_t bucket, gp_dtype dtype,
-                               int word_count) {
-    const gp_flush *flush = &b->spec->flush;
-    const uint32_t *ends = cursors_of(b, b->tasks - 1);
-    const int64_t first = bucket == 0 ? 0 : ends[bucket - 1],
-                  end = gp_min(ends[bucket], b->spec->count);
-    const int64_t size = dtype == GP_F32 ? sizeof(float) : sizeof(double),
-                  mask = (1 << b->bits) - 1;
-    const int digit_bits = flush->table.digit_bits;
-    const uint16_t *cells = b->cells;
-    const char *terms = b->terms;
-    int64_t used = 0;
-    for (int64_t k = first; k < end; k++) {
-        const int64_t cell = cells[k] & mask;
-        const uint32_t old = t.peaks[cell];
-        const uint32_t peak = gp_peak_of(gp_f64_bits(gp_term_at(terms + k * size, dtype)));
-        t.peaks[cell] = (uint16_t)(old > peak ? old : peak);
-        t.used[used] = (uint16_t)cell;
-        used += (old == GP_NO_PEAK) & (peak != GP_NO_PEAK);
-    }
-    for (int64_t k = 0; k < used; k++)
-        for (int word = 0; word < word_count; word++) t.words[t.used[k] * word_count + word] = 0;
-    for (int64_t k = first; k < end; k++) {
-        const int64_t cell = cells[k] & mask;
-        gp_add_digits(t.words + cell * word_count, 1, word_count, digit_bits,
-                      gp_term_at(terms + k * size, dtype), t.peaks[cell]);
-    }
-    const int64_t stride = flush->dims[0].stride, rows = flush->dims[0].size - (bucket << b->bits);
-    const gp_dtype target_dtype = flush->dtype;
-    char *target = flush->target + (bucket << b->bits) * stride;
-    for (int64_t k = 0; k < used; k++) {
-        const int64_t cell = t.used[k];
-        const double sum =
-            gp_join_digits(t.words + cell * word_count, 1, word_count, digit_bits, t.peaks[cell]);
-        if (cell < rows) gp_add_to_real(target + cell * stride, target_dtype, sum);
-        t.peaks[cell] = GP_NO_PEAK;
-    }
+// The block of a bucket's terms that starts at `first`.
+GP_INLINE gp_terms terms_from(const bucketing *b, const bucket *u, int64_t first,
+                              int64_t cells[BLOCK]) {
+    const gp_dtype dtype = b->spec->dtype;
+    const gp_terms terms = {cells, b->terms + first * gp_dtype_size(dtype), dtype,
+                            gp_min(u->end - first, BLOCK)};
+    const uint16_t mask = (uint16_t)((1 << b->bits) - 1), *listed = b->cells + first;
+    for (int64_t k = 0; k < terms.count; k++) cells[k] = listed[k] & mask;
+    return terms;
 }
 
-GP_VECTORISED static void sum_buckets(void *context, int64_t task) {
+static void flush_all_cells(const gp_flush *flush, const bucket *u) {
+    const int64_t cells = gp_min(u->table.cells, u->rows), stride = flush->dims[0].stride;
+    for (int64_t first = 0; first < cells; first += BLOCK) {
+        double sums[BLOCK];
+        const int64_t count = gp_min(cells - first, BLOCK);
+        gp_sum_digits(&u->table, first, count, sums);
+        gp_add_sums(u->target + first * stride, stride, NULL, flush->dtype, sums, count);
+    }
+    memset(u->table.peaks, GP_NO_PEAK, u->table.cells * sizeof *u->table.peaks);
+}
+
+// A cell gives up its peak the first time that it comes, so it adds nothing after that.
+static void flush_listed_cells(const gp_flush *flush, const bucket *u, int64_t *cells,
+                               int64_t count) {
+    uint64_t words[GP_MOST_LISTED_WORDS * BLOCK];
+    uint32_t peaks[BLOCK];
+    double sums[BLOCK];
+    const gp_table t = u->table;
+    for (int64_t k = 0; k < count; k++) {
+        peaks[k] = t.peaks[cells[k]];
+        t.peaks[cells[k]] = GP_NO_PEAK;
+    }
+    for (int word = 0; word < t.word_count; word++)
+        for (int64_t k = 0; k < count; k++)
+            words[word * BLOCK + k] = t.words[word * t.cells + cells[k]];
+    for (int64_t k = 0; k < count; k++) cells[k] = gp_min(cells[k], u->rows - 1);
+    gp_sum_digits(&(gp_table){words, peaks, BLOCK, 1, t.word_count, t.digit_bits, false}, 0, count,
+                  sums);
+    gp_add_sums(u->target, flush->dims[0].stride, cells, flush->dtype, sums, count);
+}
+
+// Where terms are few, only their own cells are cleared and flushed.
+GP_VECTORISED static void sum_bucket(const bucketing *b, const bucket *u) {
+    enum { CELLS_A_TERM = 4 };
+    const gp_table t = u->table;
+    const bool is_sparse = (u->end - u->first) * CELLS_A_TERM < t.cells;
+    int64_t cells[BLOCK];
+    if (!is_sparse) memset(t.words, 0, gp_words_in(&t) * sizeof *t.words);
+    for (int64_t first = u->first; first < u->end; first += BLOCK) {
+        const gp_terms terms = terms_from(b, u, first, cells);
+        gp_raise_peaks(t.peaks, terms);
+        for (int word = 0; is_sparse && word < t.word_count; word++)
+            for (int64_t k = 0; k < terms.count; k++) t.words[word * t.cells + cells[k]] = 0;
+    }
+    for (int64_t first = u->first; first < u->end; first += BLOCK)
+        gp_add_digits(&t, terms_from(b, u, first, cells));
+    for (int64_t first = u->first; is_sparse && first < u->end; first += BLOCK)
+        flush_listed_cells(&b->spec->flush, u, cells, terms_from(b, u, first, cells).count);
+    if (!is_sparse) flush_all_cells(&b->spec->flush, u);
+}
+
+static void sum_buckets(void *context, int64_t task) {
     bucketing *b = context;
-    const int64_t cells = (int64_t)1 << b->bits;
-    const bool is_narrow = b->spec->dtype == GP_F32;
-    const int word_count = b->spec->flush.table.word_count;
-    bucket_table t = {.words = (uint64_t *)((char *)cursors_of(b, task) + b->cursor_bytes)};
-    t.peaks = (uint16_t *)(t.words + word_count * cells);
-    t.used = t.peaks + cells;
-    memset(t.peaks, GP_NO_PEAK, cells * sizeof *t.peaks);
-    for (int64_t bucket = b->next_bucket++; bucket < b->buckets; bucket = b->next_bucket++) {
-        if (word_count == 2 && is_narrow)
-            sum_bucket(b, t, bucket, GP_F32, 2);
-        else if (word_count == 2)
-            sum_bucket(b, t, bucket, GP_F64, 2);
-        else
-            sum_bucket(b, t, bucket, b->spec->dtype, MOST_WORDS);
+    const gp_flush *flush = &b->spec->flush;
+    const uint32_t *ends = cursors_of(b, b->tasks - 1);
+    bucket u = {.table = flush->table};
+    u.table.cells = (int64_t)1 << b->bits;
+    u.table.words = (uint64_t *)((char *)cursors_of(b, task) + b->cursor_bytes);
+    u.table.peaks = (uint32_t *)(u.table.words + gp_words_in(&u.table));
+    memset(u.table.peaks, GP_NO_PEAK, u.table.cells * sizeof *u.table.peaks);
+    for (int64_t number = b->next_bucket++; number < b->buckets; number = b->next_bucket++) {
+        u.first = number == 0 ? 0 : ends[number - 1];
+        u.end = gp_min(ends[number], b->spec->count);
+        u.target = flush->target + (number << b->bits) * flush->dims[0].stride;
+        u.rows = flush->dims[0].size - (number << b->bits);
+        if (u.first < u.end) sum_bucket(b, &u);
     }
 }
 
 gp_status gp_cpu_add_rows(const gp_row_addition *spec) {
     bucketing b = {.spec = spec};
-    b.bits = (int)gp_min(gp_max(gp_ceil_log2(spec->bins.count) - BUCKET_COUNT_BITS, LEAST_BITS),
-                         MOST_BITS);
+    const int64_t count_bits =
+        gp_min(gp_ceil_log2(spec->count) - LEAST_TERMS_BITS, MOST_BUCKETS_BITS);
+    const int64_t bits = gp_ceil_log2(spec->bins.count) - gp_max(count_bits, MOST_BUCKETS_BITS / 2);
+    b.bits = (int)gp_min(gp_max(bits, LEAST_BITS), MOST_BITS);
     b.buckets = gp_ceil_div(spec->bins.count, (int64_t)1 << b.bits);
     b.tasks = gp_min(gp_ceil_div(spec->count, LEAST_TASK_TERMS), gp_thread_count());
     b.cursor_bytes = gp_round_up(b.buckets * (int64_t)sizeof(uint32_t), GP_CACHE_LINE);
-    // The list of used cells is written one past its end.
-    const int64_t cell_bytes =
-        spec->flush.table.word_count * (int64_t)sizeof(uint64_t) + 2 * (int64_t)sizeof(uint16_t);
-    b.part_bytes = b.cursor_bytes + (cell_bytes << b.bits) + GP_CACHE_LINE;
+    const size_t cell_bytes = spec->flush.table.word_count * sizeof(uint64_t) + sizeof(uint32_t);
+    b.part_bytes = b.cursor_bytes + ((int64_t)cell_bytes << b.bits);
     const int64_t term_bytes = spec->count * gp_dtype_size(spec->dtype);
     GP_TRY(gp_host_allocate(b.tasks * b.part_bytes + term_bytes + spec->count * sizeof *b.cells,
                             (void **)&b.parts));

@@ -2,7 +2,7 @@
 // are then merged. One thread alone fills a large table.
 #include <string.h>
 
-#include "cpu/locate.h"
+#include "cpu/digits.h"
 #include "runtime/host_memory.h"
 
 enum { BLOCK = GP_LOCATED_BLOCK };
@@ -26,36 +26,25 @@ static const void *dense(const gp_span *span, const stretch *s, int size, gp_blo
     return gp_dense_block(from, span->stride[s->axis], s->count, size, room);
 }
 
-static inline void add_amounts(uint64_t *words, const int64_t *cells, const uint64_t *amounts,
-                               int64_t count) {
-    for (int64_t k = 0; k < count; k++)
-        if (cells[k] >= 0) words[cells[k]] += amounts[k];
-}
-
-// Each step is a loop of its own, so that those which scatter nothing are vectorised.
-GP_VECTORISED static void add_weights(const gp_count_spec *spec, uint64_t *words, uint32_t *peaks,
-                                      const int64_t *cells, const void *weights, int64_t count) {
-    const gp_count_spec s = *spec;
-    uint64_t widened[BLOCK], digits[BLOCK];
-    uint32_t tops[BLOCK];
-    for (int64_t k = 0; s.weights == GP_F32 && k < count; k++)
-        widened[k] = gp_f64_bits(((const float *)weights)[k]);
-    const uint64_t *bits = s.weights == GP_F32 ? widened : weights;
-    if (s.update == GP_ADD_INTEGER) {
-        add_amounts(words, cells, bits, count);
-        return;
-    }
-    if (s.update == GP_RAISE_PEAK) {
-        for (int64_t k = 0; k < count; k++) tops[k] = gp_peak_of(bits[k]);
-        for (int64_t k = 0; k < count; k++)
-            if (cells[k] >= 0) peaks[cells[k]] = (uint32_t)gp_max(peaks[cells[k]], tops[k]);
-        return;
-    }
-    for (int64_t k = 0; k < count; k++) tops[k] = s.table.peaks[gp_max(cells[k], 0)];
-    for (int word = 0; word < s.table.word_count; word++) {
-        for (int64_t k = 0; k < count; k++)
-            digits[k] = gp_digit_of(bits[k], tops[k], word, s.table.digit_bits);
-        add_amounts(words + word * s.table.cells, cells, digits, count);
+// `copy` is NULL, or stands in for the part of the table that the update changes.
+static void add_weights(const gp_count_spec *spec, uint64_t *copy, gp_terms terms) {
+    gp_table table = spec->table;
+    if (copy != NULL) table.words = copy;
+    if (spec->update == GP_RAISE_PEAK) {
+        gp_raise_peaks(copy != NULL ? (uint32_t *)copy : table.peaks, terms);
+    } else if (spec->update == GP_ADD_DIGITS) {
+        gp_add_digits(&table, terms);
+    } else if (table.narrow) {
+        // Only the low half of a wider weight matters, which comes first.
+        const int halves = gp_dtype_size(terms.dtype) / 4;
+        for (int64_t k = 0; k < terms.count; k++)
+            if (terms.cells[k] >= 0)
+                ((uint32_t *)table.words)[terms.cells[k]] +=
+                    ((const uint32_t *)terms.values)[k * halves];
+    } else {
+        for (int64_t k = 0; k < terms.count; k++)
+            if (terms.cells[k] >= 0)
+                table.words[terms.cells[k]] += ((const uint64_t *)terms.values)[k];
     }
 }
 
@@ -73,14 +62,7 @@ static void count_stretch(const count_work *work, const stretch *s, uint64_t *co
                        (s->axis == GP_INNER ? k : 0);
 
     uint64_t *words = copy != NULL ? copy : spec->table.words;
-    if (spec->table.narrow && spec->update == GP_ADD_INTEGER) {
-        // Only the low half of a wider weight matters, which comes first.
-        const int size = gp_dtype_size(spec->weights);
-        const char *weights = dense(&chunk->in[1], s, size, &room);
-        for (int64_t k = 0; k < count; k++)
-            if (cells[k] >= 0)
-                ((uint32_t *)words)[cells[k]] += *(const uint32_t *)(weights + k * size);
-    } else if (spec->table.narrow) {
+    if (spec->update == GP_INCREMENT && spec->table.narrow) {
         for (int64_t k = 0; k < count; k++)
             if (cells[k] >= 0) words[cells[k] >> 1] += 1ULL << 32 * (cells[k] & 1);
     } else if (spec->update == GP_INCREMENT) {
@@ -90,8 +72,8 @@ static void count_stretch(const count_work *work, const stretch *s, uint64_t *co
         for (int64_t k = 0; k < count; k++)
             if (cells[k] >= 0) words[cells[k]] = chunk->position + s->row + k;
     } else {
-        add_weights(spec, words, copy != NULL ? (uint32_t *)copy : spec->table.peaks, cells,
-                    dense(&chunk->in[1], s, gp_dtype_size(spec->weights), &room), count);
+        const void *weights = dense(&chunk->in[1], s, gp_dtype_size(spec->weights), &room);
+        add_weights(spec, copy, (gp_terms){cells, weights, spec->weights, count});
     }
 }
 
@@ -139,10 +121,29 @@ gp_status gp_cpu_count(const gp_count_spec *spec, const gp_chunk *chunk) {
 
 enum { TASK_CELLS = GP_TASK_BYTES / sizeof(uint64_t) };
 
+// The stride between the targets of consecutive cells, if they are digits and it is always the
+// same. Otherwise 0.
+static int64_t stride_of_sums(const gp_flush *f) {
+    if (f->table.peaks == NULL || f->rows != NULL || f->repeats != 1 || f->swapped || f->misaligned)
+        return 0;
+    int64_t size = f->dims[0].size;
+    for (int dim = 1; dim < f->ndim; size *= f->dims[dim++].size)
+        if (f->dims[dim - 1].stride != f->dims[dim].size * f->dims[dim].stride) return 0;
+    return f->table.cells <= size ? f->dims[f->ndim - 1].stride : 0;
+}
+
 static void flush_task(void *context, int64_t task) {
     const gp_flush *flush = context;
     const int64_t end = gp_min((task + 1) * TASK_CELLS, flush->table.cells);
-    for (int64_t cell = task * TASK_CELLS; cell < end; cell++) gp_flush_cell(flush, cell);
+    const int64_t stride = stride_of_sums(flush);
+    for (int64_t cell = task * TASK_CELLS; stride == 0 && cell < end; cell++)
+        gp_flush_cell(flush, cell);
+    for (int64_t first = task * TASK_CELLS; stride != 0 && first < end; first += BLOCK) {
+        double sums[BLOCK];
+        const int64_t count = gp_min(end - first, BLOCK);
+        gp_sum_digits(&flush->table, first, count, sums);
+        gp_add_sums(flush->target + first * stride, stride, NULL, flush->dtype, sums, count);
+    }
 }
 
 gp_status gp_cpu_flush(const gp_flush *spec) {

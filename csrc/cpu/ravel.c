@@ -1,13 +1,54 @@
 // Between flat indices and coordinates, a strip at a time.
 #include "core/ravel.h"
 
+#include "core/divisor.h"
 #include "cpu/strips.h"
+
+GP_INLINE uint32_t quotient(uint32_t dividend, int64_t value, gp_divisor divisor) {
+    return value == 1 ? dividend : gp_quotient(dividend, divisor);
+}
+
+// The usual strip has dense operands and every index inside its axis, and its loops are vectorised.
+// For any other this does nothing, and gives false. `out` may be `sums` or the indices.
+GP_VECTORISED static bool ravel_inside(gp_raveling s, const char *given, const int64_t *sums,
+                                       int64_t *out, int64_t count) {
+    int64_t widened[GP_BLOCK_BYTES / sizeof(int64_t)], outside = 0; // in its sign
+    for (int64_t k = 0; s.dtype == GP_I32 && k < count; k++)
+        widened[k] = ((const int32_t *)given)[k];
+    const int64_t *indices = s.dtype == GP_I32 ? widened : (const int64_t *)given;
+    for (int64_t k = 0; k < count; k++)
+        outside |= indices[k] | (int64_t)((uint64_t)(s.length - 1) - (uint64_t)indices[k]);
+    if (outside < 0 || (s.ignores_bad && sums != NULL) || (s.unravels > 0 && s.length > INT32_MAX))
+        return false;
+    if (s.unravels > 0) {
+        const gp_divisor by_weight = gp_divisor_of(gp_max(s.weight, 2)),
+                         by_size = gp_divisor_of(gp_max(s.unravels, 2));
+        for (int64_t k = 0; k < count; k++) {
+            const uint32_t rest = quotient((uint32_t)indices[k], s.weight, by_weight);
+            out[k] = rest - quotient(rest, s.unravels, by_size) * (uint32_t)s.unravels;
+        }
+    } else if (sums == NULL) {
+        for (int64_t k = 0; k < count; k++) out[k] = s.origin + indices[k] * s.weight;
+    } else {
+        GP_INDEPENDENT
+        for (int64_t k = 0; k < count; k++) out[k] = sums[k] + indices[k] * s.weight;
+    }
+    return true;
+}
 
 static void ravel_strip(const void *spec, const gp_chunk *chunk, const gp_strip *strip) {
     // These are copies, which no store can change.
     const gp_raveling s = *(const gp_raveling *)spec;
     const gp_span indices = chunk->in[0], sums = chunk->in[1], out = chunk->out;
     const int64_t first = strip->start[GP_LENGTH], end = first + strip->count;
+    const int64_t size = gp_dtype_size(s.dtype);
+    if (out.data != NULL && indices.stride[GP_LENGTH] == size &&
+        out.stride[GP_LENGTH] == sizeof(int64_t) &&
+        (sums.data == NULL || sums.stride[GP_LENGTH] == sizeof(int64_t)) &&
+        ravel_inside(s, indices.data + first * size,
+                     sums.data == NULL ? NULL : (const int64_t *)sums.data + first,
+                     (int64_t *)out.data + first, strip->count))
+        return;
     for (int64_t k = first; k < end; k++) {
         const int64_t index = gp_read_index(&s, &indices, k);
         if (gp_is_bad_index(&s, index))

@@ -5,38 +5,77 @@
 // This many searches advance together, so that their cache misses overlap.
 enum { TOGETHER = 32 };
 
-#define DESCEND(width, right)                                                                      \
-    for (int64_t left = s.length; left > 0; left /= 2)                                             \
-        for (int64_t k = 0; k < count; k++) {                                                      \
-            const uint##width##_t met =                                                            \
-                gp_radix_key##width(table[(found[k] + left / 2) * s.step], &s.ordering);           \
-            const int64_t is_before = (met < radix_keys[k]) | ((right) & (met == radix_keys[k]));  \
-            found[k] += -is_before & (left - left / 2);                                            \
-            __builtin_prefetch(table + (found[k] + left / 4) * s.step);                            \
-        }
+GP_INLINE bool is_before(uint64_t met, uint64_t key, bool right) {
+    return (met < key) | (right & (met == key));
+}
 
-#define SEARCH(width)                                                                              \
+// `condition` says whether the element at `met` comes before key k.
+#define DESCEND(condition)                                                                         \
+    for (; left > 0; left /= 2) {                                                                  \
+        const char *middle = s.table + left / 2 * stride_bytes;                                    \
+        const int64_t leap = left - left / 2;                                                      \
+        for (int64_t k = 0; k < count; k++) {                                                      \
+            const void *met = middle + found[k] * stride_bytes;                                    \
+            found[k] += -(int64_t)(condition)&leap;                                                \
+        }                                                                                          \
+        for (int64_t k = 0; is_long && k < count; k++)                                             \
+            __builtin_prefetch(s.table + (found[k] + left / 4) * stride_bytes);                    \
+    }
+
+#define DESCEND_BY(met, key)                                                                       \
+    if (s.right) {                                                                                 \
+        DESCEND((met) <= (key))                                                                    \
+    } else {                                                                                       \
+        DESCEND((met) < (key))                                                                     \
+    }
+
+// While the lowest and the highest key take the same turns, so do all the others. Keys that are
+// sorted, or close together, thus share most of their search.
+#define DESCEND_AS_ONE(width)                                                                      \
+    uint##width##_t lowest = radix_keys[0], highest = lowest;                                      \
+    for (int64_t k = 0; k < count; k++) {                                                          \
+        lowest = radix_keys[k] < lowest ? radix_keys[k] : lowest;                                  \
+        highest = radix_keys[k] > highest ? radix_keys[k] : highest;                               \
+    }                                                                                              \
+    int64_t left = s.length, shared = 0;                                                           \
+    for (; left > 0; left /= 2) {                                                                  \
+        const uint##width##_t met =                                                                \
+            gp_radix_key##width(table[(shared + left / 2) * s.step], &s.ordering);                 \
+        if (met >= lowest && met <= highest) break;                                                \
+        if (met < lowest) shared += left - left / 2;                                               \
+    }                                                                                              \
+    for (int64_t k = 0; k < count; k++) found[k] = shared;
+
+// Integers need only an offset to be compared, and floats nothing, unless a key is NaN. `real` is
+// the float of the width, if the CPU has one.
+#define SEARCH(width, real, real_dtype)                                                            \
     static void search##width(const gp_search_spec *spec, const char *from, int64_t stride,        \
                               int64_t count, int64_t *restrict found) {                            \
+        typedef uint##width##_t word;                                                              \
         const gp_search_spec s = *spec;                                                            \
-        const uint##width##_t *table = (const uint##width##_t *)s.table;                           \
-        uint##width##_t radix_keys[TOGETHER];                                                      \
+        const word *table = (const word *)s.table;                                                 \
+        const int64_t stride_bytes = s.step * (int64_t)sizeof(word);                               \
+        const bool is_long = s.length > GP_TASK_BYTES / (int64_t)sizeof(word);                     \
+        word keys[TOGETHER], radix_keys[TOGETHER] = {0};                                           \
         bool rights[TOGETHER], exact[TOGETHER];                                                    \
         for (int64_t k = 0; k < count; k++) {                                                      \
             const char *key = from + k * stride;                                                   \
-            const gp_neighbour near =                                                              \
-                s.foreign ? gp_neighbour_of(*(const uint64_t *)key, spec)                          \
-                          : (gp_neighbour){*(const uint##width##_t *)key, s.right, true};          \
-            radix_keys[k] = gp_radix_key##width((uint##width##_t)near.bits, &s.ordering);          \
+            const gp_neighbour near = s.foreign                                                    \
+                                          ? gp_neighbour_of(*(const uint64_t *)key, spec)          \
+                                          : (gp_neighbour){*(const word *)key, s.right, true};     \
+            keys[k] = (word)near.bits;                                                             \
+            radix_keys[k] = gp_radix_key##width(keys[k], &s.ordering);                             \
             rights[k] = near.right;                                                                \
             exact[k] = near.is_exact;                                                              \
         }                                                                                          \
-        if (s.foreign) {                                                                           \
-            DESCEND(width, rights[k])                                                              \
-        } else if (s.right) {                                                                      \
-            DESCEND(width, true)                                                                   \
+        DESCEND_AS_ONE(width)                                                                      \
+        if (!s.foreign && gp_dtype_is_integer(s.dtype)) {                                          \
+            DESCEND_BY((word)(*(const word *)met + (word)s.ordering.offset), radix_keys[k])        \
+        } else if (!s.foreign && s.dtype == (real_dtype) && !gp_is_key_of_nan(highest, spec)) {    \
+            DESCEND_BY(*(const real *)met, ((const real *)keys)[k])                                \
         } else {                                                                                   \
-            DESCEND(width, false)                                                                  \
+            DESCEND(is_before(gp_radix_key##width(*(const word *)met, &s.ordering), radix_keys[k], \
+                              rights[k]))                                                          \
         }                                                                                          \
         for (int64_t k = 0; k < count && s.answer != GP_PLACE; k++) {                              \
             const bool is_there =                                                                  \
@@ -46,10 +85,10 @@ enum { TOGETHER = 32 };
             found[k] = is_there == (s.answer == GP_IS_THERE);                                      \
         }                                                                                          \
     }
-SEARCH(8)
-SEARCH(16)
-SEARCH(32)
-SEARCH(64)
+SEARCH(8, uint8_t, GP_U8)
+SEARCH(16, uint16_t, GP_U16)
+SEARCH(32, float, GP_F32)
+SEARCH(64, double, GP_F64)
 
 static void search_strip(const void *spec, const gp_chunk *chunk, const gp_strip *strip) {
     static void (*const searches[])(const gp_search_spec *, const char *, int64_t, int64_t,
@@ -59,7 +98,7 @@ static void search_strip(const void *spec, const gp_chunk *chunk, const gp_strip
     const int64_t out_stride = chunk->out.stride[strip->axis];
     for (int64_t first = 0; first < strip->count; first += TOGETHER) {
         const int64_t count = gp_min(TOGETHER, strip->count - first);
-        int64_t found[TOGETHER] = {0};
+        int64_t found[TOGETHER];
         searches[gp_ceil_log2(s->ordering.size)](
             s, gp_strip_at(strip, &chunk->in[0]) + first * stride, stride, count, found);
         // A bool is the first byte of its int64.

@@ -199,6 +199,47 @@ static void copy_row(const sharing *s, cursors *c, int64_t count) {
         gp_cpu_move(listed, c->listed.stride, selected, c->starts.stride, count, (int)copy->size);
 }
 
+#define PICK_AS(type, bytes)                                                                       \
+    for (; k < count; k++) {                                                                       \
+        const int64_t value = ((const type *)indices)[k];                                          \
+        if ((uint64_t)value >= length) break;                                                      \
+        memcpy(list + k * (bytes), line + value * stride, bytes);                                  \
+    }
+
+#define PICK(type)                                                                                 \
+    switch (copy->size) {                                                                          \
+    case 1: PICK_AS(type, 1); break;                                                               \
+    case 2: PICK_AS(type, 2); break;                                                               \
+    case 4: PICK_AS(type, 4); break;                                                               \
+    case 8: PICK_AS(type, 8); break;                                                               \
+    default: break;                                                                                \
+    }
+
+// The usual gather takes one loop: dense indices pick elements of one line into a dense list. It
+// stops at an index that is negative or bad, and gives how many positions it has done.
+static int64_t pick_from_line(const gp_indexed_copy *copy, cursors *c, int64_t count) {
+    cursor *index = c->indices;
+    const gp_dtype dtype = copy->indices->dtype;
+    count = gp_min(gp_min(count, left_in_run(index)),
+                   gp_min(left_in_run(&c->starts), left_in_run(&c->listed)));
+    if (count < LEAST_ROW || copy->index_count != 1 || copy->axis_count != 1 ||
+        c->starts.stride != 0 || c->listed.stride != copy->size ||
+        index->stride != gp_dtype_size(dtype))
+        return 0;
+    const char *indices = index->walk->data + index->offset,
+               *line = copy->starts.data + c->starts.offset;
+    char *list = copy->listed.data + c->listed.offset;
+    const uint64_t length = copy->indices->length;
+    const int64_t stride = copy->axes->stride;
+    int64_t k = 0, unused = 0;
+    if (dtype == GP_I64) PICK(int64_t)
+    if (dtype == GP_I32) PICK(int32_t)
+    next_run(index, k, &unused);
+    next_run(&c->starts, k, &unused);
+    next_run(&c->listed, k, &unused);
+    return k;
+}
+
 static void copy_batch(void *context, int64_t task) {
     const sharing *s = context;
     const gp_indexed_copy *copy = s->copy;
@@ -209,6 +250,8 @@ static void copy_batch(void *context, int64_t task) {
     for (int k = 0; k < copy->index_count; k++)
         start_at(&c.indices[k], &copy->indices[k].walk, first);
     for (int64_t left = gp_min(s->batch, copy->count - first), count = 0; left > 0; left -= count) {
+        count = s->puts ? 0 : pick_from_line(copy, &c, left);
+        if (count > 0) continue;
         count = gp_min(left, row_length(copy, &c));
         if (count >= LEAST_ROW) {
             copy_row(s, &c, count);

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
 
 
+# Arrays of these types need no opening.
+_PLAIN = (np.ndarray, _core.DeviceArray)
+
+
 def _check(x: Any, xp: Any, fp: Any) -> None:
     for name, array, kinds in ("x", x, "biuf"), ("xp", xp, "biuf"), ("fp", fp, "biufc"):
         if kind_of(array.dtype) not in kinds:
@@ -40,6 +44,15 @@ def _one_period(xp: Any, fp: Any, period: float) -> tuple[Any, Any]:
     return xp, gpuprim.take(fp, order, mode="clip")
 
 
+def _interpolate(
+    x: Any, xp: Any, fp: Any, left: Any, right: Any, cycle: float, device: str | None
+) -> Any:
+    number: Any = complex if fp.dtype.kind == "c" else float
+    first = None if left is None else number(left)
+    last = None if right is None else number(right)
+    return _core.interp(x, xp, fp, first, last, cycle, device)
+
+
 def interp(
     x: ArrayLike,
     xp: ArrayLike,
@@ -61,11 +74,12 @@ def interp(
     """
     if period is not None and period == 0:
         raise ValueError("period must not be 0")
+    if period is None and type(x) in _PLAIN and type(xp) in _PLAIN and type(fp) in _PLAIN:
+        _check(x, xp, fp)
+        return _interpolate(x, xp, fp, left, right, 0.0, device)
     cycle = 0.0 if period is None else abs(float(period))
     with Streamed(x) as (places,), Operands(xp, fp) as (xs, ys):
         _check(places, xs, ys)
         if period is not None and xs.size > 0:
             (xs, ys), left, right = _one_period(xs, ys, cycle), None, None
-        number: Any = complex if ys.dtype.kind == "c" else float
-        first, last = (None if end is None else number(end) for end in (left, right))
-        return _core.interp(places, xs, ys, first, last, cycle, device)
+        return _interpolate(places, xs, ys, left, right, cycle, device)

@@ -6,8 +6,6 @@ import operator
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from gpuprim import _core
 from gpuprim._ops._take import mode_number
 
@@ -18,9 +16,11 @@ _MOST_AXES = 64
 
 
 def _sizes_of(shape: Any) -> tuple[int, ...]:
-    is_sequence = isinstance(shape, Iterable) and getattr(shape, "ndim", 1) > 0
+    is_sequence = type(shape) is tuple or (
+        isinstance(shape, Iterable) and getattr(shape, "ndim", 1) > 0
+    )
     sizes = tuple(map(operator.index, shape if is_sequence else [shape]))
-    if len(sizes) > _MOST_AXES or not all(0 <= size < 2**63 for size in sizes):
+    if len(sizes) > _MOST_AXES or (sizes and (min(sizes) < 0 or max(sizes) >= 2**63)):
         raise ValueError(f"a shape has up to {_MOST_AXES} sizes from 0 to 2**63 - 1, not {sizes}")
     return sizes
 
@@ -43,7 +43,7 @@ def ravel_multi_index(
     array([ 1, 11])
     """
     sizes = _sizes_of(dims)
-    modes = mode if isinstance(mode, list | tuple) else [mode] * len(sizes)
+    modes = mode if isinstance(mode, (list, tuple)) else [mode] * len(sizes)
     if len(modes) != len(sizes):
         raise ValueError(f"mode must have an entry for each of the {len(sizes)} axes: {mode!r}")
     numbers = tuple(map(mode_number, modes))
@@ -61,4 +61,4 @@ def unravel_index(
     (array([0, 2]), array([1, 3]))
     """
     found = _core.unravel_index(indices, _sizes_of(shape), None, _is_c_order(order), device)
-    return tuple(axis[()] if np.ndim(axis) == 0 else axis for axis in found)
+    return tuple(axis[()] for axis in found) if found and found[0].ndim == 0 else found

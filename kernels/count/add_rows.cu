@@ -7,8 +7,7 @@ namespace {
 
 // A thread sums this many columns of a short list, which are `lanes` apart.
 constexpr int kColumns = 8, kLeastLanes = 16;
-// Under 2^31 terms have no more digits than this (gp_choose_digits).
-constexpr int kMostWords = 3;
+constexpr int kMostWords = GP_MOST_LISTED_WORDS;
 
 struct RowArgs {
     Lists lists;

@@ -165,3 +165,15 @@ def test_one_window_for_all_cells_gives_their_own_bits_or_gives_up(spoil, engine
         gp.add_at(resident, *moved)
     if engine != "cpu":  # a table's two passes, and its clearing, come on top of the try
         assert gp.stats()["kernel_launches"] - before == (6 if spoil == "nothing" else 9)
+
+
+@pytest.mark.parametrize("engine", ["cpu"], indirect=True)
+@pytest.mark.parametrize("count", [1, 700, 40_001, 2**18])
+def test_buckets_on_several_threads(count, engine):
+    rng = np.random.default_rng(7)
+    keys, values = skewed(count, 50_001, rng), rng.standard_normal(count) ** 9
+    gp.configure(threads=3)
+    wanted = check_sums(np.zeros(50_001), keys, values)
+    assert_same_bits(gp.bincount(keys % 50_001, values, 50_001), wanted)
+    inside = gp.bincount(keys, values, length=50_001)
+    np.testing.assert_allclose(inside, np.bincount(keys[keys >= 0], values[keys >= 0], 50_001))

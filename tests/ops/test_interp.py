@@ -88,3 +88,10 @@ def test_errors_are_numpys(arguments, error, message):
         gp.interp(*arguments)
     with pytest.raises(error):
         np.interp(*arguments)
+
+
+def test_sorted_places_with_ties_and_a_nan():
+    xp, fp = np.repeat(np.arange(100.0), 2), np.arange(200.0) ** 2
+    x = np.arange(-3, 103, 0.125)
+    x[300] = np.nan
+    np.testing.assert_array_equal(gp.interp(x, xp, fp), np.interp(x, xp, fp))

@@ -243,3 +243,14 @@ def test_a_few_keys_upload_no_long_host_table():
     before = gp.stats()["bytes_to_device"]
     assert gp.searchsorted(np.arange(2**20), 77) == 77
     assert gp.stats()["bytes_to_device"] == before
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", ["i1", "u4", "i8", "f4", "f8"])
+def test_keys_that_are_close_together_share_their_search(dtype):
+    table = np.random.default_rng(1).integers(0, 120, 500).astype(dtype)
+    keys = np.repeat(np.arange(0, 127, 3), 11).astype(dtype)
+    check(table, keys)
+    for side in SIDES:  # even in a table that is not sorted, each key goes its own way
+        alone = [gp.searchsorted(table, key, side, device="cpu") for key in keys[::11]]
+        assert_same_bits(gp.searchsorted(table, keys, side), np.repeat(alone, 11))

@@ -5,8 +5,17 @@
 void gp_selection_start(gp_selection *s, const gp_tensor *array, const gp_tensor *values, int axis,
                         gp_index_mode mode, gp_index *index) {
     const int first = axis == GP_FLATTENED ? 0 : axis;
-    *index = (gp_index){*values, first, axis == GP_FLATTENED ? array->ndim : 1, first, false};
-    *s = (gp_selection){*array, index, .count = 1, .mode = mode, .place = first};
+    // Field by field, since compound literals would clear and copy kilobytes more.
+    index->values = *values;
+    index->axis = index->named_axis = first;
+    index->axis_count = axis == GP_FLATTENED ? array->ndim : 1;
+    index->is_known_good = false;
+    s->array = *array;
+    memset(&s->indices, 0, offsetof(gp_selection, shape) - offsetof(gp_selection, indices));
+    s->indices = index;
+    s->count = 1;
+    s->mode = mode;
+    s->place = first;
 }
 
 int64_t gp_index_length(const gp_selection *s, const gp_index *index) {
