@@ -11,10 +11,15 @@ COPY_TREE = mkdir -p build/$@ && \
 .PHONY: demo test simulate sanitize wheel lint clean FORCE
 .PRECIOUS: .venv/%/installed
 
-# With no NVIDIA driver no kernel can run, so the demo does not wait for them to compile.
+# With no NVIDIA driver no kernel can run, so these do not wait for them to compile.
 ifeq ($(wildcard /dev/nvidiactl /dev/dxg)$(shell command -v nvidia-smi),)
-demo: export GPUPRIM_CUDA ?= 0
+demo test lint: export GPUPRIM_CUDA ?= 0
 endif
+# For builds that never leave this machine, and need no code for older CPUs.
+THIS_CPU := $(shell grep -sw avx2 /proc/cpuinfo | grep -w fma | grep -qw bmi2 && echo -DGP_ASSUME_AVX2)
+
+demo: export CFLAGS ?= $(THIS_CPU)
+demo: export PIP_COMPILE := 0
 demo: .venv/demo/installed
 	.venv/demo/bin/python -m gpuprim
 
@@ -38,14 +43,14 @@ simulate:
 
 sanitize: sanitize-address sanitize-thread
 
-CHECKS_address := address,undefined
+FLAGS_address := -fsanitize=address,undefined $(THIS_CPU)
 LIBRARY_address := libasan.so
 TESTS_address := tests/runtime/test_properties.py tests/runtime/test_kernels.py tests/codecs/test_codec_fuzz.py \
 	tests/runtime/test_known_traps.py tests/runtime/test_arguments.py tests/ops/test_matmul.py tests/ops/test_attention.py \
 	tests/ops/test_kv_cache.py tests/arrays/test_exchange.py tests/arrays/test_input.py tests/arrays/test_aliasing.py \
 	tests/ops/test_random.py tests/lazy/test_random_expressions.py tests/lazy/test_lazy_arrays.py \
 	tests/runtime/test_interrupts.py tests/simulator/test_fuzz.py --examples 25 -k 'not 2_to_the_32'
-CHECKS_thread := thread
+FLAGS_thread := -fsanitize=thread
 LIBRARY_thread := libtsan.so
 TESTS_thread := tests/runtime/test_kernels.py tests/runtime/test_same_bits.py::test_thread_count \
 	tests/runtime/test_process.py::test_calls_from_many_threads \
@@ -57,7 +62,7 @@ TESTS_thread := tests/runtime/test_kernels.py tests/runtime/test_same_bits.py::t
 sanitize-%:
 	$(COPY_TREE)
 	$(PYTHON) -m venv .venv/$@
-	GPUPRIM_CUDA=0 CFLAGS='-O1 -g1 -fsanitize=$(CHECKS_$*) -fno-sanitize-recover=all' \
+	GPUPRIM_CUDA=0 CFLAGS='-O1 -g1 $(FLAGS_$*) -fno-sanitize-recover=all' \
 		.venv/$@/bin/pip install --disable-pip-version-check -e 'build/$@[nvrtc]' pytest hypothesis ml_dtypes
 	cd build/$@ && LD_PRELOAD=$$($(CC) -print-file-name=$(LIBRARY_$*)) OPENBLAS_NUM_THREADS=1 \
 		LD_LIBRARY_PATH=$$(echo $(CURDIR)/.venv/$@/lib/*/site-packages/nvidia/cu13/lib) \

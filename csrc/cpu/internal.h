@@ -22,6 +22,15 @@
 #define GP_WIDELY_VECTORISED
 #endif
 
+// A build for a CPU that is known to have AVX2 and FMA skips the baseline's clones, to compile
+// sooner. Like a clone, such a function is never inlined, so it cannot come to use FMA that way.
+#ifdef GP_ASSUME_AVX2
+#undef GP_VECTORISED
+#undef GP_FUSED
+#define GP_VECTORISED __attribute__((noinline, target("avx2")))
+#define GP_FUSED __attribute__((noinline, target("avx2,fma,bmi,bmi2,lzcnt")))
+#endif
+
 // No iteration of the loop that follows depends on an earlier one.
 #ifdef __clang__
 #define GP_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
