@@ -47,11 +47,11 @@ def viewed(function: Callable[..., Any], given: Any, *arguments: Any, **options:
 
 
 def _is_dense(array: Any, axes: Sequence[int]) -> bool:
-    step = array.itemsize
+    step, shape, strides = array.itemsize, array.shape, array.strides
     for axis in reversed(axes):
-        if array.shape[axis] != 1 and array.strides[axis] != step:
+        if shape[axis] != 1 and strides[axis] != step:
             return bool(array.size == 0)
-        step *= array.shape[axis]
+        step *= shape[axis]
     return True
 
 

@@ -39,7 +39,7 @@ def _join(
     casting: Any,
     device: str | None,
 ) -> Any:
-    if out is None and dtype is None and axis is not None:
+    if out is None and dtype is None:
         joined = _core.concat(arrays, axis, stacks, None, None, device)
         if joined is not None:
             return joined

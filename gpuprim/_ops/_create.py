@@ -21,6 +21,11 @@ _SCALARS = (int, float, complex, str, np.generic)
 _INDEX = np.dtype(np.intp)
 
 
+def whole_number(number: int, dtype: np.dtype[Any]) -> Any:
+    """In the quickest form that can be assigned to the dtype. A date with no unit takes no int."""
+    return np.array(number).astype(dtype) if dtype.kind == "M" else number
+
+
 def empty(
     shape: Shape, dtype: DType = float, order: str = "C", *, device: str | None = None
 ) -> DeviceArray:
@@ -85,7 +90,7 @@ def ones(
     array([1, 1])
     """
     result = _core.empty(shape, dtype, order, device)
-    result[...] = 1
+    result[...] = whole_number(1, result.dtype)
     return result
 
 

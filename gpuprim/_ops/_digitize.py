@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuprim import _core
-from gpuprim._array._operands import Operands, Streamed, kind_of, local_device
+from gpuprim._array._operands import PLAIN_ARRAYS, Operands, Streamed, kind_of, local_device
 from gpuprim._ops._ufuncs import subtract
 
 if TYPE_CHECKING:
@@ -18,10 +18,9 @@ _MOST_FETCHED = 1024
 
 def _never_falls(edges: Any) -> bool:
     """The usual case. Many edges are compared where they are, and only the verdict is fetched."""
-    if edges.size <= _MOST_FETCHED:
-        edges = np.asarray(edges)
-    in_order = _core.ufunc("less_equal", None, local_device(edges), edges[:-1], edges[1:])
-    return bool(in_order.all())
+    if type(edges) is not np.ndarray and edges.size <= _MOST_FETCHED:
+        edges = edges.to_numpy()
+    return bool(_core.ufunc("less_equal", None, "auto", edges[:-1], edges[1:]).all())
 
 
 def _decreases(edges: NDArray) -> bool:
@@ -37,6 +36,20 @@ def _decreases(edges: NDArray) -> bool:
     return decreases
 
 
+def _search(values: Any, edges: Any, right: bool, device: str | None) -> Any:
+    if values.dtype.kind == "c":
+        raise TypeError("x may not be complex")
+    if kind_of(edges.dtype) not in "biuf":
+        raise TypeError(f"bins must be real numbers, not {edges.dtype}")
+    if edges.ndim != 1:
+        raise ValueError(f"bins must be 1-d, but their shape is {edges.shape}")
+    if _never_falls(edges) or not _decreases(np.asarray(edges)):
+        return _core.searchsorted(edges, values, not right, device)
+    places = _core.searchsorted(edges[::-1], values, not right, device)
+    out = places if places.ndim > 0 else None
+    return subtract(len(edges), places, out=out, device=local_device(places, device))
+
+
 def digitize(
     x: ArrayLike, bins: ArrayLike, right: bool = False, *, device: str | None = None
 ) -> Any:
@@ -50,15 +63,8 @@ def digitize(
     >>> gp.digitize([0.2, 1.0, 6.4], [5, 1, 0], right=True)
     array([2, 2, 0])
     """
+    given: Any = bins
+    if type(x) in PLAIN_ARRAYS and type(bins) in PLAIN_ARRAYS and not given.dtype.hasobject:
+        return _search(x, bins, right, device)
     with Streamed(x) as (values,), Operands(bins) as (edges,):
-        if values.dtype.kind == "c":
-            raise TypeError("x may not be complex")
-        if kind_of(edges.dtype) not in "biuf":
-            raise TypeError(f"bins must be real numbers, not {edges.dtype}")
-        if edges.ndim != 1:
-            raise ValueError(f"bins must be 1-d, but their shape is {edges.shape}")
-        if _never_falls(edges) or not _decreases(np.asarray(edges)):
-            return _core.searchsorted(edges, values, not right, device)
-        places = _core.searchsorted(edges[::-1], values, not right, device)
-        out = places if places.ndim > 0 else None
-        return subtract(len(edges), places, out=out, device=local_device(places, device))
+        return _search(values, edges, right, device)

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuprim._array._layout import axes_in_order, described
 from gpuprim._array._operands import home_of, native
-from gpuprim._ops._create import empty
+from gpuprim._ops._create import empty, whole_number
 
 if TYPE_CHECKING:
     from gpuprim._core import DeviceArray
@@ -37,11 +37,11 @@ def empty_like(
     if len(sizes) != array.ndim:
         is_fortran = order == "F" or (order == "A" and axes != sorted(axes))
         axes = sorted(range(len(sizes)), reverse=is_fortran)
-    dense = empty(
-        tuple(sizes[axis] for axis in axes),
-        native(array.dtype) if dtype is None else dtype,
-        device=home_of(array) if device is None else device,
-    )
+    dtype = native(array.dtype) if dtype is None else dtype
+    device = home_of(array) if device is None else device
+    if axes == sorted(axes):
+        return empty(sizes, dtype, device=device)
+    dense = empty(tuple(sizes[axis] for axis in axes), dtype, device=device)
     return dense.transpose(tuple(map(axes.index, range(len(axes)))))
 
 
@@ -78,7 +78,7 @@ def zeros_like(
     array([0., 0.])
     """
     result = empty_like(a, dtype, order, shape=shape, device=device)
-    result[...] = np.zeros((), result.dtype)
+    result[...] = whole_number(0, result.dtype)
     return result
 
 
@@ -96,5 +96,5 @@ def ones_like(
     array([ True,  True])
     """
     result = empty_like(a, dtype, order, shape=shape, device=device)
-    result[...] = np.ones((), result.dtype)
+    result[...] = whole_number(1, result.dtype)
     return result

@@ -4,7 +4,8 @@
 #include "python/call/algorithm.h"
 
 // `out` is None, or a host array of that dtype which overlaps no part. Those are then on the host.
-// With a dtype of None, the answer is None too unless the parts need no promotion.
+// With a dtype of None, the answer is None too unless the parts need no promotion, and no
+// flattening for an axis of None.
 enum { PARTS, AXIS, STACKS, DTYPE, OUT, DEVICE, ARGUMENTS };
 
 // Checks the parts, and gives the result's shape. Stacked parts gain the axis, with size 1.
@@ -60,15 +61,16 @@ static int join(gp_call *call, gp_tensor *parts, int axis, bool stacks) {
 }
 
 // The native dtype of a list or a tuple of plain arrays that share one, borrowed. Otherwise NULL.
-static PyArray_Descr *shared_descr(PyObject *parts) {
+static PyArray_Descr *shared_descr(PyObject *parts, bool needs_vectors) {
     const bool is_list = PyList_CheckExact(parts);
     if (!is_list && !PyTuple_CheckExact(parts)) return NULL;
     PyArray_Descr *shared = NULL;
     for (Py_ssize_t k = 0; k < PySequence_Size(parts); k++) {
         PyObject *part = (is_list ? PyList_GetItem : PyTuple_GetItem)(parts, k);
         if (!gp_is_device_array(part) && !PyArray_CheckExact(part)) return NULL;
-        PyArray_Descr *own =
-            PyArray_DESCR(gp_is_device_array(part) ? gp_view_in(part) : (PyArrayObject *)part);
+        PyArrayObject *view = gp_is_device_array(part) ? gp_view_in(part) : (PyArrayObject *)part;
+        PyArray_Descr *own = PyArray_DESCR(view);
+        if (needs_vectors && PyArray_NDIM(view) != 1) return NULL;
         if ((k > 0 && own != shared) || PyDataType_ISOBJECT(own) || !PyDataType_ISNOTSWAPPED(own))
             return NULL;
         shared = own;
@@ -78,7 +80,9 @@ static PyArray_Descr *shared_descr(PyObject *parts) {
 
 static int run_concat(gp_call *call, PyObject *const *args) {
     const bool stacks = args[STACKS] == Py_True;
-    PyObject *asked = args[DTYPE] == Py_None ? (PyObject *)shared_descr(args[PARTS]) : args[DTYPE];
+    const bool flattens = args[AXIS] == Py_None && !stacks;
+    PyObject *asked =
+        args[DTYPE] == Py_None ? (PyObject *)shared_descr(args[PARTS], flattens) : args[DTYPE];
     if (asked == NULL) {
         call->answer = Py_NewRef(Py_None);
         return 0;
@@ -93,7 +97,7 @@ static int run_concat(gp_call *call, PyObject *const *args) {
         return GP_RAISE(PyExc_ValueError, "an array has at most %d dimensions", GP_MAX_DIMS);
     int axis = 0;
     gp_dtype dtype;
-    GP_CHECK(gp_parse_axis(args[AXIS], ndim, &axis));
+    if (!flattens) GP_CHECK(gp_parse_axis(args[AXIS], ndim, &axis));
     call->descr = gp_descr_from(asked, &dtype);
     if (call->descr == NULL) return -1;
     for (Py_ssize_t k = 0; k < call->column_count; k++) {
