@@ -145,6 +145,29 @@ static bool arrange_transposition(gp_copy *copy) {
     return false;
 }
 
+// A few short rows do not pay for a call of copy_rows. So the nearest long dimension is cut into
+// stretches that stay in the cache, and a stretch takes the place next to the row. This copies the
+// whole stretches, and leaves the last one in `copy`.
+static void copy_small_planes(gp_copy *copy) {
+    enum { SMALL_PLANE_BYTES = 512, LONG = 16, STRETCH_BYTES = 4 * GP_BLOCK_BYTES };
+    const int last = copy->ndim - 1;
+    if (last < 2 || copy->ndim == GP_MAX_DIMS) return;
+    int dim = last - 1;
+    int64_t inside = copy->dims[last].size * copy->size;
+    for (; dim >= 0 && copy->dims[dim].size < LONG; dim--) inside *= copy->dims[dim].size;
+    if (dim < 0 || dim == last - 1 || inside > SMALL_PLANE_BYTES) return;
+    const gp_copy_dim whole = copy->dims[dim];
+    const int64_t stretch = STRETCH_BYTES / inside, count = (whole.size - 1) / stretch;
+    copy->dims[dim] = (gp_copy_dim){count, whole.from_stride * stretch, whole.to_stride * stretch};
+    copy->dims[copy->ndim++] = copy->dims[last];
+    copy->dims[last] = (gp_copy_dim){stretch, whole.from_stride, whole.to_stride};
+    if (count > 0) copy_in_parallel(copy);
+    copy->from += count * copy->dims[dim].from_stride;
+    copy->to += count * copy->dims[dim].to_stride;
+    copy->dims[dim].size = 1;
+    copy->dims[last].size = whole.size - count * stretch;
+}
+
 gp_status gp_cpu_copy(const gp_copy *spec) {
     gp_copy rest;
     memcpy(&rest, spec, offsetof(gp_copy, dims) + spec->ndim * sizeof *spec->dims);
@@ -163,6 +186,8 @@ gp_status gp_cpu_copy(const gp_copy *spec) {
         rest.from += bands * dims[0].from_stride;
         rest.to += bands * dims[0].to_stride;
         rest.dims[rest.ndim - 1].size -= bands * BAND;
+    } else {
+        copy_small_planes(&rest);
     }
     copy_in_parallel(&rest);
     return GP_OK;

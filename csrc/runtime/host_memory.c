@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -156,3 +157,14 @@ void gp_host_release(void *block) {
 size_t gp_host_size(const void *block) { return header_of(block)->size; }
 
 bool gp_host_is_fresh(const void *block) { return header_of(block)->fresh; }
+
+bool gp_host_clear_lazily(void *block) {
+    // From this size on glibc's calloc always maps new pages too.
+    if (gp_host_size(block) < 32 * GP_MIB) return false;
+    header *own = header_of(block);
+    if (own->fresh) return true;
+    // The header is in the first page.
+    const size_t page = getpagesize();
+    memset(block, 0, page - HEADER_BYTES);
+    return madvise((char *)own + page, own->mapped - page, MADV_DONTNEED) == 0;
+}

@@ -29,6 +29,10 @@ size_t gp_host_size(const void *block);
 // Whether the block's pages have yet to be touched.
 bool gp_host_is_fresh(const void *block);
 
+// Tries to make the whole block zeros without writing them: the system then clears each page when
+// it is first used, as for calloc. That is done only for a large block.
+bool gp_host_clear_lazily(void *block);
+
 // Frees idle blocks until the pool is within its limit, or all of them.
 void gp_host_trim(bool everything);
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from gpuprim._types import Out
 
 _OVERLAPS_PARTLY = 2  # an answer of _core.aliasing
-_MOST_AT_ONCE = 2**21
+_MOST_AT_ONCE = 2**24
 
 
 def step(name: str, *inputs: Any, out: Out = None) -> Any:

@@ -69,3 +69,15 @@ def test_a_sequence_that_is_converted_in_chunks():
     gp.configure(chunk_bytes=1024)
     assert_same_bits(gp.linspace(0, 3, 1001, dtype="f2"), np.linspace(0, 3, 1001, dtype="f2"))
     assert_same_bits(gp.arange(1, 500, 0.5, "f2"), np.arange(1, 500, 0.5, "f2"))
+
+
+@pytest.mark.parametrize("shape", [(3, 16, 2), (700, 3, 2), (2, 1025, 2, 1)], ids=str)
+def test_many_small_planes(shape):
+    x = sample(shape, "f4")
+    assert_same_bits(gp.tile(x, (2, 1), device="cpu"), np.tile(x, (2, 1)))
+    assert_same_bits(gp.pad(x, 1, device="cpu"), np.pad(x, 1))
+
+
+def test_large_zeros_in_memory_that_was_used():
+    gp.ones(2**25 + 5, "u1", device="cpu")
+    assert not gp.zeros(2**25 + 5, "u1", device="cpu").any()

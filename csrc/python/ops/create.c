@@ -75,6 +75,7 @@ static int generate(gp_call *call, gp_primitive primitive, const void *spec,
 
 static int run_zeros(gp_call *call, PyObject *const *args) {
     GP_CHECK(run_empty(call, args));
+    if (call->place == GP_CPU && gp_host_clear_lazily(PyArray_DATA(call->temporary.view))) return 0;
     const gp_map_spec filling = gp_filling(call->temporary.dtype, (gp_value){{0}});
     return generate(call, call->queue.engine->map, &filling, call->temporary.dtype);
 }
