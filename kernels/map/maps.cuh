@@ -24,7 +24,7 @@ template <class Map> constexpr int kPackOf = least(16 / sizeof(typename Map::Ope
 // The items that one call of apply_slowly takes. For floats, whose functions are only a few dozen
 // instructions, several share the cost of the call and the jump, and hide each other's latency.
 template <class Map> struct Batch {
-    static constexpr int kItems = Map::kNumbers != GP_REALS ? 1 : least(kPackOf<Map>, 4);
+    static constexpr int kItems = Map::kNumbers != GP_REALS ? 1 : 4;
     typename Map::Operand items[kItems];
 };
 
