@@ -66,7 +66,10 @@ class Operand:
 
 @dataclass(frozen=True)
 class Case:
-    """In each text `xp` is the library. A call that gives nothing has changed its first operand."""
+    """In each text `xp` is the library, and `rng` a generator of its own.
+
+    A call that gives nothing has changed its first operand.
+    """
 
     call: str
     operands: dict[str, Operand]
@@ -86,9 +89,8 @@ class Case:
         return self.call if written == "same" else written
 
     def function(self, text: str, xp: Any) -> Callable[..., Any]:
-        function: Callable[..., Any] = eval(
-            f"lambda {', '.join(self.operands)}: {text}", {"xp": xp}
-        )
+        names = {"xp": xp, "rng": xp.random.default_rng(0) if "rng." in text else None}
+        function: Callable[..., Any] = eval(f"lambda {', '.join(self.operands)}: {text}", names)
         return function
 
     def __str__(self) -> str:

@@ -18,6 +18,8 @@ REALS = FLOATS * 2 + INTEGERS
 NUMBERS = (*REALS, "complex64", "complex128")
 EVERY = (*NUMBERS, "bool")
 INDICES = ("int64", "int64", "int32")
+WIDE = ("float32", "float32", "float64")
+KEYS = WIDE + INDICES
 VIEWS = (
     ("dense",) * 6 + ("permuted",) * 2 + ("cropped", "stepped", "reversed", "offset", "broadcast")
 )
