@@ -54,13 +54,10 @@ static char *take_scratch(evaluation *e, int64_t bytes) {
 
 // Blocks are as wide as they can be, since the steps' loops run along the inner axis.
 static gp_chunking blocks_of(const int64_t extent[GP_RANK], int64_t most) {
-    gp_chunking c;
-    for (int axis = GP_INNER; axis >= GP_OUTER; most /= c.side[axis--]) {
-        c.extent[axis] = extent[axis];
-        c.side[axis] = gp_min(extent[axis], most);
-        c.count[axis] = gp_ceil_div(extent[axis], c.side[axis]);
-    }
-    return c;
+    int64_t side[GP_RANK];
+    for (int axis = GP_INNER; axis >= GP_OUTER; most /= side[axis--])
+        side[axis] = gp_min(extent[axis], most);
+    return gp_chunking_of_sides(extent, side);
 }
 
 // `results` start at the box.

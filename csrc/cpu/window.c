@@ -5,7 +5,9 @@
 
 #include "cpu/internal.h"
 #include "cpu/window_lanes.h"
+#include "runtime/chunking.h"
 #include "runtime/host_memory.h"
+#include "runtime/steps.h"
 
 // A tile has about this many steps in all. Fewer columns than this are taken one at a time.
 enum { TILE_STEPS = 2048, LEAST_COLUMNS = 8 };
@@ -181,7 +183,7 @@ enum { PART_ELEMENTS = 1 << 15, PART_WINDOWS = 16, LEAST_PARTS = 4 };
 typedef struct parts {
     gp_rolling spec;
     const gp_chunk *chunk;
-    int64_t side[GP_RANK], count[GP_RANK];
+    gp_chunking boxes;
     int64_t skew; // by which the first along a line is shorter, so that no group is cut
     _Atomic bool has_failed;
 } parts;
@@ -190,18 +192,17 @@ static void roll_part(void *context, int64_t index) {
     parts *all = context;
     gp_rolling spec = all->spec;
     gp_chunk part = *all->chunk;
-    for (int axis = GP_RANK - 1; axis >= 0; index /= all->count[axis--]) {
-        const int64_t start =
-            index % all->count[axis] * all->side[axis] - (axis == GP_LENGTH ? all->skew : 0);
-        const int64_t first = gp_max(start, 0);
-        part.extent[axis] = gp_min(start + all->side[axis], part.extent[axis]) - first;
-        part.in[0].data += first * part.in[0].stride[axis];
-        part.out.data += first * part.out.stride[axis];
-        if (axis != GP_LENGTH) continue;
-        part.position += first;
-        if (spec.behind != NULL) spec.behind += first;
-        if (spec.ahead != NULL) spec.ahead += first;
-    }
+    gp_box box = gp_chunking_box(&all->boxes, index);
+    if (box.start[GP_LENGTH] == 0)
+        box.extent[GP_LENGTH] -= all->skew;
+    else
+        box.start[GP_LENGTH] -= all->skew;
+    memcpy(part.extent, box.extent, sizeof part.extent);
+    part.in[0] = gp_span_at(part.in[0], &box);
+    part.out = gp_span_at(part.out, &box);
+    part.position += box.start[GP_LENGTH];
+    if (spec.behind != NULL) spec.behind += box.start[GP_LENGTH];
+    if (spec.ahead != NULL) spec.ahead += box.start[GP_LENGTH];
     if (run_passes(&spec, &part, false) != GP_OK) all->has_failed = true;
 }
 
@@ -211,14 +212,12 @@ static void cut_into_parts(parts *all) {
     const int64_t columns = gp_min(extent[GP_INNER], GP_WINDOW_LANES);
     const int64_t window = gp_min(gp_window_length(r), extent[GP_LENGTH]);
     const int64_t length = gp_max(PART_ELEMENTS / columns, PART_WINDOWS * window);
-    all->side[GP_INNER] = columns;
-    all->side[GP_LENGTH] = gp_ceil_div(length, step) * step;
-    all->side[GP_OUTER] = gp_ceil_div(PART_ELEMENTS, columns * extent[GP_LENGTH]);
-    if (extent[GP_LENGTH] > all->side[GP_LENGTH])
+    const int64_t side[GP_RANK] = {gp_ceil_div(PART_ELEMENTS, columns * extent[GP_LENGTH]),
+                                   gp_round_up(length, step), columns};
+    if (extent[GP_LENGTH] > side[GP_LENGTH])
         all->skew = (gp_written_by(r, all->chunk).first + r->after) % GP_GROUP;
-    for (int axis = 0; axis < GP_RANK; axis++)
-        all->count[axis] =
-            gp_ceil_div(extent[axis] + (axis == GP_LENGTH ? all->skew : 0), all->side[axis]);
+    all->boxes = gp_chunking_of_sides(
+        (int64_t[]){extent[GP_OUTER], extent[GP_LENGTH] + all->skew, extent[GP_INNER]}, side);
 }
 
 gp_status gp_cpu_roll(const gp_rolling *spec, const gp_chunk *chunk) {
@@ -226,10 +225,10 @@ gp_status gp_cpu_roll(const gp_rolling *spec, const gp_chunk *chunk) {
     parts all = {.spec = *spec, .chunk = chunk};
     all.spec.params.errors = &error;
     cut_into_parts(&all);
-    if (gp_volume(all.count) < (int64_t)LEAST_PARTS * gp_thread_count())
+    if (gp_volume(all.boxes.count) < (int64_t)LEAST_PARTS * gp_thread_count())
         GP_TRY(run_passes(&all.spec, chunk, true));
     else
-        gp_parallel_for(gp_volume(all.count), roll_part, &all);
+        gp_parallel_for(gp_volume(all.boxes.count), roll_part, &all);
     if (all.has_failed) return gp_fail(GP_OUT_OF_MEMORY, "host memory ran out for rolling windows");
     return error == 0 ? GP_OK : gp_fail(GP_BAD_VALUE, GP_ROUNDED_MESSAGE);
 }

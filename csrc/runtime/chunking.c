@@ -3,8 +3,10 @@
 
 #include "core/bits.h"
 
-static gp_chunking counted(gp_chunking c, const int64_t extent[GP_RANK]) {
+gp_chunking gp_chunking_of_sides(const int64_t extent[GP_RANK], const int64_t side[GP_RANK]) {
+    gp_chunking c;
     for (int axis = 0; axis < GP_RANK; axis++) {
+        c.side[axis] = side[axis];
         c.extent[axis] = extent[axis];
         c.count[axis] = gp_ceil_div(extent[axis], c.side[axis]);
     }
@@ -27,13 +29,13 @@ gp_chunking gp_chunking_with_rows(const int64_t extent[GP_RANK], int64_t most_el
         c.side[GP_INNER] = gp_min(inner, gp_floor_pow2(most_elements / c.side[GP_LENGTH]));
         if (c.side[GP_LENGTH] * inner <= most_elements) c.side[GP_INNER] = inner;
     }
-    return counted(c, extent);
+    return gp_chunking_of_sides(extent, c.side);
 }
 
 gp_chunking gp_chunking_of_strips(const int64_t extent[GP_RANK], int64_t columns,
                                   int64_t most_rows) {
     const int64_t rows = gp_min(extent[GP_LENGTH], gp_floor_pow2(most_rows));
-    return counted((gp_chunking){.side = {1, rows, columns}}, extent);
+    return gp_chunking_of_sides(extent, (int64_t[]){1, rows, columns});
 }
 
 gp_chunking gp_chunking_of(const int64_t extent[GP_RANK], int64_t most_elements) {

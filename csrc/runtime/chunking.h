@@ -15,6 +15,9 @@ typedef struct gp_chunking {
     int64_t count[GP_RANK];
 } gp_chunking;
 
+// Each chunk has these sides, as far as the whole goes.
+gp_chunking gp_chunking_of_sides(const int64_t extent[GP_RANK], const int64_t side[GP_RANK]);
+
 // No chunk has more than `most_elements`. No extent may be zero.
 gp_chunking gp_chunking_of(const int64_t extent[GP_RANK], int64_t most_elements);
 
