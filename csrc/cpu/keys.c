@@ -1,50 +1,86 @@
 #include "cpu/keys.h"
 
-// The loop comes twice, so that the one for contiguous elements is vectorised.
-#define READ(bits)                                                                                 \
-    if (key.size == (bits) / 8 && stride == key.size)                                              \
-        for (int64_t k = 0; k < count; k++)                                                        \
-            keys[k] = gp_key##bits(((const uint##bits##_t *)from)[k], &key);                       \
-    else if (key.size == (bits) / 8)                                                               \
-        for (int64_t k = 0; k < count; k++)                                                        \
-            keys[k] = gp_key##bits(*(const uint##bits##_t *)(from + k * stride), &key);
+#include "core/pack.h"
 
-GP_WIDELY_VECTORISED static void read_keys(const gp_key key, const char *from, int64_t stride,
-                                           int64_t count, uint64_t *restrict keys) {
-    READ(8)
-    READ(16)
-    READ(32)
-    READ(64)
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
+#define READ(bits, word)                                                                           \
+    for (int64_t k = 0; key.size == (bits) / 8 && k < count; k++)                                  \
+        ((word *)words)[k] =                                                                       \
+            gp_key##bits(((const uint##bits##_t *)from)[k], &key) ^ ~((word)-1 >> 1);
+
+GP_WIDELY_VECTORISED static void read_words(const gp_key key, const char *from, int64_t count,
+                                            char *restrict words) {
+    READ(8, uint32_t)
+    READ(16, uint32_t)
+    READ(32, uint32_t)
+    READ(64, uint64_t)
 }
 
-void gp_read_keys(const gp_key *key, const char *from, int64_t stride, int64_t count,
-                  uint64_t *keys) {
-    read_keys(*key, from, stride, count, keys);
+void gp_read_words(const gp_key *key, const char *from, int64_t stride, int64_t count,
+                   char *words) {
+    gp_block gathered;
+    if (stride != key->size) gp_cpu_move(gathered.bytes, key->size, from, stride, count, key->size);
+    read_words(*key, stride == key->size ? from : gathered.bytes, count, words);
 }
 
-GP_WIDELY_VECTORISED static void mark_keys(const uint64_t *keys, int count, uint64_t low,
-                                           uint64_t width, uint64_t *marks) {
-    for (; count > 0; count -= 64, keys += 64) {
+// Adding `shift` takes the range's first key to the lowest word, and its last to `most`. So one
+// comparison tests both ends.
+typedef struct word_test {
+    uint64_t shift, most;
+} word_test;
+
+// False if the range has no key of this size.
+static bool make_test(gp_key_range range, int size, word_test *test) {
+    const uint64_t largest = UINT64_MAX >> (64 - 8 * size);
+    const uint64_t high = range.high < largest ? range.high : largest;
+    *test = (word_test){0 - range.low, (high - range.low) ^ ~(largest >> 1)};
+    return range.low <= high;
+}
+
+#define PASSES(bits)                                                                               \
+    ((int##bits##_t)(((const uint##bits##_t *)words)[k] + (uint##bits##_t)test.shift) <=           \
+     (int##bits##_t)test.most)
+
+GP_WIDELY_VECTORISED static int64_t count_words(const char *words, int size, int64_t count,
+                                                word_test test) {
+    int32_t narrow = 0;
+    int64_t wide = 0;
+    for (int64_t k = 0; size == 4 && k < count; k++) narrow += PASSES(32);
+    for (int64_t k = 0; size == 8 && k < count; k++) wide += PASSES(64);
+    return narrow + wide;
+}
+
+int64_t gp_count_words(const char *words, int size, int64_t count, gp_key_range range) {
+    word_test test;
+    return make_test(range, size, &test) ? count_words(words, size, count, test) : 0;
+}
+
+GP_VECTORISED static void flag_words(const char *words, int size, int64_t count, word_test test,
+                                     int8_t *restrict flags) {
+    for (int64_t k = 0; size == 4 && k < count; k++) flags[k] = (int8_t)-PASSES(32);
+    for (int64_t k = 0; size == 8 && k < count; k++) flags[k] = (int8_t)-PASSES(64);
+}
+
+void gp_mark_words(const char *words, int size, int count, gp_key_range range, uint64_t *marks) {
+    _Alignas(GP_CACHE_LINE) int8_t flags[GP_BLOCK_KEYS + 64];
+    word_test test;
+    if (make_test(range, size, &test))
+        flag_words(words, size, count, test, flags);
+    else
+        memset(flags, 0, count);
+    memset(flags + count, 0, 64);
+    for (int64_t first = 0; first < count; first += 64) {
         uint64_t word = 0;
-        const uint64_t bits = gp_min(count, 64);
-        for (uint64_t k = 0; k < bits; k++) word |= (uint64_t)(keys[k] - low <= width) << k;
-        *marks++ = word;
+#ifdef __x86_64__
+        for (int k = 0; k < 64; k += 16)
+            word |= (uint64_t)_mm_movemask_epi8(*(const __m128i *)(flags + first + k)) << k;
+#else
+        for (int k = 0; k < 64; k += 8)
+            word |= (uint64_t)gp_pack_byte((const char *)flags + first + k, 1, 8, true) << k;
+#endif
+        marks[first / 64] = word;
     }
-}
-
-void gp_mark_keys(const uint64_t *keys, int count, uint64_t low, uint64_t high, uint64_t *marks) {
-    mark_keys(keys, count, low, high - low, marks);
-}
-
-int gp_keep_keys(uint64_t *keys, int count, uint64_t low, uint64_t high) {
-    int kept = 0;
-    for (int first = 0; first < count; first += GP_BLOCK_KEYS) {
-        uint64_t marks[GP_BLOCK_MARKS];
-        const int size = (int)gp_min(count - first, GP_BLOCK_KEYS);
-        gp_mark_keys(keys + first, size, low, high, marks);
-        for (int at = 0; at < size; at += 64)
-            for (uint64_t word = marks[at / 64]; word != 0; word &= word - 1)
-                keys[kept++] = keys[first + at + __builtin_ctzll(word)];
-    }
-    return kept;
 }

@@ -44,43 +44,58 @@ static void place_marked(const part *p, int64_t first, int count, const uint64_t
     if (size == 8) PLACE(uint64_t, to, ((const uint64_t *)from)[k])
 }
 
-// Marks a block's keys of one class, and gives their number. `left` marks those of no earlier
-// class.
-static int mark_class(const part *p, int which, const uint64_t *keys, int count, uint64_t *left,
-                      uint64_t *marks) {
-    // A class ends below a pivot, or with it. The last has no end.
-    const bool is_last = which == 2 * p->spec->pivot_count, ends_below = which % 2 == 0;
-    if (!is_last) {
-        const gp_pivot pivot = p->pivots[which / 2];
-        gp_mark_keys(keys, count, ends_below ? pivot.low : 0, ends_below ? UINT64_MAX : pivot.high,
-                     marks);
+// A class ends below a pivot, or with it, and the last has no end. Gives the keys beyond that end.
+static gp_key_range beyond(const part *p, int which) {
+    const gp_key_range none = {1, 0};
+    if (which == 2 * p->spec->pivot_count) return none;
+    const gp_pivot pivot = p->pivots[which / 2];
+    if (which % 2 == 0) return (gp_key_range){pivot.low, UINT64_MAX};
+    return pivot.high == UINT64_MAX ? none : (gp_key_range){pivot.high + 1, UINT64_MAX};
+}
+
+static void count_block(part *p, const char *words, int count) {
+    int64_t left = count;
+    for (int which = 0; left > 0; which++) {
+        const int size = gp_word_size(&p->spec->key);
+        const int64_t later = gp_min(gp_count_words(words, size, count, beyond(p, which)), left);
+        p->next[which] += left - later;
+        left = later;
     }
-    int members = 0;
-    for (int k = 0; k * 64 < count; k++) {
-        marks[k] = left[k] & (is_last ? UINT64_MAX : ends_below ? ~marks[k] : marks[k]);
-        left[k] &= ~marks[k];
-        members += __builtin_popcountll(marks[k]);
+}
+
+GP_VECTORISED static void place_block(part *p, const char *words, int64_t first, int count) {
+    // `left` marks the keys of no earlier class.
+    uint64_t left[GP_BLOCK_MARKS], marks[GP_BLOCK_MARKS];
+    memset(left, -1, sizeof left);
+    if (count % 64 != 0) left[count / 64] = (1ULL << count % 64) - 1;
+    for (int which = 0, unplaced = count; unplaced > 0; which++) {
+        gp_mark_words(words, gp_word_size(&p->spec->key), count, beyond(p, which), marks);
+        int members = 0;
+        for (int k = 0; k * 64 < count; k++) {
+            marks[k] = left[k] & ~marks[k];
+            left[k] &= ~marks[k];
+            members += __builtin_popcountll(marks[k]);
+        }
+        // They overrun the row only if another thread has changed it since it was counted.
+        if (members > 0 && p->next[which] + members <= p->spec->length)
+            place_marked(p, first, count, marks, members, p->next[which]);
+        p->next[which] += members;
+        unplaced -= members;
     }
-    return members;
 }
 
 static void visit(part *p, bool places) {
     const gp_partitioning *s = p->spec;
     const int size = s->key.size;
-    _Alignas(GP_CACHE_LINE) uint64_t keys[GP_BLOCK_KEYS];
+    gp_block words;
     for (int64_t first = p->start; first < p->end; first += GP_BLOCK_KEYS) {
         const int count = (int)gp_min(GP_BLOCK_KEYS, p->end - first);
-        gp_read_keys(&s->key, s->from + (p->row * s->length + first) * size, size, count, keys);
-        uint64_t left[GP_BLOCK_MARKS], marks[GP_BLOCK_MARKS];
-        memset(left, -1, sizeof left);
-        if (count % 64 != 0) left[count / 64] = (1ULL << count % 64) - 1;
-        for (int which = 0; which <= 2 * s->pivot_count; which++) {
-            const int members = mark_class(p, which, keys, count, left, marks);
-            // They overrun the row only if another thread has changed it since it was counted.
-            if (places && p->next[which] + members <= s->length)
-                place_marked(p, first, count, marks, members, p->next[which]);
-            p->next[which] += members;
-        }
+        gp_read_words(&s->key, s->from + (p->row * s->length + first) * size, size, count,
+                      words.bytes);
+        if (places)
+            place_block(p, words.bytes, first, count);
+        else
+            count_block(p, words.bytes, count);
     }
 }
 

@@ -145,6 +145,35 @@ GP_INLINE void sort_range_of(const gp_sort_steps *steps, range r, const int size
     }
 }
 
+GP_INLINE void select_in(const gp_sort_steps *steps, char *words, int64_t count,
+                         const int64_t *ranks, int rank_count, const int size) {
+    range waiting[64]; // as for a sort
+    waiting[0] = whole_range(words, count, size);
+    for (int left = 1; left > 0;) {
+        range r = waiting[--left];
+        const int64_t first = (r.words - words) / size;
+        int k = 0;
+        while (k < rank_count && ranks[k] < first) k++;
+        if (k == rank_count || ranks[k] >= first + r.count) continue;
+        if (r.count <= steps->network_length) {
+            steps->network(r.words, r.words, 1, r.count);
+        } else if (!is_all_equal(&r, size)) {
+            const int64_t pivot = choose_pivot(steps, &r, size);
+            waiting[left + 1] = cut_off(&r, pivot, steps->partition(r.words, r.count, pivot), size);
+            waiting[left] = r;
+            left += 2;
+        }
+    }
+}
+
+void gp_quickselect(const gp_sort_steps *steps, char *words, int64_t count, const int64_t *ranks,
+                    int rank_count) {
+    if (steps->size == 4)
+        select_in(steps, words, count, ranks, rank_count, 4);
+    else
+        select_in(steps, words, count, ranks, rank_count, 8);
+}
+
 static void sort_range(const gp_sort_steps *steps, range r) {
     if (steps->size == 4)
         sort_range_of(steps, r, 4);

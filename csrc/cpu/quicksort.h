@@ -48,6 +48,10 @@ void gp_reverse_words(char *words, int64_t count, int size);
 // Sorts on the calling thread.
 void gp_quicksort(const gp_sort_steps *steps, char *words, int64_t count);
 
+// Quickselect: the same, but only the places in `ranks`, which never fall, get their words.
+void gp_quickselect(const gp_sort_steps *steps, char *words, int64_t count, const int64_t *ranks,
+                    int rank_count);
+
 // Sorts on all threads. It fails only if the caller interrupts it.
 gp_status gp_quicksort_on_pool(const gp_sort_steps *steps, char *words, int64_t count,
                                struct gp_progress *progress);

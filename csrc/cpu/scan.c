@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cpu/operator.h"
-#include "cpu/panel.h"
+#include "cpu/scan_floats.h"
 
 // Whether the result so far is too large to stay in the cache, so that reading its lines before
 // they are overwritten would be a waste.
@@ -63,17 +63,26 @@ static void scan_along(const gp_panels *panels, const gp_tile *tile, int64_t lin
     // The first block is room for one value before the others, for an exclusive scan.
     gp_block blocks[2];
     char *values = (char *)blocks + sizeof(gp_block);
-    gp_tile_lift(panels, tile, line, position, count, values);
-    memset(values + count * size, 0, (-count & (GP_SCAN_GROUP - 1)) * size);
     gp_nodes nodes;
     nodes.count = rows->count;
     for (int k = 0; k < nodes.count; k++) nodes.rows[k] = (const char *)rows->rows[k] + line * size;
-
-    monoid->prefix(values, count);
-    memcpy(total, values + (count - 1) * size, size);
     char *before = values - size;
     if (panels->spec->exclusive) join_nodes(panels, &nodes, before, 1);
-    monoid->spread(values, count, nodes.rows, nodes.count);
+
+    const gp_float_scan scan_floats = gp_float_scan_for(panels->spec->fold);
+    if (scan_floats != NULL) {
+        const gp_span *in = &panels->chunk->in[0];
+        const char *x = gp_tile_at(panels, tile, in, line, position);
+        if (in->stride[GP_LENGTH] != size)
+            gp_cpu_move(values, size, x, in->stride[GP_LENGTH], count, (int)size);
+        scan_floats(values, in->stride[GP_LENGTH] == size ? x : values, count, &nodes, total);
+    } else {
+        gp_tile_lift(panels, tile, line, position, count, values);
+        memset(values + count * size, 0, (-count & (GP_SCAN_GROUP - 1)) * size);
+        monoid->prefix(values, count);
+        memcpy(total, values + (count - 1) * size, size);
+        monoid->spread(values, count, nodes.rows, nodes.count);
+    }
     store(panels, tile, line, position, count, panels->spec->exclusive ? before : values);
 }
 

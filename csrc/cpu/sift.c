@@ -32,32 +32,29 @@ static void append_staged(const gp_sifting *s, tally *t) {
     t->staged_count = 0;
 }
 
-typedef struct outskirts {
-    int64_t below, above, at_top;
-} outskirts;
-
-GP_WIDELY_VECTORISED static outskirts count_outskirts(const uint64_t *keys, int count, uint64_t low,
-                                                      uint64_t high, uint64_t top) {
-    outskirts o = {0};
-    for (int k = 0; k < count; k++) {
-        o.below += keys[k] < low;
-        o.above += (keys[k] > high) & (keys[k] < top);
-        o.at_top += keys[k] == top;
-    }
-    return o;
-}
-
 // Most keys usually lie below the first bracket or above the last. Those are counted with vectors
-// and dropped, which spares them the search. Gives how many are left.
-static int drop_outskirts(const gp_sifting *s, tally *t, uint64_t *keys, int count) {
-    const int last = s->splitter_count - 1;
-    if (last == 0 || s->keeps[0] || s->keeps[last]) return count;
-    const uint64_t low = s->splitters[0], high = s->splitters[last - 1];
-    const outskirts o = count_outskirts(keys, count, low, high, s->splitters[last]);
-    t->counts[0] += o.below;
-    t->counts[2 * (size_t)last] += o.above;
-    t->counts[2 * last + 1] += o.at_top;
-    return gp_keep_keys(keys, count, low, high);
+// and dropped, which spares them the search. Gives how many are left, in `keys`.
+static int drop_outskirts(const gp_sifting *s, tally *t, const char *words, int count,
+                          uint64_t *keys) {
+    const int last = s->splitter_count - 1, size = gp_word_size(&s->keying.key);
+    if (last == 0 || s->keeps[0] || s->keeps[last]) {
+        for (int k = 0; k < count; k++) keys[k] = gp_key_at(words, k, size);
+        return count;
+    }
+    const gp_key_range inside = {s->splitters[0], s->splitters[last - 1]};
+    uint64_t marks[GP_BLOCK_MARKS];
+    gp_mark_words(words, size, count, inside, marks);
+    int kept = 0;
+    for (int at = 0; at < count; at += 64)
+        for (uint64_t word = marks[at / 64]; word != 0; word &= word - 1)
+            keys[kept++] = gp_key_at(words, at + __builtin_ctzll(word), size);
+    const uint64_t top = s->splitters[last];
+    if (inside.low > 0)
+        t->counts[0] += gp_count_words(words, size, count, (gp_key_range){0, inside.low - 1});
+    t->counts[2 * (size_t)last] +=
+        gp_count_words(words, size, count, (gp_key_range){inside.high + 1, top - 1});
+    t->counts[2 * last + 1] += gp_count_words(words, size, count, (gp_key_range){top, top});
+    return kept;
 }
 
 // The binary searches advance together, so that none waits for its own last step.
@@ -90,9 +87,10 @@ static void run_task(void *context, int64_t index) {
     for (int64_t first = start; first < end; first += GP_BLOCK_KEYS) {
         _Alignas(GP_CACHE_LINE) uint64_t keys[GP_BLOCK_KEYS];
         const int count = (int)gp_min(GP_BLOCK_KEYS, end - first);
-        gp_read_keys(&s->keying.key, in.data + first * in.stride[GP_LENGTH], in.stride[GP_LENGTH],
-                     count, keys);
-        sift_block(v, &t, keys, drop_outskirts(s, &t, keys, count));
+        gp_block words;
+        gp_read_words(&s->keying.key, in.data + first * in.stride[GP_LENGTH], in.stride[GP_LENGTH],
+                      count, words.bytes);
+        sift_block(v, &t, keys, drop_outskirts(s, &t, words.bytes, count, keys));
         if (t.staged_count >= GP_BLOCK_KEYS) append_staged(s, &t);
     }
     append_staged(s, &t);

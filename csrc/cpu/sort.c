@@ -3,7 +3,7 @@
 #include <string.h>
 
 static gp_sort_method method_for(const gp_sorting *s) {
-    if (s->ordering.size <= 2) return gp_radix_method(s);
+    if (s->ordering.size <= 2) return gp_narrow_method(s);
     return s->positions == NULL ? gp_values_method() : gp_positions_method(s);
 }
 

@@ -9,7 +9,8 @@ typedef struct gp_sort_method {
     int batch_length, part_counters, spare_size; // as gp_visit_batches takes them
 } gp_sort_method;
 
-// For elements of 1 or 2 bytes.
+// For elements of 1 or 2 bytes. The first turns to the second for long rows.
+gp_sort_method gp_narrow_method(const gp_sorting *sorting);
 gp_sort_method gp_radix_method(const gp_sorting *sorting);
 
 // For wider ones: the first if no positions are wanted, and else the second.

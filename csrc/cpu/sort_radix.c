@@ -7,9 +7,6 @@
 // A digit has about as many values as the row has elements.
 enum { LEAST_DIGIT_BITS = 8, MOST_DIGIT_BITS = 11, COUNTERS = 1 << MOST_DIGIT_BITS };
 
-// Up to this many elements for each byte of their size, it is quicker to compare every pair.
-enum { PAIRWISE_LENGTH = 24 };
-
 // One move of a row's elements, to the places that their digits give.
 typedef struct pass {
     const gp_row *row;
@@ -35,24 +32,6 @@ typedef struct pass {
         }                                                                                          \
     }
 #define MOVE_ALL(place) MOVE_EACH(8, place) MOVE_EACH(16, place)
-
-GP_INLINE int64_t count_before(const uint64_t *radix_keys, int64_t count, int64_t own) {
-    int64_t before = 0;
-    for (int64_t k = 0; k < own; k++) before += radix_keys[k] <= radix_keys[own];
-    for (int64_t k = own; k < count; k++) before += radix_keys[k] < radix_keys[own];
-    return before;
-}
-
-GP_VECTORISED static void sort_pairwise(const gp_row *row) {
-    const pass p = {.from = row->from, .to = row->values, .positions_to = row->positions};
-    gp_reader reader;
-    gp_reader_start(&reader, row, row->from, 0);
-    gp_reader_next(&reader);
-    const int64_t first = 0;
-    const int64_t count = reader.count;
-    const int size = reader.ordering->size;
-    MOVE_ALL(count_before(reader.radix_keys, count, k))
-}
 
 typedef struct spread {
     uint64_t lowest, highest;
@@ -178,16 +157,9 @@ static gp_status sort_by_digits(const gp_row *row) {
     return GP_OK;
 }
 
-static gp_status sort_row(const gp_row *row) {
-    const gp_sorting *s = row->sorting;
-    if (s->length > (int64_t)PAIRWISE_LENGTH * s->ordering.size) return sort_by_digits(row);
-    sort_pairwise(row);
-    return GP_OK;
-}
-
 gp_sort_method gp_radix_method(const gp_sorting *s) {
     // The passes need a second side for each list, and both sides for elements that are not wanted.
     const int spare =
         (s->values ? 1 : 2) * s->ordering.size + (s->positions ? (int)sizeof(int64_t) : 0);
-    return (gp_sort_method){sort_row, 1, 2 * COUNTERS, spare};
+    return (gp_sort_method){sort_by_digits, 1, 2 * COUNTERS, spare};
 }

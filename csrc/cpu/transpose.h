@@ -4,18 +4,6 @@
 
 #include "cpu/lanes.h"
 
-// Picks elements of a and b, which are numbered on from a's. Given a list such as {a[0], b[0]} of
-// vectors that were just loaded, GCC 12 would load each element by itself.
-#ifdef __clang__
-#define GP_SHUFFLE(bits, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-typedef int8_t gp_picks8 __attribute__((vector_size(16)));
-typedef int16_t gp_picks16 __attribute__((vector_size(16)));
-typedef int32_t gp_picks32 __attribute__((vector_size(32)));
-typedef int64_t gp_picks64 __attribute__((vector_size(32)));
-#define GP_SHUFFLE(bits, a, b, ...) __builtin_shuffle(a, b, (gp_picks##bits){__VA_ARGS__})
-#endif
-
 // Eight rows of eight elements, of 1 or 2 bytes. Three rounds of interleaving transpose 16-bit
 // lanes, and bytes start as pairs in those.
 GP_INLINE void gp_transpose_narrow(char *to, int64_t to_stride, const char *from,

@@ -20,6 +20,8 @@ _MOST_PIVOTS = 15
 
 def _ranks(kth: ArrayLike, length: int, is_empty: bool) -> list[int]:
     """The distinct ranks that `kth` names, rising. As in NumPy, an empty array takes any."""
+    if type(kth) is int and -length <= kth < length and not is_empty:
+        return [kth % length]
     with Operands(kth) as (given,):
         ranks = given if isinstance(given, np.ndarray) else given.to_numpy()
     if ranks.dtype.kind == "b":
@@ -40,7 +42,8 @@ def _ranks(kth: ArrayLike, length: int, is_empty: bool) -> list[int]:
 def _partition(
     a: ArrayLike, kth: ArrayLike, axis: int | None, kind: str, indices: bool, device: str | None
 ) -> Any:
-    np.zeros(1).partition(0, kind=kind)  # type: ignore[arg-type]
+    if kind != "introselect":
+        np.zeros(1).partition(0, kind=kind)  # type: ignore[arg-type]
     with Operands(a) as (array,):
         # As in NumPy, argpartition takes a scalar for a line of one.
         shape = array.shape or (1,) * indices
