@@ -91,7 +91,8 @@ char *gp_tile_at(const gp_panels *panels, const gp_tile *tile, const gp_span *sp
 void gp_tile_lift(const gp_panels *panels, const gp_tile *tile, int64_t line, int64_t position,
                   int64_t count, void *out);
 
-// Writes the tile's total to `row`.
+// These write the total of a step, or of the tile, to `row`.
+void gp_step_total(const gp_panels *panels, const gp_tile *tile, int64_t step, char *row);
 void gp_tile_total(const gp_panels *panels, const gp_tile *tile, void *row);
 
 // These append to `nodes` those that precede a step within its tile, a tile within its chunk, and

@@ -81,30 +81,24 @@ static gp_status reduce_until_settled(const gp_fold_spec *spec, gp_chunk *chunk)
 
 // ---- The whole ----
 
-static void flip(gp_span *span, const gp_chunk *chunk, int axis) {
+static void flip(gp_span *span, int64_t lines) {
     if (span->data == NULL) return;
-    span->data += (chunk->extent[axis] - 1) * span->stride[axis];
-    span->stride[axis] = -span->stride[axis];
+    span->data += (lines - 1) * span->stride[GP_INNER];
+    span->stride[GP_INNER] = -span->stride[GP_INNER];
 }
 
-// Loops read forward. So lines that lie backward are taken from the last, and so are the elements
-// of a line where their order does not matter.
-static void turn_forward(const gp_fold_spec *spec, gp_chunk *chunk) {
-    const bool commutes =
-        gp_cpu_folds[spec->fold].monoid->exact && !GP_FOLD_IS_IN(spec->fold, best8, best64);
-    for (int axis = commutes ? GP_LENGTH : GP_INNER; axis <= GP_INNER; axis++) {
-        if (chunk->in[0].stride[axis] >= 0) continue;
-        // The lines of a carry keep their order.
-        if (axis == GP_INNER && (chunk->piece > 0 || !chunk->last)) continue;
-        for (int k = 0; k < 2; k++) flip(&chunk->in[k], chunk, axis);
-        if (axis == GP_INNER) flip(&chunk->out, chunk, axis);
-    }
+// Loops read forward, so lines that lie backward are taken from the last. Those of a carry keep
+// their order.
+static void turn_forward(gp_chunk *chunk) {
+    if (chunk->in[0].stride[GP_INNER] >= 0 || chunk->piece > 0 || !chunk->last) return;
+    for (int k = 0; k < 2; k++) flip(&chunk->in[k], chunk->extent[GP_INNER]);
+    flip(&chunk->out, chunk->extent[GP_INNER]);
 }
 
 gp_status gp_cpu_reduce(const gp_fold_spec *spec, const gp_chunk *chunk) {
     if (spec->custom[0] != NULL) return gp_cpu_fold_operator(spec, chunk, GP_REDUCES);
     gp_chunk own = *chunk;
-    turn_forward(spec, &own);
+    turn_forward(&own);
     if (gp_volume(own.extent) == own.extent[GP_LENGTH] && gp_fold_may_settle(spec))
         return reduce_until_settled(spec, &own);
     return gp_run_on_panels(spec, &own, gp_panels_reduce);

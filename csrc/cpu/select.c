@@ -16,25 +16,37 @@ static void insert(int64_t *ranks, int count, int64_t rank) {
     ranks[count] = rank;
 }
 
+// What is asked of a line that has `valid` numbers. Most lines have as many as the one before.
+typedef struct requests {
+    int64_t valid;
+    gp_neighbours neighbours[GP_FEW_QUANTILES];
+    int64_t ranks[2 * GP_FEW_QUANTILES];
+    int count;
+} requests;
+
+static void make_requests(const gp_selecting *s, int64_t valid, requests *r) {
+    r->valid = valid;
+    r->count = 0;
+    for (int k = 0; k < s->wanted.count; k++) {
+        const gp_neighbours n = gp_neighbours_of(&s->wanted, k, valid, s->lines.length);
+        r->neighbours[k] = n;
+        if (n.lower < 0) continue;
+        insert(r->ranks, r->count++, n.lower);
+        insert(r->ranks, r->count++, n.upper);
+    }
+}
+
 // NaNs stay among the keys, above every rank that is asked for.
 static void select_line(const gp_selecting *s, const gp_sort_steps *steps, int64_t line,
-                        const char *elements, char *words) {
+                        const char *elements, char *words, requests *r) {
     const int64_t length = s->lines.length;
     gp_read_words(&s->keying.key, elements, s->keying.key.size, length, words);
     const int64_t valid =
         gp_count_words(words, steps->size, length, (gp_key_range){0, s->keying.highest});
-    gp_neighbours neighbours[GP_FEW_QUANTILES];
-    int64_t ranks[2 * GP_FEW_QUANTILES];
-    int asked = 0;
+    if (valid != r->valid) make_requests(s, valid, r);
+    gp_quickselect(steps, words, length, r->ranks, r->count);
     for (int k = 0; k < s->wanted.count; k++) {
-        const gp_neighbours n = neighbours[k] = gp_neighbours_of(&s->wanted, k, valid, length);
-        if (n.lower < 0) continue;
-        insert(ranks, asked++, n.lower);
-        insert(ranks, asked++, n.upper);
-    }
-    gp_quickselect(steps, words, length, ranks, asked);
-    for (int k = 0; k < s->wanted.count; k++) {
-        const gp_neighbours n = neighbours[k];
+        const gp_neighbours n = r->neighbours[k];
         gp_store_quantile(s, line, k, n, n.lower < 0 ? 0 : gp_key_at(words, n.lower, steps->size),
                           n.lower < 0 ? 0 : gp_key_at(words, n.upper, steps->size));
     }
@@ -55,10 +67,12 @@ static void run_task(void *context, int64_t task) {
     const int size = w->spec->keying.key.size;
     char *words = w->scratch + task % w->slots * w->slot_bytes, *strip = words + w->pitch;
     const int64_t end = gp_min((task + 1) * w->task_lines, lines->count);
+    requests asked;
+    make_requests(w->spec, lines->length, &asked);
     for (int64_t first = task * w->task_lines, width = 1; first < end; first += width) {
         char *from = (char *)gp_start_of_line(lines, first);
         if (lines->stride == size) {
-            select_line(w->spec, w->steps, first, from, words);
+            select_line(w->spec, w->steps, first, from, words, &asked);
             continue;
         }
         width = gp_min(gp_min(w->strip, end - first), lines->inner - first % lines->inner);
@@ -68,7 +82,7 @@ static void run_task(void *context, int64_t task) {
                 (gp_matrix){from + row * lines->stride, lines->inner_stride, lines->stride}, width,
                 gp_min(STRIP_ROWS, lines->length - row), size);
         for (int64_t k = 0; k < width; k++)
-            select_line(w->spec, w->steps, first + k, strip + k * w->pitch, words);
+            select_line(w->spec, w->steps, first + k, strip + k * w->pitch, words, &asked);
     }
 }
 

@@ -150,14 +150,20 @@ typedef struct work {
 } work;
 
 static void total_across(work *w) {
-    const int64_t width = w->tile->width, step = gp_sheet_rows(width, w->size);
+    // Narrow rows are padded to whole vectors, or their last elements would take most of the time.
+    const int64_t lines = w->tile->width;
+    const bool is_narrow = lines * w->size < 4 * (int64_t)VECTOR_BYTES;
+    const int64_t width = is_narrow ? gp_round_up(lines, gp_max(32 / w->size, 8)) : lines;
+    const int64_t step = gp_sheet_rows(width, w->size);
     for (int side = 0; side < w->sides; side++)
         gp_cpu_move(w->tops[side].bytes, w->size, (const char *)&w->keyings->sign, 0, width,
                     w->size);
     if (w->has_places) memset(&w->places, 0, width * sizeof(uint32_t));
     for (int64_t first = 0; first < w->tile->length; first += step) {
         const int64_t rows = gp_min(step, w->tile->length - first);
-        const gp_matrix m = gp_read_rows(w->all, 0, first, rows, width, w->size);
+        const gp_matrix m = width > lines
+                                ? gp_read_padded_rows(w->all, 0, first, rows, lines, width, w->size)
+                                : gp_read_rows(w->all, 0, first, rows, width, w->size);
         if (w->has_places)
             w->loops->place(w->tops, &w->places, m, first, rows, width, w->keyings);
         else

@@ -44,13 +44,19 @@ int64_t gp_sheet_rows(int64_t width, int size) {
 // They are too large for a small thread's stack.
 static _Thread_local _Alignas(GP_CACHE_LINE) char sheets[2][GP_SHEET_BYTES];
 
-gp_matrix gp_read_rows(gp_matrix all, int input, int64_t first, int64_t rows, int64_t width,
-                       int size) {
+gp_matrix gp_read_padded_rows(gp_matrix all, int input, int64_t first, int64_t rows, int64_t width,
+                              int64_t padded, int size) {
+    const gp_matrix dense = {sheets[input], padded * size, size};
     all.data += first * all.row_stride;
-    if (all.stride == size) return all;
-    const gp_matrix dense = {sheets[input], width * size, size};
     gp_cpu_move_rows(dense, all, rows, width, size);
     return dense;
+}
+
+gp_matrix gp_read_rows(gp_matrix all, int input, int64_t first, int64_t rows, int64_t width,
+                       int size) {
+    if (all.stride != size) return gp_read_padded_rows(all, input, first, rows, width, width, size);
+    all.data += first * all.row_stride;
+    return all;
 }
 
 const char *gp_read_line(const gp_panels *panels, gp_matrix rows, int64_t line, int64_t first,

@@ -42,6 +42,10 @@ int64_t gp_sheet_rows(int64_t width, int size);
 gp_matrix gp_read_rows(gp_matrix all, int input, int64_t first, int64_t rows, int64_t width,
                        int size);
 
+// The same, always in the sheet, with rows of `padded` elements whose ends are undefined.
+gp_matrix gp_read_padded_rows(gp_matrix all, int input, int64_t first, int64_t rows, int64_t width,
+                              int64_t padded, int size);
+
 // The same for at most a gp_block of one line of the first input.
 const char *gp_read_line(const gp_panels *panels, gp_matrix rows, int64_t line, int64_t first,
                          int64_t count);

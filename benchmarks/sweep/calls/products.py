@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from benchmarks.sweep.case import Case
+from benchmarks.sweep.case import Case, Shape
 from benchmarks.sweep.draw import FLOATS, WIDE, Draw
 
 
@@ -28,15 +28,15 @@ def contraction(draw: Draw) -> Case:
     dtype, side = draw.choice(WIDE), min(math.isqrt(draw.elements), 4096)
     m, k, n = (draw.size(2, side) for _ in range(3))
     batch = max(draw.elements // max(m * k, k * n, m * n), 1)
-    call, *shapes = draw.choice(
-        [
-            ("xp.dot(x, y)", (draw.elements,), (draw.elements,)),
-            ("xp.outer(x, y)", (m,), (draw.elements // m,)),
-            ("xp.tensordot(x, y, 1)", (batch, m, k), (k, n)),
-            ("xp.einsum('bij,bjk->bik', x, y)", (batch, m, k), (batch, k, n)),
-            ("xp.einsum('ij,ij->i', x, y)", (draw.elements // k, k), (draw.elements // k, k)),
-            ("xp.trace(x)", (side, side)),
-        ]
-    )
+    long, rows = (draw.elements,), (draw.elements // k, k)
+    shapes_of: dict[str, list[Shape]] = {
+        "xp.dot(x, y)": [long, long],
+        "xp.outer(x, y)": [(m,), (draw.elements // m,)],
+        "xp.tensordot(x, y, 1)": [(batch, m, k), (k, n)],
+        "xp.einsum('bij,bjk->bik', x, y)": [(batch, m, k), (batch, k, n)],
+        "xp.einsum('ij,ij->i', x, y)": [rows, rows],
+        "xp.trace(x)": [(side, side)],
+    }
+    call, shapes = draw.choice(list(shapes_of.items()))
     operands = {"xy"[k]: draw.array((dtype,), shape) for k, shape in enumerate(shapes)}
     return Case(call, operands, rounds=True)

@@ -215,12 +215,37 @@ int gp_fold_choose_device(gp_call *call, PyObject *device, bool gpu_is_faster, c
     return 0;
 }
 
+// Whether a reduction gives the same bits for any order of a line's elements.
+static bool ignores_order(const gp_recipe *recipe) {
+    const gp_fold fold = recipe->spec.fold;
+    return !recipe->is_custom &&
+           (fold <= GP_FOLD_add_u64 || (fold >= GP_FOLD_long_sum && fold <= GP_FOLD_mul64) ||
+            (fold >= GP_FOLD_max8 && fold <= GP_FOLD_xor64));
+}
+
+// Such a reduction reads its axes forward, which lets a reversed one merge with its neighbours.
+GP_OUTLINE void plan_forward(const gp_plan *plan, const gp_array *array, gp_dtype reads,
+                             gp_operand *operand) {
+    gp_tensor turned;
+    gp_array_describe(array, &turned);
+    for (int dim = 0; dim < turned.ndim; dim++) {
+        if (!(plan->along >> dim & 1) || turned.strides[dim] >= 0 || turned.shape[dim] == 0)
+            continue;
+        turned.data += (turned.shape[dim] - 1) * turned.strides[dim];
+        turned.strides[dim] = -turned.strides[dim];
+    }
+    gp_plan_input(plan, &turned, turned.strides, reads, operand);
+}
+
 int gp_fold_run(gp_call *call, const gp_plan *plan, const npy_intp *const *strides,
                 const gp_recipe *recipe) {
     gp_job job;
     gp_call_start_job(call, &job);
     gp_job_make_fold(&job, recipe, plan->form == GP_KEPT || plan->form == GP_DROPPED);
-    for (int k = 0; k < call->input_count; k++)
+    const bool turns = job.reduces && call->input_count == 1 && call->in[0].source == NULL &&
+                       strides[0] == PyArray_STRIDES(call->in[0].view) && ignores_order(recipe);
+    if (turns) plan_forward(plan, call->in, recipe->reads, job.in);
+    for (int k = 0; k < call->input_count && !turns; k++)
         gp_plan_input(plan, GP_TENSOR(&call->in[k]), strides[k],
                       k == 1 && recipe->spec.params.has_mask ? GP_BOOL : recipe->reads, &job.in[k]);
     GP_CHECK(gp_call_set_output(call, plan, recipe->writes, &job));
