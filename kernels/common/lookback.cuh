@@ -32,38 +32,25 @@ template <class Acc> struct Entry {
     static_assert(1 << log2_of(kWords) == kWords);
     unsigned long long words[kWords];
 
-    // Words move in pairs. Each has its own flag, so a pair need not be atomic.
     __device__ void post(Acc value) {
         unsigned halves[kHalves];
-        unsigned long long flagged[kWords];
         memcpy(halves, &value, sizeof value);
 #pragma unroll
         for (int k = 0; k < kWords; k++) {
             unsigned high = 1;
             if constexpr (kPacksTail) high |= halves[kWords + k / 2] >> (k % 2 * 16) << 16;
-            flagged[k] = (unsigned long long)high << 32 | halves[k];
+            asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(words + k),
+                         "l"((unsigned long long)high << 32 | halves[k])
+                         : "memory");
         }
-        if constexpr (kWords == 1)
-            asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(words), "l"(flagged[0])
-                         : "memory");
-#pragma unroll
-        for (int k = 1; k < kWords; k += 2)
-            asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(words + k - 1),
-                         "l"(flagged[k - 1]), "l"(flagged[k])
-                         : "memory");
     }
 
     __device__ void copy_from(const Entry *board) {
-        if constexpr (kWords == 1)
-            asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
-                         : "=l"(words[0])
-                         : "l"(board->words)
-                         : "memory");
 #pragma unroll
-        for (int k = 1; k < kWords; k += 2)
-            asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
-                         : "=l"(words[k - 1]), "=l"(words[k])
-                         : "l"(board->words + k - 1)
+        for (int k = 0; k < kWords; k++)
+            asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
+                         : "=l"(words[k])
+                         : "l"(board->words + k)
                          : "memory");
     }
 

@@ -6,8 +6,9 @@
 // in its *stash* in shared memory. Look-back gives the survivors of earlier tiles, and the warp
 // then writes its own with coalesced stores.
 //
-// A stash can overflow if it has to hold both values and places. The warp then reads its part
-// again, and writes the survivors directly.
+// Where few survive, parts are several times as long as their stash, so that look-back is a smaller
+// share of the work. A stash can overflow then, or if it has to hold both values and places. The
+// warp then reads its part again, and writes the survivors directly.
 #include "../common/lookback.cuh"
 #include "../common/prefetch.cuh"
 #include "../fold/fold.cuh"
@@ -17,9 +18,7 @@ namespace gp {
 namespace {
 
 constexpr int kWarps = 8, kThreads = kWarps * kWarp;
-// The size of each warp's stash. Parts twice as large as their stash were 4 to 50% slower on an
-// H100.
-constexpr int kStashBytes = 4096;
+constexpr int kStashBytes = 4096; // for each warp
 
 // The elements of a warp's part, whose values or 16-bit places fit the stash.
 __host__ __device__ constexpr int part_for(int size) { return kStashBytes / most(size, 2); }
@@ -33,6 +32,7 @@ struct CompactArgs {
     char *from;
     const uint8_t *mask;
     int64_t count, position;
+    int part;     // in elements
     bool aligned; // for packs
     gp_compact_spec spec;
     gp_lists kept;
@@ -170,7 +170,6 @@ __device__ __forceinline__ unsigned sweep(const CompactArgs &args, int64_t start
 template <class T, class Predicate, class Writer>
 __global__ void __launch_bounds__(kThreads, blocks_that_fit(Predicate::kResidentBlocks, kThreads))
     compact_tiles(const __grid_constant__ CompactArgs args) {
-    constexpr int kPart = part_for(sizeof(T));
     __shared__ __align__(16) unsigned char stashes[kWarps][kStashBytes];
     __shared__ unsigned ticket, counts[kWarps], nodes[32];
 
@@ -179,8 +178,8 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(Predicate::kResident
     const unsigned tile = args.board.draw(ticket);
     args.board.warm_up(0, tile);
     const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
-    const int64_t start = (int64_t(tile) * kWarps + warp) * kPart;
-    const int count = int(gp_min(args.count - start, kPart));
+    const int64_t start = (int64_t(tile) * kWarps + warp) * args.part;
+    const int count = int(gp_min(args.count - start, args.part));
 
     const bool has_values = Writer::needs_values(args), has_places = Writer::needs_places(args);
     const unsigned room = !has_values  ? kStashBytes / 2
@@ -193,8 +192,8 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(Predicate::kResident
         if (has_values) held.each_survivor([&](unsigned rank, int, T x) { values[rank] = x; });
         if (has_places) held.each_survivor([&](unsigned rank, int at, T) { places[rank] = at; });
     };
-    const unsigned found = count == kPart && args.aligned
-                               ? sweep<T, Predicate, pack_for(sizeof(T))>(args, start, kPart, stash)
+    const unsigned found = count == args.part && args.aligned
+                               ? sweep<T, Predicate, pack_for(sizeof(T))>(args, start, count, stash)
                                : sweep<T, Predicate, 1>(args, start, count, stash);
     if (lane == 0) counts[warp] = found;
     __syncthreads();
@@ -228,9 +227,18 @@ __global__ void __launch_bounds__(kThreads, blocks_that_fit(Predicate::kResident
                           has_values ? values[rank] : T());
 }
 
-Tiling tiling_of(const gp_compact_spec &spec, const gp_chunk &chunk) {
+// The capacity is about the number of survivors, if the input is large enough to be sampled.
+bool is_sparse(const gp_chunk &chunk) {
+    constexpr int64_t kLeastCount = 1 << 26, kLeastSparsity = 16;
     const int64_t count = gp_volume(chunk.extent);
-    const int tile = part_for(gp_dtype_size(spec.dtype)) * kWarps;
+    return count >= kLeastCount && chunk.kept.capacity < count / kLeastSparsity;
+}
+
+Tiling tiling_of(const gp_compact_spec &spec, const gp_chunk &chunk) {
+    constexpr int kSparseParts = 4;
+    const int64_t count = gp_volume(chunk.extent);
+    const int tile =
+        part_for(gp_dtype_size(spec.dtype)) * kWarps * (is_sparse(chunk) ? kSparseParts : 1);
     return {{1, count, 1}, {0, log2_of(tile), 0}, {1, unsigned(gp_ceil_div(count, tile)), 1}, 0, 0};
 }
 
@@ -267,6 +275,7 @@ cudaError_t gp_kernel_compact(const gp_compact_spec *spec, const gp_chunk *chunk
                            reinterpret_cast<const uint8_t *>(chunk->in[1].data),
                            tiling.extent[GP_LENGTH],
                            chunk->position,
+                           (1 << tiling.bits[GP_LENGTH]) / kWarps,
                            aligned,
                            *spec,
                            chunk->kept,

@@ -16,18 +16,21 @@ constexpr bool kHasColumnKernels = sizeof(typename Fold::Element) >= 4 &&
                                    !std::is_same_v<typename Fold::Acc, gp_bounds32> &&
                                    !std::is_same_v<typename Fold::Acc, gp_bounds64>;
 
-constexpr int kColumnThreads = 128;
-template <class Fold> constexpr int kColumnBlocks = sizeof(typename Fold::Element) > 4 ? 5 : 8;
+// Blocks of long columns are wide, since neighbouring blocks both read the burst of memory between
+// them if rows are misaligned.
+constexpr int kColumnThreads = 256, kShortThreads = 128;
+template <class Fold> constexpr int kColumnBlocks = sizeof(typename Fold::Element) > 4 ? 3 : 4;
+template <class Fold> constexpr int kShortBlocks = sizeof(typename Fold::Element) > 4 ? 5 : 8;
 
 // A piece has 2^kLeastPieceBits to 2^kMostPieceBits elements. Within that range, its length is
 // chosen to give about 2^kBusyBits threads, which saturate an H100's memory.
-constexpr int kLeastPieceBits = 7, kMostPieceBits = 9, kBusyBits = 16;
+constexpr int kLeastPieceBits = 7, kMostPieceBits = 8, kBusyBits = 16;
 
 // The elements that a thread has in flight: rows of one piece, or of several short lines.
 template <class Fold>
 constexpr int kInFlight = least(128 / (Fold::kOperands * sizeof(typename Fold::Element)), 16);
 constexpr int kShortLine = 4;
-template <class Fold> constexpr int kShortWidth = kColumnThreads *kInFlight<Fold> / kShortLine;
+template <class Fold> constexpr int kShortWidth = kShortThreads *kInFlight<Fold> / kShortLine;
 
 // One thread's piece of a line.
 template <class Fold> struct Column {
@@ -126,14 +129,14 @@ __global__ void __launch_bounds__(kColumnThreads, kColumnBlocks<Fold>)
 
 // A block takes kShortWidth whole lines.
 template <class Fold>
-__global__ void __launch_bounds__(kColumnThreads, kColumnBlocks<Fold>)
+__global__ void __launch_bounds__(kShortThreads, kShortBlocks<Fold>)
     reduce_short_columns(const __grid_constant__ ReduceArgs<Fold> args) {
     constexpr int kLines = kInFlight<Fold> / kShortLine;
     const Tiling &t = args.tiling;
     const unsigned outer = blockIdx.x / t.count[GP_INNER];
     const int64_t first = int64_t(blockIdx.x % t.count[GP_INNER]) * kShortWidth<Fold> + threadIdx.x;
     const auto column = [&](int k) {
-        const int64_t inner = first + k * kColumnThreads;
+        const int64_t inner = first + k * kShortThreads;
         return Column<Fold>{args, outer, 0, inner,
                             inner < t.extent[GP_INNER] ? int(t.extent[GP_LENGTH]) : 0};
     };
@@ -165,7 +168,7 @@ cudaError_t launch_columns(const ReduceArgs<Fold> &args, cudaStream_t stream) {
     if constexpr (!kIsLaterPass<Fold>)
         if (has_short_columns<Fold>(t.extent))
             return launch(reduce_short_columns<Fold>, t.extent[GP_OUTER] * t.count[GP_INNER],
-                          kColumnThreads, 0, stream, args);
+                          kShortThreads, 0, stream, args);
     const int64_t pieces = t.extent[GP_OUTER] * t.count[GP_LENGTH] * t.extent[GP_INNER];
     return launch(reduce_columns<Fold>, gp_ceil_div(pieces, kColumnThreads), kColumnThreads, 0,
                   stream, args, kIsLaterPass<Fold>);
