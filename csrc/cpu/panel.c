@@ -8,7 +8,8 @@
 static gp_tile tile_of(const gp_panels *p, int64_t panel, int64_t number) {
     const int64_t *extent = p->chunk->extent;
     const int64_t columns = p->axis == GP_INNER ? p->strips : extent[GP_INNER];
-    gp_tile s = {panel, number, {panel / columns, number * p->tile, panel % columns}, 0, 0};
+    gp_tile s = {
+        panel, number, {panel / columns, number * p->tile, panel % columns}, .ahead = NULL};
     s.start[p->axis] *= p->width;
     s.width = gp_min(p->width, extent[p->axis] - s.start[p->axis]);
     s.length = gp_min(p->tile, extent[GP_LENGTH] - s.start[GP_LENGTH]);
@@ -89,8 +90,7 @@ static void read_stretch(const gp_panels *panels, const gp_tile *tile, int64_t l
             s->y = s->gathered[k].bytes;
         } else if (!panels->along) {
             // The next row of the panel may be many pages away.
-            for (int64_t at = 0; at < count * stride; at += GP_CACHE_LINE)
-                __builtin_prefetch(s->y + span->stride[GP_LENGTH] + at, 0, 2);
+            gp_prefetch(s->y + span->stride[GP_LENGTH], count * stride);
         }
         if (k == 0) s->x = s->y;
     }
@@ -181,9 +181,17 @@ gp_status gp_panels_total(gp_panels *panels) {
     return GP_OK;
 }
 
-// After the nodes comes a flag for each, which says that it is there.
-static void look_back(const gp_panels *p, const gp_tile *tile) {
-    _Atomic bool *ready = (_Atomic bool *)(p->nodes + node_bytes(p)) + tile->panel * p->tiles;
+typedef struct lookout {
+    const gp_panels *panels;
+    gp_tile_task task;
+    _Atomic bool *ready;     // for each node
+    _Atomic int64_t claimed; // tiles
+} lookout;
+
+// Publishes the tile's node, and waits for the ones before the tile.
+static void look_back(const lookout *l, const gp_tile *tile) {
+    const gp_panels *p = l->panels;
+    _Atomic bool *ready = l->ready + tile->panel * p->tiles;
     const int64_t number = tile->number;
     const bool is_needed = number < p->tiles - 1 || !p->chunk->last;
     if (is_needed) store_total(p, tile);
@@ -195,7 +203,26 @@ static void look_back(const gp_panels *p, const gp_tile *tile) {
     ready[number] = true;
     for (; rest != 0; rest = gp_next_node(rest))
         for (int tries = 0; !ready[rest - 1];) gp_wait_a_moment(&tries);
-    (*(const gp_tile_task *)p->context)(p, tile);
+}
+
+// Tiles are claimed in order, by a thread that has nothing more to wait for, so every wait ends. A
+// thread claims its next tile before it runs the task, which can then prefetch that.
+static void take_tiles(void *context, int64_t unused) {
+    lookout *l = context;
+    const gp_panels *p = l->panels;
+    const gp_span *in = &p->chunk->in[0];
+    const int64_t count = p->count * p->tiles;
+    if (p->left_range != NULL) (void)gp_take_range_flags();
+    for (int64_t index = l->claimed++; index < count;) {
+        gp_tile tile = tile_of(p, index / p->tiles, index % p->tiles);
+        look_back(l, &tile);
+        index = l->claimed++;
+        const gp_tile next = tile_of(p, index / p->tiles, index % p->tiles);
+        if (index < count && p->width == 1 && in->stride[GP_LENGTH] == p->fold->size)
+            tile.ahead = gp_tile_at(p, &next, in, 0, 0);
+        l->task(p, &tile);
+    }
+    if (p->left_range != NULL && gp_take_range_flags()) *p->left_range = true;
 }
 
 gp_status gp_panels_look_back(gp_panels *panels, gp_tile_task task) {
@@ -204,12 +231,12 @@ gp_status gp_panels_look_back(gp_panels *panels, gp_tile_task task) {
         gp_panels_visit(panels, false, task);
         return GP_OK;
     }
+    const int64_t count = panels->count * panels->tiles;
     void *nodes = NULL;
-    GP_TRY(gp_host_allocate(node_bytes(panels) + panels->count * panels->tiles, &nodes));
+    GP_TRY(gp_host_allocate(node_bytes(panels) + count, &nodes));
     panels->nodes = nodes;
-    memset(panels->nodes + node_bytes(panels), 0, panels->count * panels->tiles);
-    panels->context = (void *)&task;
-    gp_panels_visit(panels, false, look_back);
+    lookout l = {panels, task, memset(panels->nodes + node_bytes(panels), 0, count), 0};
+    gp_parallel_for(gp_min(gp_ceil_div(count, panels->batch), gp_thread_count()), take_tiles, &l);
     gp_host_release(nodes);
     return GP_OK;
 }

@@ -193,7 +193,7 @@ void gp_quicksort(const gp_sort_steps *steps, char *words, int64_t count) {
 // The threads share the partitions of long ranges. What is left are *leaves*, for a thread each.
 
 // In words. The upper bound keeps Ctrl-C prompt.
-enum { LEAST_SHARE = 1 << 15, MOST_LEAF = 1 << 20 };
+enum { LEAST_SHARE = 1 << 14, MOST_LEAF = 1 << 20 };
 
 // Each thread partitions a slice. Then the high words that lie before the `boundary` change places
 // with the low ones that lie after it, which are just as many.

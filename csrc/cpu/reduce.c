@@ -4,24 +4,29 @@
 #include "cpu/totals.h"
 #include "runtime/host_memory.h"
 
-static void reduce_panel(const gp_panels *panels, const gp_tile *last) {
-    gp_block total;
-    if (panels->tiles == 1)
-        panels->total_tile(panels, last, &total);
-    else
-        gp_panel_total(panels, last, &total);
+// `total` is that of the chunk, and is overwritten.
+static void finish_panel(const gp_panels *panels, const gp_tile *last, void *total) {
     if (!panels->chunk->last) {
-        gp_tile_pass_on(panels, last, &total);
+        gp_tile_pass_on(panels, last, total);
         return;
     }
     gp_block initial;
     gp_nodes nodes;
     nodes.count = 0;
     gp_chunk_nodes(panels, last, &nodes, &initial);
-    gp_nodes_apply(panels, &nodes, &total, last->width);
+    gp_nodes_apply(panels, &nodes, total, last->width);
     const gp_span *out = &panels->chunk->out;
     panels->monoid->finish(gp_tile_at(panels, last, out, 0, -last->start[GP_LENGTH]),
-                           out->stride[panels->axis], &total, last->width, &panels->spec->params);
+                           out->stride[panels->axis], total, last->width, &panels->spec->params);
+}
+
+static void reduce_panel(const gp_panels *panels, const gp_tile *last) {
+    gp_block total;
+    if (panels->tiles == 1)
+        panels->total_tile(panels, last, &total);
+    else
+        gp_panel_total(panels, last, &total);
+    finish_panel(panels, last, &total);
 }
 
 gp_status gp_panels_reduce(gp_panels *panels) {
@@ -50,28 +55,29 @@ static void total_unless_settled(const gp_panels *panels, const gp_tile *tile, v
         s->tile = tile->number;
 }
 
-// For a chunk of one line: a short length at which the result is settled, or else 0.
-static int64_t settled_length(const gp_panels *panels) {
-    enum { PROBED = 1024 };
+// Whether earlier chunks or the first few elements settle it, so that no thread need be woken.
+// `total` then stands for the chunk's.
+static bool is_settled_at_once(const gp_panels *panels, gp_value *total) {
+    enum { PROBED = 256 };
     const gp_chunk *chunk = panels->chunk;
     for (int64_t piece = chunk->piece; piece != 0; piece = gp_next_node(piece)) {
         const int64_t level = gp_lowest_bit(piece);
         if (gp_total_settles(panels, (char *)chunk->carry + level * panels->monoid->size,
                              chunk->position / chunk->piece << level))
-            return 1;
+            return true;
     }
-    if (panels->tiles == 1) return 0;
-    gp_value total;
-    panels->total_tile(panels, &(gp_tile){.width = 1, .length = PROBED}, &total);
-    return gp_total_settles(panels, &total, PROBED) ? PROBED : 0;
+    if (chunk->extent[GP_LENGTH] < 8 * (int64_t)PROBED) return false;
+    panels->total_tile(panels, &(gp_tile){.width = 1, .length = PROBED}, total);
+    return gp_total_settles(panels, total, PROBED);
 }
 
-static gp_status reduce_until_settled(const gp_fold_spec *spec, gp_chunk *chunk) {
+// For a chunk of one line.
+static gp_status reduce_until_settled(const gp_fold_spec *spec, const gp_chunk *chunk) {
     gp_panels panels = gp_panels_of(spec, chunk);
-    const int64_t length = settled_length(&panels);
-    if (length > 0) {
-        chunk->extent[GP_LENGTH] = length;
-        panels = gp_panels_of(spec, chunk);
+    gp_value total = {{0}};
+    if (is_settled_at_once(&panels, &total)) {
+        finish_panel(&panels, &(gp_tile){.width = 1}, &total);
+        return GP_OK;
     }
     settling s = {panels.total_tile, INT64_MAX};
     panels.total_tile = total_unless_settled;

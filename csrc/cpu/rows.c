@@ -85,7 +85,8 @@ gp_status gp_visit_batches(const gp_sorting *s, int batch_length, int part_count
     visit v = {.sorting = s, .work = work, .part_counters = part_counters};
     v.batch_rows = gp_max(batch_length / s->length, 1);
     const int64_t elements = v.part_length = v.batch_rows * s->length;
-    if (s->length > LONGEST_WHOLE_ROW)
+    // Threads that would have no row to themselves share shorter ones too.
+    if (s->length > (2 * s->rows <= gp_thread_count() ? LEAST_PART : LONGEST_WHOLE_ROW))
         v.part_length = gp_min(gp_max(gp_ceil_div(s->length, wave_tasks()), LEAST_PART), MOST_PART);
     v.parts = gp_ceil_div(s->length, v.part_length);
     v.task_rows = gp_ceil_div(LEAST_PART, elements) * v.batch_rows;

@@ -75,7 +75,8 @@ static void scan_along(const gp_panels *panels, const gp_tile *tile, int64_t lin
         const char *x = gp_tile_at(panels, tile, in, line, position);
         if (in->stride[GP_LENGTH] != size)
             gp_cpu_move(values, size, x, in->stride[GP_LENGTH], count, (int)size);
-        scan_floats(values, in->stride[GP_LENGTH] == size ? x : values, count, &nodes, total);
+        scan_floats(values, in->stride[GP_LENGTH] == size ? x : values, count, &nodes, total,
+                    tile->ahead == NULL ? values : tile->ahead + position * size);
     } else {
         gp_tile_lift(panels, tile, line, position, count, values);
         memset(values + count * size, 0, (-count & (GP_SCAN_GROUP - 1)) * size);
@@ -100,6 +101,9 @@ static void scan_exactly(const gp_panels *panels, const gp_tile *tile, const gp_
         for (int64_t line = 0; panels->along && line < width; line++) {
             char *before = memcpy(values - size, running.bytes + line * size, size);
             gp_tile_lift(panels, tile, line, position, count, values);
+            if (tile->ahead != NULL)
+                gp_prefetch(tile->ahead + position * panels->fold->size,
+                            count * panels->fold->size);
             monoid->prefix(continues ? before : values, count + continues);
             memcpy(running.bytes + line * size, values + (count - 1) * size, size);
             store(panels, tile, line, position, count, exclusive ? before : values);

@@ -10,7 +10,7 @@ enum { VECTORS = 8, GROUP_BYTES = VECTORS * sizeof(gp_lanes_f32), GROUP_LEVELS =
 // The groups' own nodes are kept by level (see order.h). A last group that is not full is padded.
 #define DEFINE_SCAN(name, suffix, real, multiplies_)                                               \
     GP_VECTORISED static void scan_##name(char *out, const char *x, int64_t count,                 \
-                                          const gp_nodes *nodes, char *total) {                    \
+                                          const gp_nodes *nodes, char *total, const char *ahead) { \
         enum { multiplies = (multiplies_), lanes = GP_LANES_##suffix };                            \
         typedef gp_lanes_##suffix vector;                                                          \
         real outer[GP_MOST_NODES], own[GROUP_LEVELS], padded[VECTORS * lanes];                     \
@@ -20,6 +20,7 @@ enum { VECTORS = 8, GROUP_BYTES = VECTORS * sizeof(gp_lanes_f32), GROUP_LEVELS =
         for (int64_t group = 0; left > 0; group++, left -= GROUP_BYTES) {                          \
             const char *from = x + group * GROUP_BYTES;                                            \
             if (left < GROUP_BYTES) from = memcpy(memset(padded, 0, sizeof padded), from, left);   \
+            gp_prefetch(ahead + group * GROUP_BYTES, GROUP_BYTES);                                 \
             vector v[VECTORS];                                                                     \
             EACH_VECTOR {                                                                          \
                 v[k] = ((const vector *)from)[k];                                                  \

@@ -18,6 +18,18 @@
 #define FIELDS_sparse FIELDS_moments
 // clang-format on
 
+// A variance is bound by arithmetic, so it gains from the widest vectors. It multiplies no complex
+// numbers, which is where GCC would use FMA (see GP_VECTORISED).
+#define CLONES_moments GP_WIDELY_VECTORISED
+#define CLONES_sparse GP_WIDELY_VECTORISED
+#define CLONES_add_u64 GP_VECTORISED
+#define CLONES_add_f32 GP_VECTORISED
+#define CLONES_add_f64 GP_VECTORISED
+#define CLONES_plain_f32 GP_VECTORISED
+#define CLONES_plain_f64 GP_VECTORISED
+#define CLONES_tally_f32 GP_VECTORISED
+#define CLONES_tally_f64 GP_VECTORISED
+
 // ---- Rows ----
 
 #define DEFINE_SIMPLE_ROW(name)                                                                    \
@@ -36,17 +48,26 @@ DEFINE_SIMPLE_ROW(plain_f64)
 #define GET_FIELD(field, type) a.field = PLANE(type), NEXT_PLANE(type)
 #define PUT_FIELD(field, type) PLANE(type) = (type)a.field, NEXT_PLANE(type)
 
-// `unpack` makes a row of accumulators. `climb` totals such a row, and overwrites it.
-#define DEFINE_PLANAR_ROW(name)                                                                    \
+// `unpack` makes a row of accumulators. `climb` totals such a row, and overwrites it. Where all
+// lines have the same count, `join` divides only once.
+// clang-format off
+#define DEFINE_PLANAR_ROW(name, counts_agree)                                                      \
     GP_INLINE gp_acc_##name get_##name(const char *plane, int64_t k) {                             \
         gp_acc_##name a;                                                                           \
-        FIELDS_##name(GET_FIELD) return a;                                                         \
+        FIELDS_##name(GET_FIELD)                                                                   \
+        return a;                                                                                  \
     }                                                                                              \
-    GP_INLINE void put_##name(char *plane, int64_t k, gp_acc_##name a){FIELDS_##name(              \
-        PUT_FIELD)} GP_VECTORISED static void join_##name(void *out, const void *left,             \
-                                                          const void *right, int64_t count) {      \
-        GP_INDEPENDENT for (int64_t k = 0; k < count; k++)                                         \
-            put_##name(out, k, gp_combine_##name(get_##name(left, k), get_##name(right, k)));      \
+    GP_INLINE void put_##name(char *plane, int64_t k, gp_acc_##name a) {                           \
+        FIELDS_##name(PUT_FIELD)                                                                   \
+    }                                                                                              \
+    CLONES_##name static void join_##name(void *out, const void *left, const void *right,          \
+                                          int64_t count) {                                         \
+        const gp_acc_##name first[] = {get_##name(left, 0), get_##name(right, 0)};                 \
+        GP_INDEPENDENT for (int64_t k = 0; k < count; k++) {                                       \
+            gp_acc_##name a = get_##name(left, k), b = get_##name(right, k);                       \
+            if (counts_agree) a.count = first[0].count, b.count = first[1].count;                  \
+            put_##name(out, k, gp_combine_##name(a, b));                                           \
+        }                                                                                          \
     }                                                                                              \
     static void unpack_##name(void *restrict out, const void *planes, int64_t count) {             \
         for (int64_t k = 0; k < count; k++) ((gp_acc_##name *)out)[k] = get_##name(planes, k);     \
@@ -58,10 +79,11 @@ DEFINE_SIMPLE_ROW(plain_f64)
                 v[k] = gp_combine_##name(v[k], v[k + half]);                                       \
         *(gp_acc_##name *)out = v[0];                                                              \
     }
-DEFINE_PLANAR_ROW(tally_f32)
-DEFINE_PLANAR_ROW(tally_f64)
-DEFINE_PLANAR_ROW(moments)
-DEFINE_PLANAR_ROW(sparse)
+// clang-format on
+DEFINE_PLANAR_ROW(tally_f32, false)
+DEFINE_PLANAR_ROW(tally_f64, false)
+DEFINE_PLANAR_ROW(moments, true)
+DEFINE_PLANAR_ROW(sparse, false)
 
 // ---- Folds ----
 
@@ -72,8 +94,8 @@ DEFINE_PLANAR_ROW(sparse)
 #define PAIR(name, monoid, row) gp_combine_##monoid(LIFTED(name, row), LIFTED(name, (row) + 1))
 
 #define DEFINE_FOUR(name, monoid)                                                                  \
-    GP_VECTORISED static void four_##name(void *out, const gp_matrix *in, int64_t count,           \
-                                          uint64_t sign) {                                         \
+    CLONES_##monoid static void four_##name(void *out, const gp_matrix *in, int64_t count,         \
+                                            uint64_t sign) {                                       \
         const gp_fold_params p = {.sign = sign, .skips_nan = true};                                \
         const gp_matrix x = in[0], y = in[1];                                                      \
         GP_INDEPENDENT for (int64_t k = 0; k < count; k++) put_##monoid(                           \
@@ -118,10 +140,6 @@ bool gp_fold_is_planar(const gp_fold_spec *spec) {
 
 // ---- Tiles ----
 
-static void prefetch(const char *from, int64_t bytes) {
-    for (int64_t at = 0; at < bytes; at += GP_CACHE_LINE) __builtin_prefetch(from + at, 0, 2);
-}
-
 // Totals each column of the inputs. Meanwhile it prefetches as many bytes from `ahead` on, unless
 // that is NULL.
 static void total_columns(const gp_panels *panels, const gp_matrix *all, int64_t length,
@@ -146,10 +164,10 @@ static void total_columns(const gp_panels *panels, const gp_matrix *all, int64_t
                 in[k].data += 4 * in[k].row_stride;
             // The next rows may be many pages away.
             for (int64_t row = 4; row < 8 && is_cold && all[k].stride == size; row++)
-                prefetch(in[k].data + row * in[k].row_stride, bytes);
+                gp_prefetch(in[k].data + row * in[k].row_stride, bytes);
         }
         if (inputs == 1) in[1] = in[0];
-        if (ahead != NULL && is_cold) prefetch(ahead + first * bytes, 4 * bytes);
+        if (ahead != NULL && is_cold) gp_prefetch(ahead + first * bytes, 4 * bytes);
         node = gp_ladder_rung(ladder, first / 4);
         if (length - first >= 4) l.four(node, in, width, params->sign);
         for (int64_t row = 0; length - first < 4 && row < length - first; row++) {
@@ -189,9 +207,12 @@ void gp_total_step_in_pieces(const gp_panels *panels, const gp_tile *tile, int64
         char *x = all.data + line * all.stride + first * all.row_stride;
         const gp_matrix cut[2] = {{x, all.row_stride, piece * all.row_stride}};
         const bool is_consecutive = all.row_stride == panels->fold->size;
+        const bool has_next = is_consecutive && (first + count < tile->length || tile->width > 1);
+        // The pieces are not read in order, which would leave the hardware's prefetching idle.
+        if (is_consecutive && step == 0 && line == 0) gp_prefetch(x, count * all.row_stride);
         if (pieces > 0)
-            total_columns(panels, cut, piece, pieces,
-                          is_consecutive ? x + count * all.row_stride : NULL, &nodes);
+            total_columns(panels, cut, piece, pieces, has_next ? x + count * all.row_stride : NULL,
+                          &nodes);
         if (rest > 0) {
             const char *last = gp_read_line(panels, all, line, first + count - rest, rest);
             panels->fold->total(nodes.bytes + pieces * size, last, last, rest, 0,
