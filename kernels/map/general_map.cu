@@ -220,6 +220,7 @@ struct Places {
                 if (k * kThreads < room) move(k, data + offsets[array][k]);
         };
         const int size = args.arrays[array].size;
+        // NOLINTBEGIN(bugprone-branch-clone): each has another type
         if (size == 4)
             each(uint32_t());
         else if (size == sizeof(Word))
@@ -230,6 +231,7 @@ struct Places {
             each(uint8_t());
         else
             each(uint64_t());
+        // NOLINTEND(bugprone-branch-clone)
     }
 };
 
