@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/general_map.h"
+#include "core/search.h"
 #include "runtime/settings.h"
 
 // A transposed array that is larger than this is better gathered, through tiles in shared memory.
@@ -97,6 +98,26 @@ static bool has_conversions(const gp_general_map *g, int input_count) {
     return has;
 }
 
+// The kernel lacks the costly functions of narrow dtypes. But 16-bit floats are computed as float32
+// anyway, except by nextafter, and integers give the same low bits in a wider type.
+static void widen(gp_general_map *g, int input_count, gp_map_spec *wider) {
+    const gp_dtype own = g->out.worked;
+    const bool is_half = own == GP_F16 || own == GP_BF16;
+    bool can = g->out.stored == own && g->map->step != GP_DO_NEXTAFTER &&
+               (is_half || (gp_dtype_is_integer(own) && own != GP_U64));
+    for (int k = 0; k < input_count; k++) can &= gp_converts_exactly(g->in[k].stored, own);
+    if (!can) return;
+    const gp_dtype wide = is_half ? GP_F32 : gp_dtype_size(own) < 4 ? GP_I32 : GP_I64;
+    *wider = *g->map;
+    wider->map = gp_computing_map(wide);
+    for (int k = 0; k < GP_MAX_INPUTS; k++) {
+        wider->operands[k].constant = gp_convert_value(wider->operands[k].constant, own, wide);
+        g->in[k].worked = wide;
+    }
+    g->out.worked = wide;
+    g->map = wider;
+}
+
 gp_status gp_try_general_map(const gp_job *job, bool *has_run) {
     const gp_engine *engine = job->queue.engine;
     const bool casts = job->primitive == engine->cast;
@@ -116,6 +137,8 @@ gp_status gp_try_general_map(const gp_job *job, bool *has_run) {
         g.in[0].worked = g.out.worked;
         g.map = &copy;
     }
+    gp_map_spec wider;
+    if (g.map != NULL && !gp_general_map_has(g.map)) widen(&g, job->input_count, &wider);
     *has_run =
         has_conversions(&g, job->input_count) && (g.map == NULL || gp_general_map_has(g.map));
     return *has_run ? engine->general_map(&job->queue, &g) : GP_OK;

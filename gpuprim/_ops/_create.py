@@ -21,9 +21,9 @@ _SCALARS = (int, float, complex, str, np.generic)
 _INDEX = np.dtype(np.intp)
 
 
-def whole_number(number: int, dtype: np.dtype[Any]) -> Any:
+def one_of(dtype: np.dtype[Any]) -> Any:
     """In the quickest form that can be assigned to the dtype. A date with no unit takes no int."""
-    return np.array(number).astype(dtype) if dtype.kind == "M" else number
+    return np.ones((), dtype) if dtype.kind == "M" else 1
 
 
 def empty(
@@ -90,7 +90,7 @@ def ones(
     array([1, 1])
     """
     result = _core.empty(shape, dtype, order, device)
-    result[...] = whole_number(1, result.dtype)
+    result[...] = one_of(result.dtype)
     return result
 
 

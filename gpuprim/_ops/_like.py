@@ -5,17 +5,42 @@ They are on that array's device unless `device` names another, and for a host ar
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpuprim import _core
 from gpuprim._array._layout import axes_in_order, described
 from gpuprim._array._operands import home_of, native
-from gpuprim._ops._create import empty, whole_number
+from gpuprim._ops._create import one_of
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from gpuprim._core import DeviceArray
     from gpuprim._types import ArrayLike, DType, Shape
+
+
+def _like(
+    make: Callable[..., DeviceArray],
+    a: ArrayLike,
+    dtype: DType,
+    order: str,
+    shape: Shape | None,
+    device: str | None,
+) -> DeviceArray:
+    array: Any = a if type(a) is _core.DeviceArray else described(a)
+    sizes = array.shape if shape is None else np.broadcast_to(0, shape).shape
+    axes = axes_in_order(array, order)
+    if len(sizes) != array.ndim:
+        is_fortran = order == "F" or (order == "A" and axes != sorted(axes))
+        axes = sorted(range(len(sizes)), reverse=is_fortran)
+    dtype = native(array.dtype) if dtype is None else dtype
+    device = home_of(array) if device is None else device
+    if axes == sorted(axes):
+        return make(sizes, dtype, "C", device)
+    dense = make(tuple(sizes[axis] for axis in axes), dtype, "C", device)
+    return dense.transpose(tuple(map(axes.index, range(len(axes)))))
 
 
 def empty_like(
@@ -31,18 +56,7 @@ def empty_like(
     >>> gp.empty_like(gp.ones((2, 3)).T).strides
     (8, 24)
     """
-    array = described(a)
-    sizes = array.shape if shape is None else np.broadcast_to(0, shape).shape
-    axes = axes_in_order(array, order)
-    if len(sizes) != array.ndim:
-        is_fortran = order == "F" or (order == "A" and axes != sorted(axes))
-        axes = sorted(range(len(sizes)), reverse=is_fortran)
-    dtype = native(array.dtype) if dtype is None else dtype
-    device = home_of(array) if device is None else device
-    if axes == sorted(axes):
-        return empty(sizes, dtype, device=device)
-    dense = empty(tuple(sizes[axis] for axis in axes), dtype, device=device)
-    return dense.transpose(tuple(map(axes.index, range(len(axes)))))
+    return _like(_core.empty, a, dtype, order, shape, device)
 
 
 def full_like(
@@ -77,9 +91,7 @@ def zeros_like(
     >>> gp.zeros_like([1.5, 2.5]).to_numpy()
     array([0., 0.])
     """
-    result = empty_like(a, dtype, order, shape=shape, device=device)
-    result[...] = whole_number(0, result.dtype)
-    return result
+    return _like(_core.zeros, a, dtype, order, shape, device)
 
 
 def ones_like(
@@ -96,5 +108,5 @@ def ones_like(
     array([ True,  True])
     """
     result = empty_like(a, dtype, order, shape=shape, device=device)
-    result[...] = whole_number(1, result.dtype)
+    result[...] = one_of(result.dtype)
     return result

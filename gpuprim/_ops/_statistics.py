@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from gpuprim import _core
 from gpuprim._array._formulas import converted, is_weak, step
@@ -17,7 +18,6 @@ from gpuprim._array._operands import (
     check_out_shape,
     empty_result,
     kind_of,
-    local_device,
     writable,
 )
 from gpuprim._array._promotion import common
@@ -180,8 +180,10 @@ def average(
     >>> gp.average([1, 2, 4], weights=[2, 1, 1])
     np.float64(2.0)
     """
+    if type(a) is type(weights) is _core.DeviceArray and not returned:
+        return _weighted_mean(a, weights, _axes_of(a, axis), keepdims, device)[0]
     with Streamed(a, *([] if weights is None else [weights])) as (array, *given):
-        axes = None if axis is None else normalize_axis_tuple(axis, array.ndim)
+        axes = _axes_of(array, axis)
         if given:
             result, total = _weighted_mean(array, given[0], axes, keepdims, device)
         else:
@@ -192,6 +194,19 @@ def average(
         totals = empty_result(result.shape, result.dtype, result)
         totals[...] = total
         return result, totals[()]
+
+
+def _axes_of(array: Any, axis: Axes) -> tuple[int, ...] | None:
+    if type(axis) is int:
+        return (normalize_axis_index(axis, array.ndim),)
+    return None if axis is None else normalize_axis_tuple(axis, array.ndim)
+
+
+@lru_cache(maxsize=256)
+def _dtypes_of_mean(values: np.dtype[Any], weights: np.dtype[Any]) -> tuple[Any, Any]:
+    """That of a weighted mean, and the one in which it is added up."""
+    dtype = common(values, weights, *([np.dtype(float)] if kind_of(values) in "biu" else []))
+    return dtype, common(dtype, np.dtype(np.float32))
 
 
 def _weighted_mean(
@@ -207,14 +222,12 @@ def _weighted_mean(
             )
         places = tuple(slice(None) if k in axes else None for k in range(array.ndim))
         weights = weights.transpose(sorted(range(len(axes)), key=axes.__getitem__))[places]
-    is_whole = kind_of(array.dtype) in "biu"
-    dtype = common(array.dtype, weights.dtype, *([np.dtype(float)] if is_whole else []))
-    wide = common(dtype, np.dtype(np.float32))
-    total = _reduce.sum(weights, axes, wide, keepdims=keepdims, device=device)
+    dtype, wide = _dtypes_of_mean(array.dtype, weights.dtype)
+    total = _core.reduce("add", weights, True, axes, wide, None, keepdims, None, 0, device)
     products = _core.reduce("dot", array, weights, axes, wide, None, keepdims, None, 0, device)
     means = _converted(step("divide", products, total), dtype)
     # The wait comes last, so that the GPU is not idle while the rest is queued.
-    if not (total if total.ndim == 0 else _reduce.all(total, device=local_device(total))):
+    if not (total if total.ndim == 0 else total.all()):
         raise ZeroDivisionError("the weights sum to zero, so they cannot be normalised")
     return means, total
 

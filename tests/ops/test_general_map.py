@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from samples import LAYOUTS, NUMBERS, is_inexact, sample, with_nans
+from samples import FLOATS, INTEGERS, LAYOUTS, NUMBERS, is_inexact, sample, with_nans
 from support import assert_same_bits, device_view, quietly
 
 import gpuprim as gp
@@ -79,3 +79,14 @@ def test_five_dimensions_take_one_launch(layout):
 def test_more_dimensions_than_the_kernel_has():
     x, y = sample((2,) * 8, "i2"), sample((2, 1) * 4, "f4")
     assert launches_of(gp.multiply, x, y) > 1
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS[:2], *INTEGERS[:4], np.dtype("u4")], ids=str)
+def test_costly_functions_of_narrow_dtypes(dtype):
+    x = LAYOUTS["padded"](np.resize(extreme(dtype), (2, 3, 2, 3)))
+    y = np.array([-1, 0, 7], "i1").astype(dtype)
+    for call in (gp.floor_divide, gp.remainder, gp.fmod, gp.hypot, lambda a, _: a**3):
+        assert launches_of(call, x, y) == 1
+    for call in (gp.sign, gp.reciprocal, gp.exp, gp.fabs):
+        assert launches_of(call, x) == 1
+    launches_of(gp.nextafter, x, y)

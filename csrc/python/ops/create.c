@@ -142,7 +142,8 @@ static int run_linspace(gp_call *call, PyObject *const *args) {
         call->answer = Py_NewRef(Py_None);
         return 0;
     }
-    gp_sequence s = {.worked = GP_F64, .exact = {{.index = -1}, {.index = has_endpoint ? gaps : -1}}};
+    gp_sequence s = {.worked = GP_F64,
+                     .exact = {{.index = -1}, {.index = has_endpoint ? gaps : -1}}};
     memcpy(&s.first, &ends[0], sizeof step);
     memcpy(&s.step, &step, sizeof step);
     memcpy(&s.exact[1].value, &ends[1], sizeof step);
