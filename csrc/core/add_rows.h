@@ -1,13 +1,16 @@
-// Two shorter ways to the bits of core/count.h, for floats in the engine's memory: the specs of the
+// Two shorter ways to the bits of core/count.h, for values in the engine's memory: the specs of the
 // entries add_rows and add_in_window.
 #ifndef GP_CORE_ADD_ROWS_H
 #define GP_CORE_ADD_ROWS_H
 
 #include "core/count.h"
+#include "core/take.h"
 
 // ---- add_rows: no table as large as the target ----
 //
-// The terms are first brought together by their keys, in any order. A GPU lists the positions of
+// A GPU adds under 2^31 integers straight to a dense target of 32 or 64 bits.
+//
+// Floats are first brought together by their keys, in any order. A GPU lists the positions of
 // each key, and sums a cell in one thread's registers. The CPU takes rows of one float32 or float64
 // only. It copies them into *buckets* of neighbouring cells, whose table fits a core's cache.
 
@@ -24,12 +27,15 @@ typedef struct gp_row_addition {
     gp_bins bins;  // for keys of int32 or int64
     const char *keys;
     int64_t key_stride;
-    gp_dtype dtype; // of the values: a real float of 16 to 64 bits
+    gp_dtype dtype; // of the values: bools or integers, or real floats of 16 to 64 bits
     const char *values;
     int64_t row_stride, column_stride;
     // The target has two dimensions, is plain, and overlaps no input. Of the table, only the width
     // and the digits are set.
     gp_flush flush;
+    // Only for integers.
+    bool subtracts;
+    gp_index_report report; // of keys that have no bin
 } gp_row_addition;
 
 // ---- add_in_window: a GPU fills a table in one pass, with one peak for all cells ----

@@ -13,9 +13,13 @@ constexpr unsigned kHeadroom = 3;
 constexpr int kFloatBits = 24, kDoubleBits = 53;
 // A block counts its terms by a hash of their cells, which bounds the count of each cell.
 constexpr int kTallyBits = 13;
+// Chance alone would take some tally beyond a lower limit than this.
+constexpr unsigned kLeastShare = 32;
 
 struct WindowArgs : gp_window_addition {
-    unsigned most_in_tally;
+    // A tally may reach this in the end, and grow by that for each tile, so a popular key shows
+    // early.
+    unsigned most_in_tally, most_in_tile;
 
     __device__ uint64_t term(int64_t position) const {
         return gp_f64_bits(
@@ -58,6 +62,7 @@ __global__ void __launch_bounds__(kThreads, 4)
     const gp_row_addition &terms = args.terms;
     const gp_table &table = terms.flush.table;
     const unsigned peak = choose_peak(args, highest), depth = 2 * table.digit_bits - kFloatBits;
+    unsigned allowed = kLeastShare;
     bool fits = peak < GP_INFINITE_PEAK && spread_peak(terms.flush, peak);
 #pragma unroll 1
     for (int64_t first = int64_t(blockIdx.x) * kTile + threadIdx.x; fits && first < terms.count;
@@ -72,6 +77,7 @@ __global__ void __launch_bounds__(kThreads, 4)
             bits[k] = args.term(position);
         }
         if (gave_up != 0) return;
+        allowed = min(allowed + args.most_in_tile, args.most_in_tally);
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
             const int64_t cell = gp_sure_bin_key(cells[k], &terms.bins);
@@ -79,7 +85,7 @@ __global__ void __launch_bounds__(kThreads, 4)
                 continue;
             const unsigned tally = unsigned(cell) * 0x9e3779b9U >> (32 - kTallyBits);
             fits = fits && peak - gp_peak_of(bits[k]) <= depth &&
-                   atomicAdd(&tallies[tally], 1) < args.most_in_tally;
+                   atomicAdd(&tallies[tally], 1) < allowed;
 #pragma unroll
             for (int word = 0; word < 2; word++) {
                 const uint64_t digit = gp_digit_of(bits[k], peak, word, table.digit_bits);
@@ -97,10 +103,11 @@ cudaError_t gp_kernel_add_in_window(const gp_window_addition *spec, cudaStream_t
     using namespace gp;
     int resident = 0;
     if (cudaError_t error = resident_blocks(add_in_window, kThreads, 0, resident)) return error;
-    // Each block has an equal share of what a cell may get. Chance alone would exceed a small one.
-    constexpr int kLeastShare = 32;
+    // Each block has an equal share of what a cell may get.
     const int64_t most_terms = int64_t(1) << (kDoubleBits - spec->terms.flush.table.digit_bits);
     const int64_t blocks = gp_max(gp_min(resident, most_terms / kLeastShare), 1);
+    const int64_t share = gp_min(most_terms / blocks, INT32_MAX);
+    const int64_t in_tile = gp_ceil_div(share, gp_ceil_div(spec->terms.count, blocks * kTile));
     return launch(add_in_window, blocks, kThreads, 0, stream,
-                  WindowArgs{*spec, unsigned(gp_min(most_terms / blocks, INT32_MAX))});
+                  WindowArgs{*spec, unsigned(share), unsigned(in_tile)});
 }

@@ -1,4 +1,5 @@
 // Adding rows of floats at indices, list by list (core/add_rows.h and lists.cuh).
+#include "add_integers.cuh"
 #include "cache.cuh"
 #include "lists.cuh"
 
@@ -265,11 +266,12 @@ class RowAdder {
 } // namespace gp
 
 cudaError_t gp_kernel_add_rows_scratch(const gp_row_addition *spec, size_t *bytes) {
-    *bytes = gp::RowAdder(*spec, nullptr).bytes;
+    *bytes = !gp_dtype_is_inexact(spec->dtype) ? 0 : gp::RowAdder(*spec, nullptr).bytes;
     return cudaSuccess;
 }
 
 cudaError_t gp_kernel_add_rows(const gp_row_addition *spec, void *scratch, size_t,
                                cudaStream_t stream) {
+    if (!gp_dtype_is_inexact(spec->dtype)) return gp::launch_add_integers(*spec, stream);
     return gp::RowAdder(*spec, scratch).run(stream);
 }

@@ -130,13 +130,11 @@ struct Updates {
     uint64_t weights[kItems] = {};
 
     __device__ __forceinline__ void load_weights(const Places &places, const CountArgs &args) {
-        const gp_dtype dtype = args.spec.weights;
-        if (dtype != GP_F32 && dtype != GP_I32) return places.load(args.weights, weights);
-        uint32_t narrow[kItems] = {};
+        if (args.spec.weights != GP_F32) return places.load(args.weights, weights);
+        float narrow[kItems] = {};
         places.load(args.weights, narrow);
 #pragma unroll
-        for (int k = 0; k < kItems; k++)
-            weights[k] = dtype == GP_F32 ? gp_f64_bits(gp_f32_of_bits(narrow[k])) : narrow[k];
+        for (int k = 0; k < kItems; k++) weights[k] = gp_f64_bits(narrow[k]);
     }
 
     template <class Locator>
@@ -157,7 +155,7 @@ struct Updates {
     }
 
     // Successive items with one cell make one update.
-    template <bool kMayBeNarrow = false, class Amount>
+    template <bool kIncrements = false, class Amount>
     __device__ __forceinline__ void add(Cache &cache, const gp_table &table, int64_t offset,
                                         Amount amount) const {
         uint64_t sum = 0;
@@ -165,7 +163,7 @@ struct Updates {
         for (int k = 0; k < kItems; k++) {
             sum += amount(k);
             if (k + 1 < kItems && cells[k + 1] == cells[k]) continue;
-            if (sum != 0 && cells[k] >= 0) cache.add<kMayBeNarrow>(table, offset + cells[k], sum);
+            if (sum != 0 && cells[k] >= 0) cache.add<kIncrements>(table, offset + cells[k], sum);
             sum = 0;
         }
     }
@@ -224,7 +222,7 @@ __global__ void __launch_bounds__(kElementwiseThreads, 4)
         } else if (spec.update == GP_ADD_DIGITS) {
             updates.add_digits(cache, spec.table);
         } else if (spec.update == GP_ADD_INTEGER) {
-            updates.add<true>(cache, spec.table, 0, [&](int k) { return updates.weights[k]; });
+            updates.add(cache, spec.table, 0, [&](int k) { return updates.weights[k]; });
         } else {
 #pragma unroll
             for (int k = 0; k < kItems; k++)
@@ -233,7 +231,7 @@ __global__ void __launch_bounds__(kElementwiseThreads, 4)
                                   args.position + places.row + k * kElementwiseThreads);
         }
     }
-    cache.flush<true>(spec.table, spec.update);
+    cache.flush<kIncrements>(spec.table, spec.update);
 }
 
 constexpr int kEdgeItems = 4, kEdgeTile = kEdgeItems * kElementwiseThreads;

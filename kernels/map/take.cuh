@@ -6,7 +6,7 @@
 #pragma once
 
 #include "../common/launch.cuh"
-#include "core/take.h"
+#include "../common/report.cuh"
 
 namespace gp {
 
@@ -44,25 +44,6 @@ inline uint64_t array_address_bits(const gp_indexed_copy &copy) {
 inline int unit_bits(const gp_indexed_copy &copy) {
     return gp_lowest_bit(int64_t(array_address_bits(copy) | address_bits(copy.listed) | copy.size |
                                  GP_WIDEST_ELEMENT));
-}
-
-// ---- Reports ----
-
-// The fence gets the flag to the host before the block can count as checked.
-__device__ __forceinline__ void report_bad(const gp_index_report &report) {
-    if (report.bad == nullptr) return;
-    *static_cast<volatile int *>(report.bad) = 1;
-    __threadfence_system();
-}
-
-// Every thread calls this once it has reported its bad indices. The last block's increment wraps
-// the counter round to 0.
-__device__ __forceinline__ void report_checked(const gp_index_report &report) {
-    if (report.checked == nullptr) return;
-    __syncthreads();
-    const unsigned last = gridDim.x - 1;
-    if (threadIdx.x == 0 && (last == 0 || atomicInc(report.arrivals, last) == last))
-        *static_cast<volatile int64_t *>(report.checked) = 0;
 }
 
 // ---- gather.cu ----

@@ -177,3 +177,19 @@ def test_buckets_on_several_threads(count, engine):
     assert_same_bits(gp.bincount(keys % 50_001, values, 50_001), wanted)
     inside = gp.bincount(keys, values, length=50_001)
     np.testing.assert_allclose(inside, np.bincount(keys[keys >= 0], values[keys >= 0], 50_001))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "count", "width"),
+    [("i8", 1, 1), ("u8", 3000, 1), ("i4", 300, 9), ("i4", 2**20 + 1, 1)],
+)
+def test_a_bad_index_leaves_integers_as_they_were(dtype, count, width):
+    rng = np.random.default_rng(8)
+    a = rng.integers(-(2**63), 2**63, (2500, width)).astype(dtype)
+    keys = rng.integers(-2500, 2500, count)
+    keys[count // 2] = 2500
+    values = gp.broadcast_to(gp.to_device(a[7]), (count, width))
+    resident = gp.to_device(a)
+    with pytest.raises(IndexError, match=f"index 2500 .* at position {count // 2}"):
+        gp.add_at(resident, gp.to_device(keys), values)
+    assert_same_bits(resident, a)

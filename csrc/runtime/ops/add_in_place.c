@@ -2,13 +2,14 @@
 
 #include "core/add_rows.h"
 #include "runtime/binning.h"
+#include "runtime/ops/alarm.h"
 #include "runtime/ops/table.h"
 
 // The operands as matrices: a column of keys, a row of values for each, and the target's rows.
 typedef struct addition {
     gp_tensor keys, values, target;
     gp_bins bins;
-    bool updates; // as GP_UPDATES_AT_INDICES does
+    bool updates; // the user's array
 } addition;
 
 static bool is_on_engine(const gp_run *run, const gp_tensor *t) {
@@ -62,6 +63,19 @@ static gp_status list_keys(gp_run *run, const gp_coordinates *c, addition *a) {
     return GP_OK;
 }
 
+static void describe(const addition *a, gp_row_addition *spec) {
+    *spec = (gp_row_addition){.count = a->keys.shape[0],
+                              .bins = a->bins,
+                              .keys = a->keys.data,
+                              .key_stride = a->keys.strides[0],
+                              .dtype = a->values.dtype,
+                              .values = a->values.data,
+                              .row_stride = a->values.strides[0],
+                              .column_stride = a->values.strides[1]};
+    gp_aim_flush(&spec->flush, &a->target);
+    spec->flush.table.width = a->target.shape[1];
+}
+
 // ---- Integers ----
 
 // Where keys repeat much, a table is no slower. It can then count a lone value's keys, or give each
@@ -70,12 +84,40 @@ static bool suits_integers(const gp_run *run, const addition *a, bool is_lone_va
     enum { MOST_HITS = 4, ALWAYS_QUICK = 1 << 16 };
     const int64_t size = gp_tensor_size(&a->values);
     const bool repeats = size > ALWAYS_QUICK && size / MOST_HITS > gp_tensor_size(&a->target);
-    return gp_dtype_size(a->target.dtype) >= 4 && gp_tensor_is_dense(&a->target) &&
-           (is_lone_value || is_on_engine(run, &a->values)) &&
+    return size <= INT32_MAX && gp_dtype_size(a->target.dtype) >= 4 &&
+           gp_tensor_is_dense(&a->target) && (is_lone_value || is_on_engine(run, &a->values)) &&
            (!repeats || (gp_is_on_gpu(&run->queue) && !is_lone_value));
 }
 
-static gp_status add_integers(gp_run *run, addition *a, bool is_lone_value) {
+// Sums of integers are exact, so what was added before a bad index showed can be taken off again.
+static gp_status add_integers_on_gpu(gp_run *run, addition *a, bool checks, bool *is_done) {
+    const gp_queue *queue = &run->queue;
+    if (!is_on_engine(run, &a->values)) {
+        const gp_tensor whole = a->values;
+        gp_tensor_unbroadcast(&a->values);
+        GP_TRY(gp_run_prepare_repeated(run, queue, whole.dtype, &a->values));
+        gp_tensor_broadcast(&a->values, whole.ndim, whole.shape);
+    }
+    gp_row_addition spec;
+    describe(a, &spec);
+    if (checks) {
+        gp_alarm alarm;
+        GP_TRY(gp_set_alarm(queue, &alarm));
+        gp_status status = gp_expect_signal(&alarm);
+        spec.report = alarm.report;
+        if (status == GP_OK) status = queue->engine->add_rows(queue, &spec);
+        GP_TRY(gp_read_alarm(&alarm, status));
+        *is_done = !alarm.rang;
+        spec.report = (gp_index_report){0};
+        spec.subtracts = true;
+    }
+    if (!checks || !*is_done) GP_TRY(queue->engine->add_rows(queue, &spec));
+    if (*is_done) run->caller.begin_update(run->caller.context);
+    return GP_OK;
+}
+
+// The target serves as the table.
+static gp_status add_integers_on_cpu(gp_run *run, addition *a, bool is_lone_value) {
     const bool is_narrow = gp_dtype_size(a->target.dtype) == 4;
     gp_tensor *values = &a->values;
     const int64_t shape[] = {values->shape[0], values->shape[1]};
@@ -131,17 +173,9 @@ static bool suits_floats(const gp_run *run, const addition *a) {
 }
 
 static gp_status add_floats(gp_run *run, const addition *a) {
-    gp_row_addition spec = {.count = a->values.shape[0],
-                            .bins = a->bins,
-                            .keys = a->keys.data,
-                            .key_stride = a->keys.strides[0],
-                            .dtype = a->values.dtype,
-                            .values = a->values.data,
-                            .row_stride = a->values.strides[0],
-                            .column_stride = a->values.strides[1]};
-    gp_aim_flush(&spec.flush, &a->target);
+    gp_row_addition spec;
+    describe(a, &spec);
     spec.flush.repeats = 1;
-    spec.flush.table.width = a->target.shape[1];
     gp_choose_words(&spec.flush.table, spec.count, a->target.dtype);
     GP_TRY(run->queue.engine->add_rows(&run->queue, &spec));
     if (a->updates) run->caller.begin_update(run->caller.context);
@@ -150,18 +184,22 @@ static gp_status add_floats(gp_run *run, const addition *a) {
 
 gp_status gp_add_in_place(gp_run *run, const gp_coordinates *c, const gp_tensor *values,
                           const gp_tensor *target, gp_adding adding, bool *is_done) {
+    const bool is_float = gp_dtype_is_inexact(target->dtype), checks = adding == GP_UPDATES_IF_GOOD;
+    *is_done = false;
+    if (checks && (is_float || c->count > 1 || c->indices->on_host)) return GP_OK;
     addition a;
     a.values = *values;
     a.target = *target;
-    a.updates = adding == GP_UPDATES_AT_INDICES;
-    const bool is_float = gp_dtype_is_inexact(target->dtype);
+    a.updates = adding != GP_COUNTS_KEYS;
     const bool is_lone_value = gp_tensor_size(values) == 1 && !gp_is_virtual(values->data);
     *is_done = is_on_engine(run, target) && view_as_matrices(c, &a) && can_list_keys(run, c) &&
                (is_float ? suits_floats(run, &a) : suits_integers(run, &a, is_lone_value));
     if (!*is_done) return GP_OK;
     const struct gp_block_of_scratch *mark = run->scratch;
     GP_TRY(list_keys(run, c, &a));
-    if (!is_float) return add_integers(run, &a, is_lone_value);
+    if (!is_float && gp_is_on_gpu(&run->queue))
+        return add_integers_on_gpu(run, &a, checks, is_done);
+    if (!is_float) return add_integers_on_cpu(run, &a, is_lone_value);
     // With many keys for each row, a table may fit where their lists do not.
     const gp_status status = add_floats(run, &a);
     *is_done = status != GP_OUT_OF_MEMORY;

@@ -9,6 +9,7 @@
 
 typedef enum gp_adding {
     GP_UPDATES_AT_INDICES, // the target is the user's, and a negative index counts from its end
+    GP_UPDATES_IF_GOOD,    // the same if a GPU can check the indices meanwhile, and finds all good
     GP_COUNTS_KEYS,        // the target is new, and a negative key has no bin
 } gp_adding;
 

@@ -243,9 +243,13 @@ gp_status gp_reduce_at(gp_run *run, const void *arguments) {
     if (size == 0) return GP_OK;
     if (gp_tensor_size(&u.target) == 0) return check_indices(run, &u);
     const bool is_sparse = size < gp_ceil_div(u.bins, SPARSE);
-    if (is_sparse || a->operation == GP_ADD || c->count > 1) GP_TRY(check_indices(run, &u));
+    const bool may_add_in_place = a->operation == GP_ADD && a->is_apart;
     bool is_done = false;
-    if (a->operation == GP_ADD && a->is_apart)
+    if (may_add_in_place && !u.is_checked)
+        GP_TRY(gp_add_in_place(run, c, &u.values, &u.target, GP_UPDATES_IF_GOOD, &is_done));
+    if (is_done) return GP_OK;
+    if (is_sparse || a->operation == GP_ADD || c->count > 1) GP_TRY(check_indices(run, &u));
+    if (may_add_in_place)
         GP_TRY(gp_add_in_place(run, c, &u.values, &u.target, GP_UPDATES_AT_INDICES, &is_done));
     if (is_done) return GP_OK;
     gp_tensor rows;
