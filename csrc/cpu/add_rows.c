@@ -136,7 +136,7 @@ static void flush_listed_cells(const gp_flush *flush, const bucket *u, int64_t *
     }
     for (int word = 0; word < t.word_count; word++)
         for (int64_t k = 0; k < count; k++)
-            words[word * BLOCK + k] = t.words[word * t.cells + cells[k]];
+            words[(int64_t)word * BLOCK + k] = t.words[word * t.cells + cells[k]];
     for (int64_t k = 0; k < count; k++) cells[k] = gp_min(cells[k], u->rows - 1);
     gp_sum_digits(&(gp_table){words, peaks, BLOCK, 1, t.word_count, t.digit_bits, false}, 0, count,
                   sums);

@@ -45,7 +45,7 @@ GP_INLINE uint64_t shifted_up(uint64_t bits, int64_t shift) {
 // As gp_digit_of under a finite peak, for a term that is already taken apart.
 GP_INLINE uint64_t digit_of(uint64_t whole, int64_t depth, uint64_t negative, int word,
                             int digit_bits) {
-    const int64_t shift = depth + (GP_FRACTION_BITS + 1) - (word + 1) * digit_bits;
+    const int64_t shift = depth + (GP_FRACTION_BITS + 1) - (int64_t)(word + 1) * digit_bits;
     const uint64_t digit =
         (shifted_down(whole, shift) | shifted_up(whole, -shift)) & ((1ULL << digit_bits) - 1);
     return (digit ^ negative) - negative;

@@ -218,12 +218,12 @@ static void copy_row(const sharing *s, cursors *c, int64_t count) {
 // The usual gather takes one loop: dense indices pick elements of one line into a dense list. It
 // stops at an index that is negative or bad, and gives how many positions it has done.
 static int64_t pick_from_line(const gp_indexed_copy *copy, cursors *c, int64_t count) {
+    if (copy->index_count != 1 || copy->axis_count != 1) return 0;
     cursor *index = c->indices;
     const gp_dtype dtype = copy->indices->dtype;
     count = gp_min(gp_min(count, left_in_run(index)),
                    gp_min(left_in_run(&c->starts), left_in_run(&c->listed)));
-    if (count < LEAST_ROW || copy->index_count != 1 || copy->axis_count != 1 ||
-        c->starts.stride != 0 || c->listed.stride != copy->size ||
+    if (count < LEAST_ROW || c->starts.stride != 0 || c->listed.stride != copy->size ||
         index->stride != gp_dtype_size(dtype))
         return 0;
     const char *indices = index->walk->data + index->offset,
