@@ -120,7 +120,7 @@ static void write_task(void *context, int64_t task) {
 gp_status gp_cpu_compact(const gp_compact_spec *spec, const gp_chunk *chunk) {
     compact_work work = {.spec = spec, .chunk = chunk, .count = gp_volume(chunk->extent)};
     work.size = gp_dtype_size(work.spec->dtype);
-    work.step = GP_TASK_BYTES / work.size;
+    work.step = gp_task_bytes(work.count * work.size) / work.size;
     const int64_t tasks = gp_ceil_div(work.count, work.step);
     GP_TRY(gp_host_allocate((tasks + 1) * sizeof(int64_t), (void **)&work.before));
     gp_parallel_for(tasks, count_task, &work);
