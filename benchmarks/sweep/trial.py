@@ -35,7 +35,10 @@ class Trial:
     def __init__(self, case: Case) -> None:
         self.case, self.on_gpu = case, gp.get_device() != "cpu"
         self.dense = [operand.make_dense() for operand in case.operands.values()]
-        self.arrays = self.views(self.dense, gp) if self.on_gpu else self.host_arrays()
+        # An operator or a method of a NumPy array would not be gpuprim's.
+        is_resident = self.on_gpu or "xp." not in case.call
+        self.arrays = self.views(self.dense, gp) if is_resident else self.host_arrays()
+        self.for_numpy = self.host_arrays() if is_resident and not self.on_gpu else self.arrays
 
     def views(self, dense: list[Any], xp: Any) -> list[Any]:
         return [
@@ -48,7 +51,7 @@ class Trial:
     def call(self, library: str) -> Call:
         """`library` is "gpuprim", "NumPy", "CuPy" or "PyTorch"."""
         xp = {"gpuprim": gp, "NumPy": np}.get(library) or peers.library(library)
-        text, arrays = self.case.text(xp.__name__), self.arrays
+        text, arrays = self.case.text(xp.__name__), self.for_numpy if xp is np else self.arrays
         if library == "PyTorch" and any(min(x.strides) < 0 for x in arrays):
             raise NotImplementedError("PyTorch has no negative strides")
         if text is None:

@@ -73,7 +73,14 @@ GP_INLINE void scan_lanes(int lanes, bool multiplies, void *values) {
 #define DENSE_add_f64 , FINISH_DENSE(add_f64, GP_F64, 0)
 #define DENSE_plain_f32 , FINISH_DENSE(plain_f32, GP_F32, 0)
 #define DENSE_plain_f64 , FINISH_DENSE(plain_f64, GP_F64, 0)
-#define DENSE_add_u64 , FINISH_DENSE(add_u64, GP_I64, 0) FINISH_DENSE(add_u64, GP_BOOL, 0)
+#define DENSE_add_u64 , FINISH_DENSE(add_u64, GP_I64, 0) FINISH_DENSE(add_u64, GP_U64, 0)           \
+    if (stride == 1 && p.dtype == GP_BOOL) { /* `any` and `all`, compared as integers */           \
+        const bool is_all = p.ending == GP_END_ALL;                                                \
+        const uint64_t false_or_all = is_all ? (uint64_t)p.divisor : 0;                            \
+        GP_INDEPENDENT for (int64_t k = 0; k < count; k++)                                         \
+            out[k] = (char)((((const uint64_t *)totals)[k] == false_or_all) == is_all);            \
+        return;                                                                                    \
+    }
 #define DENSE_max_u32 , FINISH_DENSE(max_u32, GP_U8, 1) FINISH_DENSE(max_u32, GP_U16, 1)           \
                         FINISH_DENSE(max_u32, GP_U32, 1)
 #define DENSE_max_u64 , FINISH_DENSE(max_u64, GP_U64, 1)

@@ -58,9 +58,11 @@ static void pack_strip(const void *spec, const gp_chunk *chunk, const gp_strip *
                              strip->axis == GP_LENGTH ? 8 : 0};
     int64_t left = chunk->extent[GP_LENGTH] - 8 * strip->start[GP_LENGTH];
     int64_t count = strip->count;
-    if (strip->axis == GP_LENGTH && stride == 1 && steps[0] == 1) {
-        const int64_t done = pack_consecutive(pack, byte, bools, gp_min(count, left / 8));
-        count -= done, byte += done, bools += 8 * done, left -= 8 * done;
+    if (strip->axis == GP_LENGTH && stride == 1 && (steps[0] == 1 || pack.unpacks)) {
+        gp_block room;
+        uint8_t *packed = (uint8_t *)gp_read_strip(strip, &bytes, 1, &room);
+        const int64_t done = pack_consecutive(pack, packed, bools, gp_min(count, left / 8));
+        count -= done, byte += done * steps[0], bools += 8 * done, left -= 8 * done;
     }
     for (; count > 0; count--, byte += steps[0], bools += steps[1], left -= steps[2]) {
         if (pack.unpacks)

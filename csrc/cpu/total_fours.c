@@ -5,7 +5,8 @@
 // X(fold, monoid)
 // clang-format off
 #define SIMPLE_FOLDS(X)                                                                            \
-    X(add_i32, add_u64) X(add_u64, add_u64) X(add_f32, add_f32) X(add_f64, add_f64)                \
+    X(add_i32, add_u64) X(add_u32, add_u64) \
+    X(add_u64, add_u64) X(add_f32, add_f32) X(add_f64, add_f64)                \
     X(dot_f32, add_f32) X(dot_f64, add_f64) X(plain_f32, plain_f32) X(plain_f64, plain_f64)
 #define PLANAR_FOLDS(X)                                                                            \
     X(tally_f32, tally_f32) X(tally_f64, tally_f64) X(moments_f32, moments)                        \
@@ -163,7 +164,8 @@ static void total_columns(const gp_panels *panels, const gp_matrix *all, int64_t
             else
                 in[k].data += 4 * in[k].row_stride;
             // The next rows may be many pages away.
-            for (int64_t row = 4; row < 8 && is_cold && all[k].stride == size; row++)
+            const int64_t end = is_cold && all[k].stride == size ? gp_min(length - first, 8) : 0;
+            for (int64_t row = 4; row < end; row++)
                 gp_prefetch(in[k].data + row * in[k].row_stride, bytes);
         }
         if (inputs == 1) in[1] = in[0];
