@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -18,14 +18,35 @@ SIZES = {"10^3": 10**3, "10^4": 10**4, "10^5": 10**5, "10^6": 10**6, "10^7": 10*
 _MOST_FOR_NUMPY = 10**7
 
 
+# Each takes a library, values, integer keys below 1,000, and the library's options.
+Work = Callable[..., Any]
+WORKS: dict[str, Work] = {
+    "sum": lambda xp, x, _, **options: xp.sum(x, **options),
+    "cumsum": lambda xp, x, _, **options: xp.cumsum(x, **options),
+    "histogram": lambda xp, x, _, **options: xp.histogram(x, 256, **options),
+    "sort": lambda xp, x, _, **options: xp.sort(x, **options),
+}
+# These go from 10^4 to 10^7 elements, and without NumPy, which lacks some.
+OTHER_WORKS: dict[str, Work] = {
+    "var": lambda xp, x, _, **options: xp.var(x, **options),
+    "median": lambda xp, x, _, **options: xp.median(x, **options),
+    "unique": lambda xp, _, keys, **options: xp.unique(keys, **options),
+    "group_reduce": lambda xp, x, keys, **options: xp.group_reduce(keys, x, **options),
+    "rolling": lambda xp, x, _, **options: xp.rolling(x, 100, "mean", **options),
+    "softmax": lambda xp, x, _, **options: xp.softmax(x.reshape(-1, 1000), 1, **options),
+    "exp": lambda xp, x, _, **options: xp.exp(x, **options),
+}
+
+
 def engine_times(name: str, size: int) -> dict[str, float]:
-    values, options = data()[:size], {"bins": 256} if name == "histogram" else {}
+    work, values = (WORKS | OTHER_WORKS)[name], data()[:size]
+    keys = None if name in WORKS else (values * 1000).astype(np.int64)
     calls = {
-        label: partial(getattr(gp, name), values, **options, device=device)
+        label: partial(work, gp, values, keys, device=device)
         for label, device in [("auto", "auto"), ("CPU engine", "cpu"), ("GPU", "cuda")]
     }
-    if size <= _MOST_FOR_NUMPY:
-        calls["NumPy"] = partial(getattr(np, name), values, **options)
+    if size <= _MOST_FOR_NUMPY and name in WORKS:
+        calls["NumPy"] = partial(work, np, values, keys)
     return in_turns(
         lambda: {label: wall_time(call, seconds=0.01) for label, call in calls.items()},
         3 if size < ELEMENTS else 1,
@@ -33,9 +54,9 @@ def engine_times(name: str, size: int) -> dict[str, float]:
 
 
 def h11() -> Iterator[Result]:
-    for name in ("sum", "cumsum", "histogram", "sort"):
-        for label, size in SIZES.items():
-            times = engine_times(name, size)
+    for name in WORKS | OTHER_WORKS:
+        for label in SIZES if name in WORKS else list(SIZES)[1:-1]:
+            times = engine_times(name, SIZES[label])
             auto, faster = times.pop("auto"), min(times["CPU engine"], times["GPU"])
             goal = Goal("the faster engine", faster, round(min(0.8, faster / (faster + 2e-6)), 2))
             yield Result(f"{name}, auto, {label}", auto, [goal], dict(times))
