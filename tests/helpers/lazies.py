@@ -48,7 +48,7 @@ def as_expression(array):
 _WHOLE = ("put", "repeat", "concat", "stack", "tile", "pad", "merge", "partition", "segmented_sort")
 _WHOLE += ("argpartition", "segmented_argsort", "rankdata", "matmul", "einsum", "local_index")
 _WHOLE += ("segment_ids", "expand_ranges", "threshold", "bitmap", "nan_to_num in place")
-_WHOLE += ("segmented_reduce of short", "compress columns", "a ufunc with where=")
+_WHOLE += ("segmented_reduce of short", "roll along", "compress columns", "a ufunc with where=")
 STREAMED = [name for name in streaming.CALLS if not name.startswith(_WHOLE)]
 
 

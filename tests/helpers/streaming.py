@@ -235,6 +235,7 @@ CALLS = {
     "concat into out": lambda a: gp.concat([a.x[:5], a.keys[5:]], out=swapped(a.out)),
     "stack into out": lambda a: gp.stack(rows(a.x, 2), 1, out=a.out.reshape(-1, 2)),
     "tile": lambda a: gp.tile(turned(a.keys), 2),
+    "roll along two axes": lambda a: gp.roll(rows(a.x, 4), (1, 5), (0, 1)),
     "pad": lambda a: gp.pad(turned(a.keys), 1, "edge"),
     # Codecs
     "threshold": lambda a: round_trip(gp.codec.threshold_encode, copied(a)),
