@@ -51,11 +51,13 @@ def wall_time(call: Call, before: Call = lambda: None, seconds: float = 0.25) ->
     """The median of whole calls: at least three, and more for that long."""
     call()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
+    total = 0.0
+    while len(times) < 3 or total < seconds:
         before()
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
+        total += times[-1]
     return statistics.median(times)
 
 
