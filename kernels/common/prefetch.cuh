@@ -25,7 +25,6 @@ class Prefetch {
     int64_t bytes = 0; // or 0 if the tiles do not pass through the input's memory in order
     int64_t share = kLineBytes;
     bool backward = false;
-    int lead = 0;
 
   public:
     // On an H100 this makes a scan 15% faster. From about 128 tiles ahead, cache lines are evicted
@@ -34,8 +33,8 @@ class Prefetch {
 
     Prefetch() = default; // of nothing
 
-    Prefetch(const Tiling &tiling, const gp_span &span, int size, int tiles_ahead = kTilesAhead)
-        : backward(span.stride[GP_LENGTH] < 0), lead(tiles_ahead) {
+    Prefetch(const Tiling &tiling, const gp_span &span, int size)
+        : backward(span.stride[GP_LENGTH] < 0) {
         if (tiling.count[GP_INNER] > kTilesAhead / 4 || (backward && tiling.extent[GP_OUTER] > 1))
             return;
         int64_t dense = size;
@@ -51,7 +50,7 @@ class Prefetch {
     }
 
     __device__ __forceinline__ void issue(unsigned tile) const {
-        const int64_t start = (int64_t(tile) + lead) * share & -kLineBytes;
+        const int64_t start = (int64_t(tile) + kTilesAhead) * share & -kLineBytes;
         const unsigned size = unsigned((share + kLineBytes - 1) & -kLineBytes);
         if (start + size > bytes) return;
         prefetch_bytes(low + (backward ? bytes - start - size : start), size);

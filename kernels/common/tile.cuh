@@ -16,17 +16,19 @@ struct Run {
 };
 
 // A *cursor* is the address of a thread's next access, as it steps along one axis of a tile. A
-// *layout* makes cursors: Strided for a span, and Wrapped for a span with a view (core/view.h).
+// *layout* calls use(the cursor) for a round of steps, which starts at `address` in the span and at
+// the coordinates `at` of the chunk. Strided is the layout of a plain span.
 struct Strided {
-    static constexpr int kMostBatch = 16, kUnrolled = 4;
-
-    __device__ char *cursor(char *address, const Walk &, const unsigned (&)[GP_RANK]) const {
-        return address;
+    template <class Use>
+    __device__ __forceinline__ void start(char *address, const Walk &, const unsigned (&)[GP_RANK],
+                                          int, Use use) const {
+        use(address);
     }
 };
 
+// The layout of a span that may have a view (core/view.h).
 struct Wrapped {
-    static constexpr int kMostBatch = 8, kUnrolled = 2;
+    bool has_view;
     const gp_view &view;
 
     struct Cursor {
@@ -38,19 +40,29 @@ struct Wrapped {
         __device__ void operator+=(int64_t bytes) { address += bytes, wraps.first += step; }
     };
 
-    // `at` has coordinates of the chunk.
-    __device__ Cursor cursor(const char *address, const Walk &w,
-                             const unsigned (&at)[GP_RANK]) const {
-        Cursor cursor{address, view.along[w.axis], 1U << w.step_bits};
+    // Most rounds pass no wrap, and a plain pointer then serves.
+    template <class Use>
+    __device__ __forceinline__ void start(char *address, const Walk &w,
+                                          const unsigned (&at)[GP_RANK], int steps, Use use) const {
+        if (has_view) {
+            gp_wraps wraps = view.along[w.axis];
 #pragma unroll
-        for (int axis = 0; axis < GP_RANK; axis++)
-            if (axis == w.axis)
-                cursor.wraps.first += at[axis];
-            else if (view.along[axis].period[0] != 0)
-                cursor.address += gp_jumps(&view.along[axis], at[axis]);
-        return cursor;
+            for (int axis = 0; axis < GP_RANK; axis++)
+                if (axis == w.axis)
+                    wraps.first += at[axis];
+                else if (view.along[axis].period[0] != 0)
+                    address += gp_jumps(&view.along[axis], at[axis]);
+            const unsigned last = wraps.first + ((steps - 1) << w.step_bits);
+            if (gp_quotient(wraps.first, wraps.divisor[0]) != gp_quotient(last, wraps.divisor[0]))
+                return use(Cursor{address, wraps, 1U << w.step_bits});
+            address += gp_jumps(&wraps, 0);
+        }
+        use(address);
     }
 };
+
+// A Cursor's steps are long in code, so half as many are unrolled.
+template <class From> constexpr int kUnrolledSteps = std::is_same_v<From, char *> ? 4 : 2;
 
 template <class Shape> struct Tile {
     const Tiling &tiling;
@@ -136,8 +148,10 @@ template <class Shape> struct Tile {
             const unsigned at[] = {unsigned(start(GP_OUTER)) + outer,
                                    unsigned(start(GP_LENGTH)) + position,
                                    unsigned(start(GP_INNER)) + inner};
-            move(layout.cursor(address, w, at), w.step_bytes, index, 1U << w.shift,
-                 min(((room - 1) >> w.step_bits) + 1, 1 << w.bits));
+            const int steps = min(((room - 1) >> w.step_bits) + 1, 1 << w.bits);
+            layout.start(address, w, at, steps, [&](auto cursor) {
+                move(cursor, w.step_bytes, index, 1U << w.shift, steps);
+            });
         }
     }
 
@@ -163,10 +177,10 @@ template <class Shape> struct Tile {
     __device__ __forceinline__ void fetch(const Walk &w, const gp_span &span, Layout layout,
                                           Put put) const {
         constexpr int kInFlightBytes = sizeof(From) < kVectorBytes ? 128 : 64;
-        constexpr int kBatch =
-            least(most(kInFlightBytes / int(sizeof(From)), 1), Layout::kMostBatch);
         walk(w, span, layout,
              [&](auto from, int64_t step, unsigned index, unsigned next, int steps) {
+                 constexpr int kBatch = least(most(kInFlightBytes / int(sizeof(From)), 1),
+                                              4 * kUnrolledSteps<decltype(from)>);
 #pragma unroll 1
                  for (; steps > 0; steps -= kBatch, index += kBatch * next) {
                      From batch[kBatch];
@@ -194,7 +208,8 @@ template <class Shape> struct Tile {
                 unsigned base = unsigned(__cvta_generic_to_shared(shared));
                 walk(w, t.span, layout,
                      [&](auto from, int64_t step, unsigned index, unsigned next, int steps) {
-#pragma unroll Layout::kUnrolled
+                         constexpr int kUnrolled = kUnrolledSteps<decltype(from)>;
+#pragma unroll kUnrolled
                          for (int k = 0; k < steps; k++, from += step, index += next)
                              copy_async<kBytes>(base + offset(index),
                                                 static_cast<const char *>(from));

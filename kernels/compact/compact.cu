@@ -268,9 +268,10 @@ cudaError_t gp_kernel_compact(const gp_compact_spec *spec, const gp_chunk *chunk
     const int size = gp_dtype_size(spec->dtype);
     const bool aligned = uintptr_t(chunk->in[0].data) % (size * pack_for(size)) == 0 &&
                          uintptr_t(chunk->in[1].data) % pack_for(size) == 0;
-    // Where little is written, reading further ahead gains 1% on an H100.
-    const bool sparse = chunk->kept.capacity < tiling.extent[GP_LENGTH] / 8;
-    const int lead = sparse ? 2 * Prefetch::kTilesAhead : Prefetch::kTilesAhead;
+    // Long parts keep enough loads in flight, and prefetching makes them 25% slower on an H200.
+    const auto ahead = [&](const gp_span &span, int bytes) {
+        return is_sparse(*chunk) ? Prefetch() : Prefetch(tiling, span, bytes);
+    };
     const CompactArgs args{chunk->in[0].data,
                            reinterpret_cast<const uint8_t *>(chunk->in[1].data),
                            tiling.extent[GP_LENGTH],
@@ -280,8 +281,8 @@ cudaError_t gp_kernel_compact(const gp_compact_spec *spec, const gp_chunk *chunk
                            *spec,
                            chunk->kept,
                            CountBoard(tiling, static_cast<char *>(scratch)),
-                           Prefetch(tiling, chunk->in[0], size, lead),
-                           Prefetch(tiling, chunk->in[1], 1, lead)};
+                           ahead(chunk->in[0], size),
+                           ahead(chunk->in[1], 1)};
     if (cudaError_t error = args.board.clear(tiling, stream)) return error;
     auto run = [&](Kernel kernel) {
         return launch(kernel, tiling.tiles(), kThreads, 0, stream, args);

@@ -61,11 +61,14 @@ template <class Shape> __device__ __forceinline__ TreePlace place_of_run(const T
             ((tile.filled[GP_LENGTH] - 1) >> tile.run_bits()) + 1};
 }
 
-// Starts loading the operands, each through the layout that layout_of(its number) gives. A mask
-// becomes a second tile of elements, so that its runs are read as theirs are.
-template <class Fold, class Shape, class LayoutOf>
+// Starts loading the operands. A mask becomes a second tile of elements, so that its runs are read
+// as theirs are.
+template <class Fold, class Shape>
 __device__ __forceinline__ void load_operands(const ReduceArgs<Fold> &args, const Tile<Shape> &tile,
-                                              unsigned char *shared, LayoutOf layout_of) {
+                                              unsigned char *shared) {
+    const auto layout_of = [&](int k) {
+        return Wrapped{!kIsLaterPass<Fold> && args.has_views, args.views[k]};
+    };
     using Element = typename Fold::Element;
 #pragma unroll 1
     for (int k = 0; k < Fold::kOperands - kIsMasked<Fold>; k++)
@@ -142,10 +145,7 @@ __global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kReduceBlocks<Fol
     if (args.tiling.count[GP_LENGTH] > 1) admit_next_kernel();
     if constexpr (kIsLaterPass<Fold>) await_previous_kernel();
     if constexpr (kFindsPosition<Fold>) args.ahead.issue(blockIdx.x);
-    if (!kIsLaterPass<Fold> && args.has_views)
-        load_operands(args, tile, shared, [&](int k) { return Wrapped{args.views[k]}; });
-    else
-        load_operands(args, tile, shared, [](int) { return Strided(); });
+    load_operands(args, tile, shared);
     const TreePlace place = place_of_run(tile);
     char *first = first_total(tile, args.out);
     wait_for_loads();

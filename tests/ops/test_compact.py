@@ -251,3 +251,16 @@ def test_complex_numbers_are_selected_in_pieces(return_index):
 def test_argwhere(shape):
     for values in (np.asarray(sample(shape, "f4") > 1).T, np.zeros(shape, "c8"), np.ones(shape)):
         assert_same_bits(run_everywhere(gp.argwhere, values), np.argwhere(values))
+
+
+@pytest.mark.gpu
+def test_few_survivors_that_crowd_together():
+    """So few are expected that a warp's part is longer than its stash, which these overflow."""
+    host = np.zeros(2**26 + 3, "f4")
+    host[::1001], host[5_000_001:5_300_000] = 1, 2
+    x, wanted = gp.to_device(host), np.flatnonzero(host)
+    values, positions = gp.select_if(x, ">", 0, return_index=True)
+    for got in (values, x[x > 0], gp.select_if(x, ">", 0)):
+        assert_same_bits(got, host[wanted])
+    for got in (positions, gp.flatnonzero(x), gp.flatnonzero(x > 0)):
+        assert_same_bits(got, wanted)

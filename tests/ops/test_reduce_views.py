@@ -39,7 +39,7 @@ def launches(function, *arrays, **options):
 )
 def test_the_bits_of_the_cpu_with_no_copy(name, dtype, view):
     cut, all_axes = VIEWS[view]
-    host = cut(sample((3, 7, 9, 16), dtype))
+    host = cut(sample((3, 5, 7, 16), dtype))
     for axes in all_axes:
         got, count = launches(getattr(gp, name), device_view(host), axis=axes)
         assert_same_bits(got, check(name, host, axis=axes))
