@@ -3,22 +3,17 @@
 
 #include "runtime/threads.h"
 
-enum { MANY_THREADS = 8 };
+enum { FEW_THREADS = 6, NEVER = -1 };
 
-// In thousands of elements, as measured for float32 on an H100 with 1, 4 and 16 threads. A GPU wins
-// from `least` on. The exception is [gap, gap_end) with more than MANY_THREADS, where the threads
-// all have work and the data fits their caches.
-static const struct {
-    int64_t least, gap, gap_end;
-} crossovers[] = {
-    [GP_COMPACTING] = {50, 200, 12000}, [GP_SCANNING] = {40, 200, 3500},
-    [GP_BINNING] = {120, 120, 800},     [GP_SPREADING] = {12, 0, 0},
-    [GP_SORTING] = {14, 0, 0},          [GP_SELECTING] = {65, 0, 0},
+// In thousands of elements, from which a GPU wins against few threads and against many. They were
+// measured on an H200 with 2 and 16 threads, from 2^13 to 2^23 elements.
+static const int64_t crossovers[][2] = {
+    [GP_COMPACTING] = {3000, NEVER}, [GP_SCANNING] = {700, NEVER}, [GP_EVALUATING] = {130, NEVER},
+    [GP_SELECTING] = {120, 120},     [GP_BINNING] = {50, 100},     [GP_SORTING] = {12, 12},
+    [GP_COMPUTING] = {8, 8},
 };
 
 bool gp_gpu_pays(gp_effort effort, int64_t elements) {
-    const int64_t size = elements / 1000;
-    if (size < crossovers[effort].least) return false;
-    return size < crossovers[effort].gap || size >= crossovers[effort].gap_end ||
-           gp_thread_count() <= MANY_THREADS;
+    const int64_t least = crossovers[effort][gp_thread_count() > FEW_THREADS];
+    return least != NEVER && elements / 1000 >= least;
 }

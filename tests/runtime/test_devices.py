@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -29,7 +30,13 @@ def test_the_named_engine_does_the_work(engine):
         ("cumsum", 10**4, 2, False),
         ("cumsum", 10**6, 2, True),
         ("cumsum", 10**6, 16, False),
-        ("cumsum", 10**7, 16, True),
+        ("var", 10**6, 2, True),
+        ("var", 10**6, 16, False),
+        ("exp", 10**6, 2, True),
+        ("exp", 10**6, 16, False),
+        ("sqrt", 10**6, 2, False),
+        ("softmax", 10**3, 16, False),
+        ("softmax", 10**5, 16, True),
         ("histogram", 10**6, 16, True),
         ("sort", 10**4, 16, False),
         ("sort", 4 * 10**4, 16, True),
@@ -41,6 +48,18 @@ def test_auto_goes_by_the_work_the_size_and_the_threads(engine, name, size, thre
     gp.configure(threads=threads)
     launched = launches(lambda: getattr(gp, name)(np.ones(size, "f4"), device="auto"))
     assert (launched > 0) == (takes_gpu and gp.cuda_available())
+
+
+def test_auto_counts_the_elementary_functions_of_an_expression(engine):
+    gp.configure(threads=16)
+    x = gp.lazy(np.ones(10**5))
+    for expression, takes_gpu in [
+        (x * x + 1, False),
+        (gp.exp(x), False),
+        (gp.exp(gp.sin(x)), True),
+    ]:
+        launched = launches(partial(gp.sum, expression, device="auto"))
+        assert (launched > 0) == (takes_gpu and gp.cuda_available())
 
 
 def test_the_default_is_the_first_device():

@@ -142,7 +142,23 @@ int gp_call_check_out_kind(const gp_call *call) {
                     PyArray_DESCR(out), call->descr);
 }
 
+#define OR_IS_ELEMENTARY(name, known, inputs, rule, cost, ...)                                     \
+    | ((cost) == GP_POLYNOMIAL && i->spec.map.step == (known))
+
+// An expression's elementary functions can repay a GPU, however light the call itself is.
+static bool expressions_suit_gpu(const gp_call *call) {
+    int functions = 0;
+    for (const gp_array *in = call->in; in < call->in + call->input_count; in++)
+        for (int k = 0; in->source != NULL && k < in->source->count; k++) {
+            const gp_instruction *i = &in->source->instructions[k];
+            if (i->opcode == GP_OP_MAP && i->spec.map.map <= GP_MAP_compute_time)
+                functions += false GP_FUNCTIONS(OR_IS_ELEMENTARY, , );
+        }
+    return functions > 0 && gp_call_suits_gpu(call, functions > 1 ? GP_COMPUTING : GP_EVALUATING);
+}
+
 int gp_call_choose_device(gp_call *call, PyObject *device, bool gpu_is_faster) {
+    if (call->expressions != NULL && !call->records) gpu_is_faster |= expressions_suit_gpu(call);
     return gp_choose_queue(device, call->place, gpu_is_faster, &call->queue);
 }
 

@@ -90,7 +90,7 @@ static int parse_request(gp_call *call, PyObject *const *args, gp_group_argument
     gp_array_describe(&call->in[0], &a->request.values);
     GP_CHECK(parse_operations(args[OPERATIONS], &call->in[0], &a->request));
     GP_CHECK(parse_length(call, args, &a->length));
-    return gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_BINNING));
+    return gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_COMPUTING));
 }
 
 enum { RULES = REQUEST_ARGUMENTS, REDUCE_ARGUMENTS };

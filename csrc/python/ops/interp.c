@@ -26,7 +26,7 @@ static int run_interp(gp_call *call, PyObject *const *args) {
     if (PyErr_Occurred()) return -1;
     // A GPU pays for the searches only if they outweigh the upload of the table.
     const bool gpu_pays =
-        gp_call_suits_gpu(call, GP_BINNING) && gp_tensor_size(&a.x) >= gp_tensor_size(&a.xs);
+        gp_call_suits_gpu(call, GP_COMPUTING) && gp_tensor_size(&a.x) >= gp_tensor_size(&a.xs);
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], gpu_pays));
     return gp_call_run_algorithm(call, gp_interp, &a);
 }

@@ -9,6 +9,7 @@
 typedef struct mapping {
     int count;
     bool compacts; // it is the test of a select_if
+    bool is_elementary;
     PyObject *const *given;
     PyArray_Descr *asked; // borrowed: the result's dtype, or NULL to find it by promotion
     PyArray_Descr *descrs[GP_MAX_INPUTS]; // borrowed; in which the map takes each operand
@@ -26,8 +27,10 @@ static int open_operands(gp_call *call, mapping *m, PyObject *out, PyObject *dev
     }
     call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, arrays, count, out));
-    return gp_call_choose_device(
-        call, device, m->compacts && count > 0 && gp_call_suits_gpu(call, GP_COMPACTING));
+    // A power or an angle of two arrays costs several times what a function of one does.
+    const gp_effort effort = m->compacts ? GP_COMPACTING : count > 1 ? GP_COMPUTING : GP_EVALUATING;
+    const bool may_pay = (m->compacts || m->is_elementary) && count > 0 && !call->records;
+    return gp_call_choose_device(call, device, may_pay && gp_call_suits_gpu(call, effort));
 }
 
 // Each array's descriptor, or the type of a weak scalar.
@@ -282,7 +285,11 @@ static int run_on_times(gp_call *call, mapping *m, const char *name) {
 
 // ---- The calls ----
 
+#define OR_IS_ELEMENTARY(name, step, inputs, rule, cost, ...)                                      \
+    | ((cost) == GP_POLYNOMIAL && ufunc == GP_UFUNC_##name)
+
 static int run_ufunc(gp_call *call, mapping *m, gp_ufunc ufunc, PyObject *out, PyObject *device) {
+    m->is_elementary = false GP_FUNCTIONS(OR_IS_ELEMENTARY, , );
     GP_CHECK(open_operands(call, m, out, device));
     if (needs_times_entry(call, m, ufunc)) return run_on_times(call, m, gp_ufunc_name(ufunc));
     GP_CHECK(choose_loop(call, m, ufunc));

@@ -18,7 +18,7 @@ static int run_merge(gp_call *call, PyObject *const *args) {
     if (call->descr == NULL) return -1;
     a.unit = call->descr;
     const int64_t longer = gp_max(a.lines[FIRST].shape[0], a.lines[SECOND].shape[0]);
-    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_gpu_pays(GP_SCANNING, longer)));
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_gpu_pays(GP_COMPUTING, longer)));
     return gp_call_run_ordering(call, args[DEVICE], gp_merge, &a, NULL);
 }
 

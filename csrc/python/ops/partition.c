@@ -29,7 +29,7 @@ static int run_partition(gp_call *call, PyObject *const *args) {
     const int64_t size = gp_tensor_size(&a.array);
     const int64_t length = a.flattens || size == 0 ? size : a.array.shape[a.axis];
     GP_CHECK(parse_ranks(args[RANKS], length, &a));
-    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SORTING)));
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SELECTING)));
     return gp_call_run_ordering(call, args[DEVICE], gp_partition, &a, NULL);
 }
 

@@ -203,7 +203,7 @@ static int run_linear_recurrence(gp_call *call, PyObject *const *args) {
     GP_CHECK(line_up(call, args[AXIS], &r));
     const int reverse = PyObject_IsTrue(args[REVERSE]);
     GP_CHECK(reverse);
-    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SCANNING)));
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_COMPUTING)));
 
     const npy_intp size = PyArray_OverflowMultiplyList(r.all.shape, r.all.ndim);
     if (size < 0) return GP_RAISE(PyExc_ValueError, "a and b broadcast to over 2**63 elements");

@@ -115,6 +115,12 @@ static int reduce_to_pairs(gp_call *call, const gp_plan *plan, const gp_recipe *
     return 0;
 }
 
+static bool suits_gpu(const gp_call *call, gp_operation operation) {
+    if (operation == GP_LOGSUMEXP || operation == GP_SIGNED_LOGSUMEXP)
+        return gp_call_suits_gpu(call, GP_COMPUTING);
+    return gp_operation_measures_spread(operation) && gp_call_suits_gpu(call, GP_EVALUATING);
+}
+
 static int run_reduce(gp_call *call, PyObject *const *args) {
     gp_request request = {.ddof = PyFloat_AsDouble(args[DDOF])};
     if (PyErr_Occurred()) return -1;
@@ -157,10 +163,8 @@ static int run_reduce(gp_call *call, PyObject *const *args) {
                              &recipe));
     GP_CHECK(check_length(&request, args));
     if (gp_operation_finds_position(operation)) GP_CHECK(check_index_out(call));
-    GP_CHECK(gp_fold_choose_device(call, args[DEVICE],
-                                   gp_operation_measures_spread(operation) &&
-                                       gp_call_suits_gpu(call, GP_SPREADING),
-                                   "reduce", &recipe));
+    GP_CHECK(
+        gp_fold_choose_device(call, args[DEVICE], suits_gpu(call, operation), "reduce", &recipe));
     if (call->input_count == 2) GP_CHECK(prepare_repeated(call, &recipe, &all));
     if (gp_operation_gives_pairs(operation)) return reduce_to_pairs(call, &plan, &recipe);
     return gp_fold_run(call, &plan, strides, &recipe);

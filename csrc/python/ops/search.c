@@ -23,8 +23,8 @@ static int run_search(gp_call *call, PyObject *const *args, gp_algorithm algorit
     GP_CHECK(gp_check_ordered(&call->in[KEYS]));
     GP_CHECK(gp_check_ordered(&call->in[TABLE]));
     const int64_t size = gp_tensor_size(&a.keys);
-    const bool gpu_pays =
-        gp_gpu_pays(GP_SORTING, size) && size >= gp_tensor_size(&a.table) / MOST_ELEMENTS_FOR_A_KEY;
+    const bool gpu_pays = gp_gpu_pays(GP_COMPUTING, size) &&
+                          size >= gp_tensor_size(&a.table) / MOST_ELEMENTS_FOR_A_KEY;
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], gpu_pays));
     return gp_call_run_ordering(call, args[DEVICE], algorithm, &a, NULL);
 }

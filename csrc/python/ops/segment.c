@@ -26,7 +26,8 @@ int gp_prepare_segment_fold(gp_call *call, const gp_request *request, const gp_r
     const bool repays_upload = fold->gathering == NULL || gp_tensor_size(&fold->gathering->array) <=
                                                               gp_tensor_size(&fold->values);
     return gp_fold_choose_device(
-        call, device, repays_upload && gp_call_suits_gpu(call, GP_SCANNING),
+        call, device,
+        repays_upload && gp_call_suits_gpu(call, request->scans ? GP_COMPUTING : GP_EVALUATING),
         request->scans ? "segmented_scan" : "segmented_reduce", &fold->recipe);
 }
 

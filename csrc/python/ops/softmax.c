@@ -24,7 +24,7 @@ static int run_softmax(gp_call *call, PyObject *const *args) {
     if (gp_plan_length(&plan) == 0)
         return GP_RAISE(PyExc_ValueError, "'%U' needs at least one element, but the axis is empty",
                         args[NAME]);
-    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SCANNING)));
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_COMPUTING)));
     gp_array *result = &call->temporary;
     GP_CHECK(gp_array_new(call->place, call->descr, ndim, PyArray_DIMS(view), plan.order, result));
     if (PyArray_SIZE(view) == 0) return 0;

@@ -15,7 +15,11 @@ static int open_line(gp_call *call, PyObject *const *args, gp_tensor *line, gp_t
                               "ordering segments needs a 1-d array, but its shape is %R",
                               &call->in[ARRAY]);
     GP_CHECK(gp_describe_offsets(&call->in[OFFSETS], offsets));
-    return gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SORTING));
+    // The CPU sorts a short segment in registers, about as quickly as it scans one.
+    enum { SHORT_SEGMENT = 64 };
+    const bool are_short = PyArray_SIZE(call->in[ARRAY].view) / SHORT_SEGMENT < offsets->shape[0];
+    return gp_call_choose_device(call, args[DEVICE],
+                                 gp_call_suits_gpu(call, are_short ? GP_SCANNING : GP_SORTING));
 }
 
 static int run_sorting(gp_call *call, PyObject *const *args, int list) {

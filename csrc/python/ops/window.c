@@ -8,7 +8,7 @@
 enum { ARRAY, AXIS, DTYPE, OUT, REVERSE, DEVICE, SHARED };
 
 static int open_lines(gp_call *call, PyObject *const *args, PyObject *const *operands, int count,
-                      gp_dtype *result, gp_plan *plan) {
+                      gp_effort effort, gp_dtype *result, gp_plan *plan) {
     call->streamed |= GP_STREAMS(ARRAY);
     GP_CHECK(gp_call_open(call, operands, count, args[OUT]));
     call->descr = gp_descr_from(args[DTYPE], result);
@@ -20,7 +20,7 @@ static int open_lines(gp_call *call, PyObject *const *args, PyObject *const *ope
     gp_plan_start(plan, PyArray_NDIM(view), PyArray_DIMS(view), PyArray_STRIDES(view),
                   (gp_axes)1 << axis, GP_SAME);
     plan->reversed = args[REVERSE] == Py_True;
-    return gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SCANNING));
+    return gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, effort));
 }
 
 // ---- rolling ----
@@ -67,7 +67,8 @@ static int run_rolling(gp_call *call, PyObject *const *args) {
     gp_plan plan;
     GP_CHECK(parse_window(args, &a, &operation, &fill));
     call->streamed = a.has_times ? GP_STREAMS(1) : 0;
-    GP_CHECK(open_lines(call, args, operands, 1 + a.has_times + a.has_offsets, &result, &plan));
+    GP_CHECK(open_lines(call, args, operands, 1 + a.has_times + a.has_offsets, GP_COMPUTING,
+                        &result, &plan));
     a.spec.length = gp_plan_length(&plan);
     GP_CHECK(describe_lists(call, &a));
 
@@ -91,7 +92,7 @@ static int run_rolling(gp_call *call, PyObject *const *args) {
 static int run_fill(gp_call *call, PyObject *const *args) {
     gp_dtype dtype;
     gp_plan plan;
-    GP_CHECK(open_lines(call, args, args, 1, &dtype, &plan));
+    GP_CHECK(open_lines(call, args, args, 1, GP_SCANNING, &dtype, &plan));
     const gp_recipe recipe = gp_recipe_for_filling(dtype);
     return gp_fold_run(call, &plan, (const npy_intp *[]){PyArray_STRIDES(call->in[ARRAY].view)},
                        &recipe);
@@ -105,7 +106,7 @@ static int run_ewm_mean(gp_call *call, PyObject *const *args) {
     if (PyErr_Occurred()) return -1;
     gp_dtype dtype;
     gp_plan plan;
-    GP_CHECK(open_lines(call, args, args, 1, &dtype, &plan));
+    GP_CHECK(open_lines(call, args, args, 1, GP_COMPUTING, &dtype, &plan));
     return gp_fold_run(call, &plan, (const npy_intp *[]){PyArray_STRIDES(call->in[ARRAY].view)},
                        &recipe);
 }
