@@ -25,6 +25,22 @@ static bool needs_no_copy(const gp_job *job) {
     return needs_none;
 }
 
+// On an H200 the general kernel's instructions take as long as 20 bytes of traffic an element. So
+// large arrays of narrow dtypes are sooner converted by passes of their own, if none is gathered.
+static bool converts_sooner_apart(const gp_job *job) {
+    enum { BYTES_OF_INSTRUCTIONS = 20, LEAST_LARGE = 1 << 22 };
+    int bytes = 0;
+    for (int k = 0; k <= job->input_count; k++) {
+        const gp_operand *o = operand_of(job, k);
+        const bool converts = o->dtype != o->engine_dtype;
+        if (converts || job->needs_dense ? !gp_operand_is_dense(o) : !gp_operand_is_span(o))
+            return false;
+        bytes += gp_dtype_size(o->dtype) + (converts ? 2 * gp_dtype_size(o->engine_dtype) : 0);
+    }
+    return bytes < BYTES_OF_INSTRUCTIONS &&
+           gp_operand_bytes(&job->out) / gp_dtype_size(job->out.dtype) >= LEAST_LARGE;
+}
+
 // Whether the kernel can address the operand, and would use the sectors that it fetches.
 static bool can_reach(const gp_operand *o) {
     const int64_t size = gp_dtype_size(o->dtype);
@@ -124,7 +140,7 @@ gp_status gp_try_general_map(const gp_job *job, bool *has_run) {
     *has_run = false;
     if (engine->general_map == NULL || job->length > 0 ||
         (job->primitive != engine->map && job->primitive != engine->formula && !casts) ||
-        needs_no_copy(job))
+        needs_no_copy(job) || converts_sooner_apart(job))
         return GP_OK;
     gp_general_map g = {.map = job->primitive == engine->map ? job->spec : NULL,
                         .formula = job->primitive == engine->formula ? job->spec : NULL};

@@ -9,7 +9,7 @@ from support import assert_same_bits, device_view, quietly
 
 import gpuprim as gp
 
-pytestmark = [pytest.mark.gpu, pytest.mark.simulated]
+pytestmark = pytest.mark.gpu
 
 
 def launches_of(call, *hosts):
@@ -36,6 +36,7 @@ def extreme(dtype):
 
 
 @pytest.mark.parametrize("dtype", NUMBERS, ids=str)
+@pytest.mark.simulated
 def test_every_conversion_of_a_view(dtype):
     view = extreme(dtype)[::-1]
     for target in NUMBERS:
@@ -46,6 +47,7 @@ def test_every_conversion_of_a_view(dtype):
 @pytest.mark.parametrize(
     "name", ["add", "divide", "less", "maximum", "logical_and", "floor_divide", "arctan2"]
 )
+@pytest.mark.simulated
 def test_two_dtypes(name):
     codes = ["?", "i1", "u4", "i8", "u8", "f2", "f4", "f8", "c8"]
     for first, second in itertools.combinations(map(np.dtype, codes), 2):
@@ -64,24 +66,28 @@ def test_two_dtypes(name):
         (lambda a, b, out: gp.multiply(a, b, out=out), ("f8", "f8", "f2")),
     ],
 )
+@pytest.mark.simulated
 def test_several_tiles_take_one_launch(call, dtypes):
     hosts = [with_nans(sample(2051, dtype, seed)) for seed, dtype in enumerate(dtypes)]
     assert launches_of(call, *hosts) == 1
 
 
 @pytest.mark.parametrize("layout", ["c", "padded", "backward_stepped", "rolled"])
+@pytest.mark.simulated
 def test_five_dimensions_take_one_launch(layout):
     x, y = LAYOUTS[layout](sample((3, 5, 2, 7, 6), "f4")), sample((3, 1, 2, 1, 6), "f4")
     assert launches_of(gp.subtract, x, y) == 1
     assert launches_of(lambda a, b: gp.add(a, b, out=a), x, y) == 1
 
 
+@pytest.mark.simulated
 def test_more_dimensions_than_the_kernel_has():
     x, y = sample((2,) * 8, "i2"), sample((2, 1) * 4, "f4")
     assert launches_of(gp.multiply, x, y) > 1
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS[:2], *INTEGERS[:4], np.dtype("u4")], ids=str)
+@pytest.mark.simulated
 def test_costly_functions_of_narrow_dtypes(dtype):
     x = LAYOUTS["padded"](np.resize(extreme(dtype), (2, 3, 2, 3)))
     y = np.array([-1, 0, 7], "i1").astype(dtype)
@@ -90,3 +96,7 @@ def test_costly_functions_of_narrow_dtypes(dtype):
     for call in (gp.sign, gp.reciprocal, gp.exp, gp.fabs):
         assert launches_of(call, x) == 1
     launches_of(gp.nextafter, x, y)
+
+
+def test_large_narrow_arrays_are_converted_apart():
+    assert launches_of(gp.add, sample(2**22, "i1"), sample(2**22, "i2")) == 2

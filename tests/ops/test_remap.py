@@ -81,3 +81,18 @@ def test_many_small_planes(shape):
 def test_large_zeros_in_memory_that_was_used():
     gp.ones(2**25 + 5, "u1", device="cpu")
     assert not gp.zeros(2**25 + 5, "u1", device="cpu").any()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f8"])
+def test_neighbours_that_move_together(dtype):
+    whole = sample((5, 50), dtype)
+    for x in (whole[:, :48].copy(), whole[:, :48], whole[:, 1:49], whole[:, :2].copy()):
+        check_in_one_launch(lambda xp, a: xp.roll(a, 16, 1), x)
+        check_in_one_launch(lambda xp, a: xp.roll(a, 1, 0), x)
+        check_in_one_launch(lambda xp, a: xp.pad(a, [(1, 0), (4, 12)], constant_values=7), x)
+        check_in_one_launch(lambda xp, a: xp.pad(a, [(2, 1), (0, 0)], "edge"), x)
+        check_in_one_launch(lambda xp, a: xp.pad(a, 2, "edge"), x)
+
+
+def test_a_large_identity_matrix():
+    assert_same_bits(gp.eye(1500, 1400, -3, "u1"), np.eye(1500, 1400, -3, "u1"))

@@ -18,6 +18,23 @@ static bool merge(gp_remapped_dim *outer, gp_remapped_dim inner, gp_border borde
     return true;
 }
 
+// The kernel's work is the same for an element of any size, so this takes two neighbours as one if
+// they always move together.
+static bool pair_elements(gp_remapping *r) {
+    gp_remapped_dim *row = &r->dims[r->ndim - 1];
+    uint64_t addresses = (uintptr_t)r->from;
+    for (int dim = 0; dim < r->ndim - 1; dim++) addresses |= r->dims[dim].stride;
+    const bool has_edges = r->border == GP_EDGE_BORDER && row->size > row->source_size;
+    if (r->from == NULL || r->size == GP_WIDEST_ELEMENT || row->stride != r->size || has_edges ||
+        row->slope != 0 || row->size < 4 || (row->size | row->shift | row->source_size) % 2 != 0 ||
+        addresses % (2 * (uint64_t)r->size) != 0)
+        return false;
+    memcpy(r->constant.bytes + r->size, r->constant.bytes, r->size);
+    r->size *= 2;
+    *row = (gp_remapped_dim){row->size / 2, row->shift / 2, row->source_size / 2, r->size, 0};
+    return true;
+}
+
 // The remapping has one dimension for each of those of `out`, which this puts in order.
 static gp_status launch(gp_run *run, gp_remapping *r, const gp_tensor *out) {
     int order[GP_MAX_DIMS];
@@ -33,6 +50,9 @@ static gp_status launch(gp_run *run, gp_remapping *r, const gp_tensor *out) {
             r->dims[r->ndim++] = dim;
     }
     if (r->ndim == 0) r->dims[r->ndim++] = (gp_remapped_dim){1, 0, 1, 0, 0};
+    // Diagonals are compared with the number of elements, which pairing would change.
+    while (r->lowest == 0 && r->highest == 0 && pair_elements(r)) {
+    }
     return run->queue.engine->remap(&run->queue, r);
 }
 
@@ -118,8 +138,11 @@ gp_status gp_keep_diagonals(gp_run *run, const void *arguments) {
     const gp_tensor *out = &a->out;
     gp_tensor from = a->array;
     if (gp_tensor_size(out) == 0) return GP_OK;
-    if (out->on_host)
-        return from.data == NULL ? write_diagonal(run, out, a->lowest) : mask_diagonals(run, a);
+    // On an H200 a fill is so much quicker that from this size on it pays for a second launch.
+    enum { LEAST_FILLED = 1 << 21 };
+    if (from.data == NULL && (out->on_host || gp_tensor_size(out) >= LEAST_FILLED))
+        return write_diagonal(run, out, a->lowest);
+    if (out->on_host) return mask_diagonals(run, a);
     if (from.data != NULL) GP_TRY(gp_run_bring(run, &run->queue, &from));
     gp_remapping r = {.from = from.data,
                       .uniform = one_of(out->dtype),
