@@ -13,7 +13,8 @@ template <class Scan> struct RunScanner {
     using Shape = typename Scan::Shape;
     // An ordered monoid has to read all the preceding nodes again for each stretch, so its
     // stretches are as long as registers allow.
-    static constexpr int kStretch = (Fold::kExact ? 64 : 128) / sizeof(Acc);
+    static constexpr int kOrderedStretch = 128 / sizeof(Acc);
+    static constexpr int kStretch = Fold::kExact ? kOrderedStretch / 2 : kOrderedStretch;
 
     unsigned char *shared;
     const Run &run;

@@ -18,10 +18,12 @@ template <class Scan> Tiling tiling_of(const gp_chunk &chunk) {
         (uintptr_t(chunk.out.data) | chunk.out.stride[GP_LENGTH]) % kBurstBytes != 0;
     const bool is_wide = 8 * wide.tiles() < (shares_bursts ? 9 : 7) * usual.tiles();
     const int row_bytes = is_wide ? 2 * kRowBytes : kRowBytes;
+    // A run must hold a stretch, and a user's operator is ordered even if it stands in for an exact
+    // monoid.
     if constexpr (Scan::Fold::kRecurs)
         return make_tiling<Shape>(chunk.extent, row_bytes);
     else
-        return spread_tiling<Shape>(chunk.extent, row_bytes, RunScanner<Scan>::kStretch);
+        return spread_tiling<Shape>(chunk.extent, row_bytes, RunScanner<Scan>::kOrderedStretch);
 }
 
 template <class Scan> size_t scratch_size(const gp_chunk &chunk) {

@@ -155,6 +155,12 @@ def test_it_need_not_commute(engine, chunk_bytes):
 
 
 @pytest.mark.simulated
+def test_a_scan_whose_tiles_shrink(engine):
+    values = sample(9001, "u8") | 1
+    assert_same_bits(gp.scan(values, COMPOSE), composed(values, 0))
+
+
+@pytest.mark.simulated
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_several_axes_are_taken_in_c_order(engine, layout):
     values = sample((5, 6, 7), "u8") | 1
