@@ -25,7 +25,7 @@ typedef struct gp_table {
     uint32_t *peaks;
     int64_t cells, width;
     int word_count, digit_bits;
-    bool narrow; // each word is two 32-bit counters, for GP_INCREMENT
+    bool narrow; // each word is two 32-bit cells, for GP_INCREMENT or GP_ADD_INTEGER
 } gp_table;
 
 // Without the peaks.
@@ -33,8 +33,8 @@ GP_INLINE int64_t gp_words_in(const gp_table *table) {
     return table->narrow ? gp_ceil_div(table->cells, 2) : table->word_count * table->cells;
 }
 
-// The inputs are keys or values, and then weights: float32, float64 or int64. There is one outer
-// index, and GP_INNER runs along a bin's row.
+// The inputs are keys or values, and then weights: float32, float64, int64 or, for a narrow table,
+// int32. There is one outer index, and GP_INNER runs along a bin's row.
 typedef struct gp_count_spec {
     gp_bins bins;
     gp_update update;
