@@ -8,14 +8,10 @@ import numpy as np
 
 import gpuprim
 from gpuprim import _core
-from gpuprim._array._operands import Operands, Streamed, kind_of, local_device
+from gpuprim._array._operands import PLAIN_ARRAYS, Operands, Streamed, kind_of, local_device
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
-
-
-# Arrays of these types need no opening.
-_PLAIN = (np.ndarray, _core.DeviceArray)
 
 
 def _check(x: Any, xp: Any, fp: Any) -> None:
@@ -74,7 +70,7 @@ def interp(
     """
     if period is not None and period == 0:
         raise ValueError("period must not be 0")
-    if period is None and type(x) in _PLAIN and type(xp) in _PLAIN and type(fp) in _PLAIN:
+    if period is None and {type(x), type(xp), type(fp)} <= PLAIN_ARRAYS:
         _check(x, xp, fp)
         return _interpolate(x, xp, fp, left, right, 0.0, device)
     cycle = 0.0 if period is None else abs(float(period))
