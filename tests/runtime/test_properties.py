@@ -40,7 +40,7 @@ REDUCTIONS += " std nanmax any"
 
 
 @st.composite
-def arrays_for(draw, name, ranks=(1, 4)):
+def arrays_for(draw, name, ranks=(1, 5)):
     shape, room = [], 40_000
     for _ in range(draw(st.integers(*ranks))):
         size = draw(st.integers(1, 9) | st.integers(1, room) | st.sampled_from([16, 64, 256]))
