@@ -94,6 +94,10 @@ def check_bound(name, scale, arrays, engine):
         limit = gp.stats()["device_bytes"] + DEVICE_BOUND // scale + on_top
         gp.configure(device_memory_limit=limit)
         CALLS[name](arrays)  # The driver takes host memory to load a kernel, once.
+    else:
+        # Code and the threads' stacks count as resident once they have been used. An input this
+        # small leaves nothing in malloc's hands that could hide a temporary.
+        CALLS[name](arrays_of(2**17))
     assert extra_host_bytes(CALLS[name], arrays) <= HOST_BOUND // scale + on_top
 
 
