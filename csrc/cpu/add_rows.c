@@ -31,22 +31,19 @@ static uint32_t *cursors_of(const bucketing *b, int64_t task) {
 // ---- Filling the buckets ----
 
 // The keys may have changed since they were counted, so a cursor may pass the end.
-GP_INLINE void copy_terms(const bucketing *b, uint32_t *restrict cursors, const int64_t *bins,
-                          int64_t first, int64_t count, int size) {
-    const int64_t stride = b->spec->row_stride, total = b->spec->count;
+GP_INLINE void copy_terms(const bucketing *b, uint32_t *restrict cursors, gp_cells binned,
+                          int64_t first, int size) {
+    const int64_t stride = b->spec->row_stride, count = binned.count;
     const int bits = b->bits;
-    uint32_t places[BLOCK];
-    for (int64_t k = 0; k < count; k++)
-        places[k] = bins[k] < 0 ? UINT32_MAX : cursors[bins[k] >> bits]++;
+    int64_t places[BLOCK];
+    memset(places, -1, count * sizeof *places);
+    GP_EACH_CELL(binned, places[k] = cursors[cell >> bits]++)
     const char *from = b->spec->values + first * stride;
     uint16_t *cells = b->cells;
     char *terms = b->terms;
-    for (int64_t k = 0; k < count; k++, from += stride) {
-        const int64_t at = places[k];
-        if (at >= total) continue;
-        cells[at] = (uint16_t)bins[k];
-        memcpy(terms + at * size, from, size);
-    }
+    const gp_cells placed = {places, count, b->spec->count, 0};
+    GP_EACH_CELL(placed, cells[cell] = (uint16_t)binned.list[k],
+                 memcpy(terms + cell * size, from + k * stride, size))
 }
 
 static void visit_share(const bucketing *b, int64_t task, bool copies) {
@@ -64,13 +61,13 @@ static void visit_share(const bucketing *b, int64_t task, bool copies) {
                         gp_dense_block(s->keys + first * s->key_stride, s->key_stride, count,
                                        locator->size, &room),
                         count, &s->bins);
+        const gp_cells binned = {bins, count, s->bins.count, 0};
         if (copies && s->dtype == GP_F32)
-            copy_terms(b, cursors, bins, first, count, sizeof(float));
+            copy_terms(b, cursors, binned, first, sizeof(float));
         else if (copies)
-            copy_terms(b, cursors, bins, first, count, sizeof(double));
+            copy_terms(b, cursors, binned, first, sizeof(double));
         else
-            for (int64_t k = 0; k < count; k++)
-                if (bins[k] >= 0) cursors[bins[k] >> bits]++;
+            GP_EACH_CELL(binned, cursors[cell >> bits]++)
     }
 }
 
@@ -105,11 +102,11 @@ typedef struct bucket {
 GP_INLINE gp_terms terms_from(const bucketing *b, const bucket *u, int64_t first,
                               int64_t cells[BLOCK]) {
     const gp_dtype dtype = b->spec->dtype;
-    const gp_terms terms = {cells, b->terms + first * gp_dtype_size(dtype), dtype,
-                            gp_min(u->end - first, BLOCK)};
+    const int64_t count = gp_min(u->end - first, BLOCK);
     const uint16_t mask = (uint16_t)((1 << b->bits) - 1), *listed = b->cells + first;
-    for (int64_t k = 0; k < terms.count; k++) cells[k] = listed[k] & mask;
-    return terms;
+    for (int64_t k = 0; k < count; k++) cells[k] = listed[k] & mask;
+    return (gp_terms){
+        {cells, count, u->table.cells, 0}, b->terms + first * gp_dtype_size(dtype), dtype};
 }
 
 static void flush_all_cells(const gp_flush *flush, const bucket *u) {
@@ -154,12 +151,12 @@ GP_VECTORISED static void sum_bucket(const bucketing *b, const bucket *u) {
         const gp_terms terms = terms_from(b, u, first, cells);
         gp_raise_peaks(t.peaks, terms);
         for (int word = 0; is_sparse && word < t.word_count; word++)
-            for (int64_t k = 0; k < terms.count; k++) t.words[word * t.cells + cells[k]] = 0;
+            for (int64_t k = 0; k < terms.cells.count; k++) t.words[word * t.cells + cells[k]] = 0;
     }
     for (int64_t first = u->first; first < u->end; first += BLOCK)
         gp_add_digits(&t, terms_from(b, u, first, cells));
     for (int64_t first = u->first; is_sparse && first < u->end; first += BLOCK)
-        flush_listed_cells(&b->spec->flush, u, cells, terms_from(b, u, first, cells).count);
+        flush_listed_cells(&b->spec->flush, u, cells, terms_from(b, u, first, cells).cells.count);
     if (!is_sparse) flush_all_cells(&b->spec->flush, u);
 }
 

@@ -37,43 +37,46 @@ static void add_weights(const gp_count_spec *spec, uint64_t *copy, gp_terms term
     } else if (table.narrow) {
         // Only the low half of a wider weight matters, which comes first.
         const int halves = gp_dtype_size(terms.dtype) / 4;
-        for (int64_t k = 0; k < terms.count; k++)
-            if (terms.cells[k] >= 0)
-                ((uint32_t *)table.words)[terms.cells[k]] +=
-                    ((const uint32_t *)terms.values)[k * halves];
+        uint32_t *sums = (uint32_t *)table.words;
+        GP_EACH_CELL(terms.cells, sums[cell] += ((const uint32_t *)terms.values)[k * halves])
     } else {
-        for (int64_t k = 0; k < terms.count; k++)
-            if (terms.cells[k] >= 0)
-                table.words[terms.cells[k]] += ((const uint64_t *)terms.values)[k];
+        GP_EACH_CELL(terms.cells, table.words[cell] += ((const uint64_t *)terms.values)[k])
     }
+}
+
+// Keys of int64 for a table of one column are their own cells. Others are listed in `room`.
+static gp_cells find_cells(const count_work *work, const stretch *s, int64_t room[BLOCK]) {
+    const gp_bins *bins = &work->spec->bins;
+    const gp_cpu_locator *locator = &gp_cpu_locators[bins->locator];
+    const gp_span *keys = &work->chunk->in[0];
+    const int64_t width = work->spec->table.width;
+    if (bins->locator == GP_LOCATE_key_i64 && width == 1)
+        return (gp_cells){dense(keys, s, locator->size, (gp_block *)room), s->count, bins->count,
+                          bins->from_end ? bins->count : 0};
+    gp_block gathered;
+    locator->locate(room, dense(keys, s, locator->size, &gathered), s->count, bins);
+    const int64_t column = work->chunk->column + s->column, step = s->axis == GP_INNER;
+    for (int64_t k = 0, count = s->count; width > 1 && k < count; k++)
+        if (room[k] >= 0) room[k] = room[k] * width + column + k * step;
+    return (gp_cells){room, s->count, work->spec->table.cells, 0};
 }
 
 static void count_stretch(const count_work *work, const stretch *s, uint64_t *copy) {
     const gp_count_spec *spec = work->spec;
     const gp_chunk *chunk = work->chunk;
-    const int64_t count = s->count;
-    gp_block room;
-    int64_t cells[BLOCK];
-    const gp_cpu_locator *locator = &gp_cpu_locators[spec->bins.locator];
-    locator->locate(cells, dense(&chunk->in[0], s, locator->size, &room), count, &spec->bins);
-    for (int64_t k = 0; spec->table.width > 1 && k < count; k++)
-        if (cells[k] >= 0)
-            cells[k] = cells[k] * spec->table.width + chunk->column + s->column +
-                       (s->axis == GP_INNER ? k : 0);
-
+    _Alignas(gp_block) int64_t listed[BLOCK];
+    const gp_cells cells = find_cells(work, s, listed);
     uint64_t *words = copy != NULL ? copy : spec->table.words;
     if (spec->update == GP_INCREMENT && spec->table.narrow) {
-        for (int64_t k = 0; k < count; k++)
-            if (cells[k] >= 0) words[cells[k] >> 1] += 1ULL << 32 * (cells[k] & 1);
+        GP_EACH_CELL(cells, ((uint32_t *)words)[cell]++)
     } else if (spec->update == GP_INCREMENT) {
-        for (int64_t k = 0; k < count; k++)
-            if (cells[k] >= 0) words[cells[k]]++;
+        GP_EACH_CELL(cells, words[cell]++)
     } else if (spec->update == GP_CLAIM) {
-        for (int64_t k = 0; k < count; k++)
-            if (cells[k] >= 0) words[cells[k]] = chunk->position + s->row + k;
+        GP_EACH_CELL(cells, words[cell] = chunk->position + s->row + k)
     } else {
+        gp_block room;
         const void *weights = dense(&chunk->in[1], s, gp_dtype_size(spec->weights), &room);
-        add_weights(spec, copy, (gp_terms){cells, weights, spec->weights, count});
+        add_weights(spec, copy, (gp_terms){cells, weights, spec->weights});
     }
 }
 
@@ -96,18 +99,20 @@ static void count_task(void *context, int64_t task) {
 
 GP_VECTORISED static void merge(const gp_count_spec *spec, const uint64_t *copy) {
     const gp_table t = spec->table;
-    for (int64_t k = 0; spec->update != GP_RAISE_PEAK && k < gp_words_in(&t); k++)
-        t.words[k] += copy[k];
-    for (int64_t k = 0; spec->update == GP_RAISE_PEAK && k < t.cells; k++)
-        t.peaks[k] = (uint32_t)gp_max(t.peaks[k], ((const uint32_t *)copy)[k]);
+    const uint32_t *halves = (const uint32_t *)copy;
+    if (spec->update == GP_RAISE_PEAK)
+        for (int64_t k = 0; k < t.cells; k++) t.peaks[k] = (uint32_t)gp_max(t.peaks[k], halves[k]);
+    else if (t.narrow)
+        for (int64_t k = 0; k < t.cells; k++) ((uint32_t *)t.words)[k] += halves[k];
+    else
+        for (int64_t k = 0; k < gp_words_in(&t); k++) t.words[k] += copy[k];
 }
 
 gp_status gp_cpu_count(const gp_count_spec *spec, const gp_chunk *chunk) {
     count_work work = {.spec = spec, .chunk = chunk, .tasks = 1};
     // Copies do not share a cache line.
     work.words = gp_round_up(gp_words_in(&spec->table) + 1, GP_CACHE_LINE / sizeof(uint64_t));
-    // Merging whole words would carry from one narrow sum into the next.
-    if (spec->update != GP_CLAIM && !(spec->table.narrow && spec->update == GP_ADD_INTEGER))
+    if (spec->update != GP_CLAIM)
         work.tasks = gp_counting_tasks(gp_volume(chunk->extent), work.words);
     if (work.tasks > 1)
         GP_TRY(gp_host_allocate((work.tasks - 1) * work.words * sizeof(uint64_t),

@@ -4,97 +4,79 @@ enum { BLOCK = GP_LOCATED_BLOCK };
 
 #define SIGN (1ULL << 63)
 
-// The bits of the terms as float64.
-GP_INLINE const uint64_t *widened(gp_terms terms, uint64_t room[BLOCK]) {
-    if (terms.dtype != GP_F32) return terms.values;
-    for (int64_t k = 0; k < terms.count; k++)
-        room[k] = gp_f64_bits(((const float *)terms.values)[k]);
-    return room;
-}
+// From this peak on, the power of two that a first digit counts is a normal number, and so is its
+// inverse.
+enum { LOWEST_USUAL_PEAK = 64 };
 
-GP_INLINE int64_t exponent_of(uint64_t bits) {
-    return (int64_t)(bits << 1 >> (GP_FRACTION_BITS + 1));
-}
-
-GP_VECTORISED void gp_raise_peaks(uint32_t *peaks, gp_terms terms) {
-    uint64_t room[BLOCK];
-    const uint64_t *bits = widened(terms, room);
-    uint32_t tops[BLOCK];
-    for (int64_t k = 0; k < terms.count; k++) {
-        const int64_t exponent = exponent_of(bits[k]);
-        tops[k] = (uint32_t)(exponent + ((exponent == 0) & (bits[k] != SIGN)));
-    }
-    for (int64_t k = 0; k < terms.count; k++) {
-        const int64_t cell = terms.cells[k];
-        if (cell < 0) continue;
-        // A compiler would make a plain maximum a branch around the store.
-        const int32_t rise = (int32_t)(tops[k] - peaks[cell]);
-        peaks[cell] += (uint32_t)(rise & ~(rise >> 31));
-    }
-}
-
-// These give 0 for a shift outside [0, 64).
-GP_INLINE uint64_t shifted_down(uint64_t bits, int64_t shift) {
-    return bits >> (shift & 63) & (0 - (uint64_t)((shift & -64) == 0));
-}
-
-GP_INLINE uint64_t shifted_up(uint64_t bits, int64_t shift) {
-    return bits << (shift & 63) & (0 - (uint64_t)((shift & -64) == 0));
-}
-
-// As gp_digit_of under a finite peak, for a term that is already taken apart.
-GP_INLINE uint64_t digit_of(uint64_t whole, int64_t depth, uint64_t negative, int word,
-                            int digit_bits) {
-    const int64_t shift = depth + (GP_FRACTION_BITS + 1) - (int64_t)(word + 1) * digit_bits;
-    const uint64_t digit =
-        (shifted_down(whole, shift) | shifted_up(whole, -shift)) & ((1ULL << digit_bits) - 1);
-    return (digit ^ negative) - negative;
-}
-
-// Adds two words' digits, or only the first's if `high` is the last word.
-GP_INLINE void add_digits_from(const gp_table *t, gp_terms terms, const uint64_t *bits,
-                               const uint32_t *peaks, int high, bool has_low, bool is_finite) {
-    const uint64_t one = 1ULL << GP_FRACTION_BITS;
-    uint64_t highs[BLOCK], lows[BLOCK];
-    for (int64_t k = 0; k < terms.count; k++) {
-        const int64_t exponent = exponent_of(bits[k]);
-        const uint64_t is_subnormal = 0 - (uint64_t)(exponent == 0);
-        const uint64_t whole = (bits[k] & (one - 1)) | (one & ~is_subnormal),
-                       negative = 0 - (bits[k] >> 63);
-        const int64_t depth = (int64_t)peaks[k] - exponent + (int64_t)is_subnormal;
-        highs[k] = digit_of(whole, depth, negative, high, t->digit_bits);
-        if (has_low) lows[k] = digit_of(whole, depth, negative, high + 1, t->digit_bits);
-    }
-    for (int64_t k = 0; !is_finite && k < terms.count; k++) {
-        highs[k] = gp_digit_of(bits[k], peaks[k], high, t->digit_bits);
-        lows[k] = gp_digit_of(bits[k], peaks[k], high + 1, t->digit_bits);
-    }
-    uint64_t *high_words = t->words + high * t->cells, *low_words = high_words + t->cells;
-    for (int64_t k = 0; k < terms.count; k++) {
-        const int64_t cell = terms.cells[k];
-        if (cell < 0) continue;
-        high_words[cell] += highs[k];
-        if (has_low) low_words[cell] += lows[k];
-    }
-}
-
-GP_VECTORISED void gp_add_digits(const gp_table *table, gp_terms terms) {
-    const gp_table t = *table; // a copy, which no store can change
-    uint64_t room[BLOCK];
-    const uint64_t *bits = widened(terms, room);
-    uint32_t peaks[BLOCK], highest = 0;
-    for (int64_t k = 0; k < terms.count; k++) peaks[k] = t.peaks[gp_max(terms.cells[k], 0)];
-    for (int64_t k = 0; k < terms.count; k++) highest = highest > peaks[k] ? highest : peaks[k];
-    const bool is_finite = highest < GP_INFINITE_PEAK;
-    int word = 0;
-    for (; word + 1 < t.word_count; word += 2)
-        add_digits_from(&t, terms, bits, peaks, word, true, is_finite);
-    if (word < t.word_count) add_digits_from(&t, terms, bits, peaks, word, false, is_finite);
+GP_INLINE bool is_usual(uint32_t peak) {
+    return peak - LOWEST_USUAL_PEAK < GP_INFINITE_PEAK - LOWEST_USUAL_PEAK;
 }
 
 // For exponents of normal numbers.
 GP_INLINE double two_to(int64_t exponent) {
     return gp_f64_of_bits((uint64_t)(exponent + GP_PEAK_BIAS + 1) << GP_FRACTION_BITS);
+}
+
+// As gp_peak_of, in 32-bit lanes, given whether the value is -0.0.
+GP_INLINE uint32_t peak_of(double term, bool is_negative_zero) {
+    const uint32_t exponent = (uint32_t)(gp_f64_bits(term) >> 32) << 1 >> (GP_FRACTION_BITS - 31);
+    return exponent + ((exponent == 0) & !is_negative_zero);
+}
+
+// A compiler would make a plain maximum a branch around the store.
+GP_INLINE void raise_peak(uint32_t *peak, uint32_t top) {
+    const int32_t rise = (int32_t)(top - *peak);
+    *peak += (uint32_t)(rise & ~(rise >> 31));
+}
+
+GP_VECTORISED void gp_raise_peaks(uint32_t *peaks, gp_terms terms) {
+    const gp_cells cells = terms.cells;
+    const float *singles = terms.values;
+    const double *doubles = terms.values;
+    uint32_t tops[BLOCK];
+    for (int64_t k = 0; terms.dtype == GP_F32 && k < cells.count; k++)
+        tops[k] = peak_of(singles[k], gp_f32_bits(singles[k]) == SIGN >> 32);
+    for (int64_t k = 0; terms.dtype != GP_F32 && k < cells.count; k++)
+        tops[k] = peak_of(doubles[k], gp_f64_bits(doubles[k]) == SIGN);
+    GP_EACH_CELL(cells, raise_peak(peaks + cell, tops[k]))
+}
+
+__attribute__((noinline, cold)) static void add_unusual(const gp_table *t, uint64_t cell,
+                                                        double term) {
+    for (int word = 0; word < t->word_count; word++)
+        t->words[word * t->cells + cell] +=
+            gp_digit_of(gp_f64_bits(term), t->peaks[cell], word, t->digit_bits);
+}
+
+// Once a term is scaled by a power of two, its whole part is its first digit, and its fraction has
+// the others. Every step is exact, unless the term is too small to have any digit.
+GP_INLINE void add_term(const gp_table *table, gp_table t, uint64_t cell, double term) {
+    const uint32_t peak = t.peaks[cell];
+    if (!is_usual(peak)) {
+        add_unusual(table, cell, term);
+        return;
+    }
+    term *= two_to(GP_PEAK_BIAS + t.digit_bits - (int64_t)peak);
+    for (int word = 0; word < t.word_count; word++) {
+        const int64_t digit = (int64_t)term;
+        (t.words + word * t.cells)[cell] += (uint64_t)digit;
+        term = (term - (double)digit) * two_to(t.digit_bits);
+    }
+}
+
+GP_VECTORISED void gp_add_digits(const gp_table *table, gp_terms terms) {
+    gp_table t = *table; // a copy, which no store can change
+    const gp_cells cells = terms.cells;
+    double widened[BLOCK];
+    for (int64_t k = 0; terms.dtype == GP_F32 && k < cells.count; k++)
+        widened[k] = ((const float *)terms.values)[k];
+    const double *values = terms.dtype == GP_F32 ? widened : terms.values;
+    if (t.word_count > 2) {
+        GP_EACH_CELL(cells, add_term(table, t, cell, values[k]))
+    } else {
+        t.word_count = 2;
+        GP_EACH_CELL(cells, add_term(table, t, cell, values[k]))
+    }
 }
 
 // AVX2 cannot convert an int64. Each half is made a float64's fraction, and their sum rounds once.
@@ -106,8 +88,6 @@ GP_INLINE double real_of_word(uint64_t word) {
 
 GP_VECTORISED void gp_sum_digits(const gp_table *table, int64_t first, int64_t count,
                                  double *restrict sums) {
-    // From this peak on, the power of two that a first digit counts is a normal number.
-    enum { LOWEST_USUAL_PEAK = 64 };
     const gp_table t = *table;
     const uint32_t *peaks = t.peaks + first;
     const uint64_t *words = t.words + (t.word_count - 1) * t.cells + first;
@@ -120,10 +100,10 @@ GP_VECTORISED void gp_sum_digits(const gp_table *table, int64_t first, int64_t c
     int64_t has_unusual = 0;
     for (int64_t k = 0; k < count; k++) {
         const int64_t peak = peaks[k];
-        const int64_t is_usual = (peak >= LOWEST_USUAL_PEAK) & (peak < GP_INFINITE_PEAK);
-        const double sum = sums[k] * two_to((peak - GP_PEAK_BIAS - t.digit_bits) & -is_usual);
+        const int64_t usual = is_usual(peaks[k]);
+        const double sum = sums[k] * two_to((peak - GP_PEAK_BIAS - t.digit_bits) & -usual);
         sums[k] = peak == GP_NO_PEAK ? -0.0 : sum;
-        has_unusual |= (is_usual ^ 1) & (peak != GP_NO_PEAK);
+        has_unusual |= (usual ^ 1) & (peak != GP_NO_PEAK);
     }
     for (int64_t k = 0; has_unusual && k < count; k++) {
         if (peaks[k] == GP_INFINITE_PEAK)

@@ -1,19 +1,14 @@
 // The steps of a sum of floats (core/count.h), for a block of terms or cells at a time.
-//
-// Each is cut into loops with no branch on the data: those that scatter nothing are vectorised, and
-// the others know their addresses early, so that their cache misses overlap.
 #ifndef GP_CPU_DIGITS_H
 #define GP_CPU_DIGITS_H
 
 #include "cpu/locate.h"
 
-// `count` is at most GP_LOCATED_BLOCK. The terms are dense float32 or float64, and one whose cell
-// is negative is left out.
+// The values are dense float32 or float64, one for each cell.
 typedef struct gp_terms {
-    const int64_t *cells;
+    gp_cells cells;
     const void *values;
     gp_dtype dtype;
-    int64_t count;
 } gp_terms;
 
 void gp_raise_peaks(uint32_t *peaks, gp_terms terms);

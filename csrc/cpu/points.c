@@ -73,10 +73,12 @@ static void count_task(void *context, int64_t task) {
         const int64_t count = gp_min(end - first, BLOCK);
         int64_t cells[BLOCK];
         find_cells(p, first, count, cells);
-        for (int64_t k = 0; copy == NULL && k < count; k++)
-            if (cells[k] >= 0) counts[cells[k]]++;
-        for (int64_t k = 0; copy != NULL && k < count; k++)
-            if (cells[k] >= 0) copy[cells[k]]++;
+        const gp_cells found = {cells, count, p->cells, 0};
+        if (copy == NULL) {
+            GP_EACH_CELL(found, counts[cell]++)
+        } else {
+            GP_EACH_CELL(found, copy[cell]++)
+        }
     }
 }
 

@@ -78,15 +78,15 @@ static void describe(const addition *a, gp_row_addition *spec) {
 
 // ---- Integers ----
 
-// Where keys repeat much, a table is no slower. It can then count a lone value's keys, or give each
-// of the CPU's threads a copy, and Ctrl-C need not wait for it.
+// Where keys repeat much, a table is no slower. It can then count a lone value's keys, and Ctrl-C
+// need not wait for it, which matters once the CPU would take over some milliseconds.
 static bool suits_integers(const gp_run *run, const addition *a, bool is_lone_value) {
-    enum { MOST_HITS = 4, ALWAYS_QUICK = 1 << 16 };
+    enum { MOST_HITS = 4, ALWAYS_QUICK = 1 << 16, QUICK_ON_CPU = 1 << 24 };
     const int64_t size = gp_tensor_size(&a->values);
     const bool repeats = size > ALWAYS_QUICK && size / MOST_HITS > gp_tensor_size(&a->target);
     return size <= INT32_MAX && gp_dtype_size(a->target.dtype) >= 4 &&
            gp_tensor_is_dense(&a->target) && (is_lone_value || is_on_engine(run, &a->values)) &&
-           (!repeats || (gp_is_on_gpu(&run->queue) && !is_lone_value));
+           (!repeats || (!is_lone_value && (gp_is_on_gpu(&run->queue) || size <= QUICK_ON_CPU)));
 }
 
 // Sums of integers are exact, so what was added before a bad index showed can be taken off again.
