@@ -199,10 +199,16 @@ STEP int64_t keep_marked(char *to, const char *from, int64_t count, const uint64
     own_bits = load((const char *)&own_bits, size);
     const vector zeros = broadcast(0, size);
     int64_t kept = 0;
-    for (uint64_t at = 0; count > 0; at += lanes, count -= lanes, from += lanes * size) {
-        const vector v = count >= lanes ? load(from, size) : load_some(from, count, zeros, size);
-        const vector unmarked = broadcast((int64_t)(~marks[at / 64] >> at % 64), size) & own_bits;
-        kept += split(v, unmarked, zeros, to + kept * size, (char *)(&dropped + 1), size);
+    while (count > 0) {
+        uint64_t word = ~*marks++;
+        for (int64_t at = 0; at < 64 && count > 0;
+             at += lanes, count -= lanes, from += lanes * size) {
+            const vector v =
+                count >= lanes ? load(from, size) : load_some(from, count, zeros, size);
+            const vector unmarked = broadcast((int64_t)word, size) & own_bits;
+            kept += split(v, unmarked, zeros, to + kept * size, (char *)(&dropped + 1), size);
+            word >>= lanes;
+        }
     }
     return kept;
 }

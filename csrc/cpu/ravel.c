@@ -8,7 +8,7 @@ GP_INLINE uint32_t quotient(uint32_t dividend, int64_t value, gp_divisor divisor
     return value == 1 ? dividend : gp_quotient(dividend, divisor);
 }
 
-// The usual strip has dense operands and every index inside its axis, and its loops are vectorised.
+// The usual strip has dense sums and every index inside its axis, and its loops are vectorised.
 // For any other this does nothing, and gives false. `out` may be `sums` or the indices.
 GP_VECTORISED static bool ravel_inside(gp_raveling s, const char *given, const int64_t *sums,
                                        int64_t *out, int64_t count) {
@@ -41,11 +41,10 @@ static void ravel_strip(const void *spec, const gp_chunk *chunk, const gp_strip 
     const gp_raveling s = *(const gp_raveling *)spec;
     const gp_span indices = chunk->in[0], sums = chunk->in[1], out = chunk->out;
     const int64_t first = strip->start[GP_LENGTH], end = first + strip->count;
-    const int64_t size = gp_dtype_size(s.dtype);
-    if (out.data != NULL && indices.stride[GP_LENGTH] == size &&
-        out.stride[GP_LENGTH] == sizeof(int64_t) &&
+    gp_block room;
+    if (out.data != NULL && out.stride[GP_LENGTH] == sizeof(int64_t) &&
         (sums.data == NULL || sums.stride[GP_LENGTH] == sizeof(int64_t)) &&
-        ravel_inside(s, indices.data + first * size,
+        ravel_inside(s, gp_read_strip(strip, &indices, gp_dtype_size(s.dtype), &room),
                      sums.data == NULL ? NULL : (const int64_t *)sums.data + first,
                      (int64_t *)out.data + first, strip->count))
         return;

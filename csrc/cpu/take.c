@@ -71,27 +71,52 @@ GP_VECTORISED static void load_indices(cursor *c, gp_dtype dtype, int64_t count,
     }
 }
 
-// Whether all the values are inside their axes, once the negative ones count from the end.
-GP_VECTORISED static bool count_from_end(int64_t from_end, int64_t length, int64_t count,
-                                         int64_t *values) {
-    int64_t outside = 0; // in its sign
-    for (int64_t k = 0; k < count; k++) {
-        values[k] += values[k] < 0 ? from_end : 0;
-        outside |= values[k] | (int64_t)((uint64_t)(length - 1) - (uint64_t)values[k]);
+// The next indices, where they are if they are dense int64, and else in `room`.
+static const int64_t *read_indices(cursor *c, gp_dtype dtype, int64_t count, int64_t *room) {
+    int64_t at = 0;
+    if (gp_dtype_size(dtype) != sizeof at || c->stride != sizeof at || left_in_run(c) < count) {
+        load_indices(c, dtype, count, room);
+        return room;
     }
-    return outside >= 0;
+    next_run(c, count, &at);
+    return (const int64_t *)(c->walk->data + at);
 }
 
-GP_VECTORISED static void add_index(const gp_indexed_copy *copy, const gp_index_walk *index,
-                                    int64_t count, int64_t *restrict values,
-                                    int64_t *restrict offsets) {
-    if (!count_from_end(gp_from_end(copy, index), index->length, count, values)) {
-        if (copy->report.bad != NULL) __atomic_store_n(copy->report.bad, 1, __ATOMIC_RELAXED);
+// Whether all the values are in [-from_end, length).
+GP_VECTORISED static bool are_inside(uint64_t from_end, uint64_t length, int64_t count,
+                                     const int64_t *values) {
+    uint64_t outside = 0; // in its sign
+    for (int64_t k = 0; k < count; k++)
+        outside |= ((uint64_t)values[k] + from_end) | (length - 1 - (uint64_t)values[k]);
+    return (int64_t)outside >= 0;
+}
+
+static void report_bad_index(const gp_indexed_copy *copy) {
+    if (copy->report.bad != NULL) __atomic_store_n(copy->report.bad, 1, __ATOMIC_RELAXED);
+}
+
+// Reads the next `count` values of index number `which`, and adds their steps to the offsets.
+GP_VECTORISED static void add_index(const gp_indexed_copy *copy, int which, cursor *c,
+                                    int64_t count, int64_t *restrict offsets) {
+    const gp_index_walk *index = &copy->indices[which];
+    const int64_t from_end = gp_from_end(copy, index);
+    int64_t values[BLOCK];
+    const int64_t *given = read_indices(c, index->dtype, count, values);
+    if (copy->size == 0) {
+        if (!are_inside(from_end, index->length, count, given)) report_bad_index(copy);
+        return;
+    }
+    // It is the copy that is checked, since another thread may change the indices.
+    GP_INDEPENDENT for (int64_t k = 0; k < count; k++) {
+        const int64_t value = given[k];
+        values[k] = value + (value < 0 ? from_end : 0);
+    }
+    if (!are_inside(0, index->length, count, values)) {
+        report_bad_index(copy);
         for (int64_t k = 0; k < count; k++)
             if ((uint64_t)values[k] >= (uint64_t)index->length)
                 values[k] = gp_bring_inside(copy->mode, index->dtype, index->length, values[k]);
     }
-    if (copy->size == 0) return;
     for (int axis = index->end_axis - 1; axis > index->first_axis; axis--)
         for (int64_t k = 0; k < count; k++) {
             offsets[k] += values[k] % copy->axes[axis].size * copy->axes[axis].stride;
@@ -118,21 +143,31 @@ GP_INLINE void move_sized(bool puts, char *array, const int64_t *offsets, char *
         for (int64_t k = 0; k < count; k++) memcpy(list + k * stride, array + offsets[k], size);
 }
 
+// Moves the elements at these offsets from the start of each of the array's rows.
+static void move_lines(bool puts, gp_matrix array, const int64_t *offsets, gp_matrix list,
+                       int64_t lines, int64_t count, int64_t size) {
+#define MOVE_AS(bytes)                                                                             \
+    for (; lines > 0; lines--, array.data += array.row_stride, list.data += list.row_stride)       \
+        move_sized(puts, array.data, offsets, list.data, list.stride, count, bytes);               \
+    break
+    switch (size) {
+    case 1: MOVE_AS(1);
+    case 2: MOVE_AS(2);
+    case 4: MOVE_AS(4);
+    case 8: MOVE_AS(8);
+    case 16: MOVE_AS(16);
+    default: MOVE_AS(size);
+    }
+}
+
 static void move_block(const sharing *s, cursor *listed, int64_t skipped, const int64_t *offsets,
                        int64_t count) {
-    const int64_t size = gp_min(s->copy->size - skipped, GP_TASK_BYTES);
-    char *array = s->copy->starts.data + skipped;
+    const gp_matrix array = {.data = s->copy->starts.data + skipped};
     for (int64_t run = 0, at = 0; count > 0; count -= run, offsets += run) {
         run = next_run(listed, count, &at);
-        char *list = listed->walk->data + at + skipped;
-        switch (size) {
-        case 1: move_sized(s->puts, array, offsets, list, listed->stride, run, 1); break;
-        case 2: move_sized(s->puts, array, offsets, list, listed->stride, run, 2); break;
-        case 4: move_sized(s->puts, array, offsets, list, listed->stride, run, 4); break;
-        case 8: move_sized(s->puts, array, offsets, list, listed->stride, run, 8); break;
-        case 16: move_sized(s->puts, array, offsets, list, listed->stride, run, 16); break;
-        default: move_sized(s->puts, array, offsets, list, listed->stride, run, size);
-        }
+        const gp_matrix list = {listed->walk->data + at + skipped, 0, listed->stride};
+        move_lines(s->puts, array, offsets, list, 1, run,
+                   gp_min(s->copy->size - skipped, GP_TASK_BYTES));
     }
 }
 
@@ -147,7 +182,8 @@ static bool is_missing(const gp_indexed_copy *copy, int64_t value) {
 
 // Overwrites what a block has taken for such values. The cursors are copies, from before it.
 static void fill_block(const gp_indexed_copy *copy, cursor index, cursor listed, int64_t skipped,
-                       int64_t count, int64_t offsets[BLOCK], int64_t values[BLOCK]) {
+                       int64_t count, int64_t offsets[BLOCK]) {
+    int64_t values[BLOCK];
     const int64_t size = gp_min(copy->size - skipped, GP_TASK_BYTES);
     load_indices(&index, copy->indices->dtype, count, values);
     list_offsets(&listed, count, offsets);
@@ -159,15 +195,12 @@ static void fill_block(const gp_indexed_copy *copy, cursor index, cursor listed,
 
 static void copy_block(const sharing *s, cursors *c, int64_t skipped, int64_t count) {
     const gp_indexed_copy *copy = s->copy;
-    int64_t offsets[BLOCK], values[BLOCK];
+    int64_t offsets[BLOCK];
     const cursor index = c->indices[0], listed = c->listed;
     if (copy->size > 0) list_offsets(&c->starts, count, offsets);
-    for (int k = 0; k < copy->index_count; k++) {
-        load_indices(&c->indices[k], copy->indices[k].dtype, count, values);
-        add_index(copy, &copy->indices[k], count, values, offsets);
-    }
+    for (int k = 0; k < copy->index_count; k++) add_index(copy, k, &c->indices[k], count, offsets);
     if (copy->size > 0) move_block(s, &c->listed, skipped, offsets, count);
-    if (copy->mode == GP_FILL) fill_block(copy, index, listed, skipped, count, offsets, values);
+    if (copy->mode == GP_FILL) fill_block(copy, index, listed, skipped, count, offsets);
 }
 
 // How many of the next positions are evenly spaced on both sides, with the same indices.
@@ -181,14 +214,16 @@ static int64_t row_length(const gp_indexed_copy *copy, const cursors *c) {
 static void copy_row(const sharing *s, cursors *c, int64_t count) {
     const gp_indexed_copy *copy = s->copy;
     int64_t in_array = 0, in_list = 0, value = 0, unused = 0;
-    bool fills = false;
+    if (copy->mode == GP_FILL) {
+        cursor index = c->indices[0];
+        load_indices(&index, copy->indices->dtype, 1, &value);
+    }
+    const bool fills = is_missing(copy, value);
     next_run(&c->starts, count, &in_array);
     next_run(&c->listed, count, &in_list);
     for (int k = 0; k < copy->index_count; k++) {
-        load_indices(&c->indices[k], copy->indices[k].dtype, 1, &value);
+        add_index(copy, k, &c->indices[k], 1, &in_array);
         next_run(&c->indices[k], count - 1, &unused);
-        fills = is_missing(copy, value);
-        add_index(copy, &copy->indices[k], 1, &value, &in_array);
     }
     char *selected = copy->starts.data + in_array, *listed = copy->listed.data + in_list;
     if (fills)
@@ -199,64 +234,143 @@ static void copy_row(const sharing *s, cursors *c, int64_t count) {
         gp_cpu_move(listed, c->listed.stride, selected, c->starts.stride, count, (int)copy->size);
 }
 
-#define PICK_AS(type, bytes)                                                                       \
-    for (; k < count; k++) {                                                                       \
-        const int64_t value = ((const type *)indices)[k];                                          \
-        if ((uint64_t)value >= length) break;                                                      \
-        memcpy(list + k * (bytes), line + value * stride, bytes);                                  \
-    }
+// ---- One index along one axis ----
 
-#define PICK(type)                                                                                 \
-    switch (copy->size) {                                                                          \
-    case 1: PICK_AS(type, 1); break;                                                               \
-    case 2: PICK_AS(type, 2); break;                                                               \
-    case 4: PICK_AS(type, 4); break;                                                               \
-    case 8: PICK_AS(type, 8); break;                                                               \
-    default: break;                                                                                \
-    }
+// A line of the array, its indices, and their part of the list.
+typedef struct picking {
+    char *line, *list;
+    const char *indices;
+    int64_t stride, list_stride, index_stride, count;
+    uint64_t length;
+} picking;
 
-// The usual gather takes one loop: dense indices pick elements of one line into a dense list. It
-// stops at an index that is negative or bad, and gives how many positions it has done.
-static int64_t pick_from_line(const gp_indexed_copy *copy, cursors *c, int64_t count) {
-    if (copy->index_count != 1 || copy->axis_count != 1) return 0;
+// Reads all `count` indices before any store (see GP_EACH_CELL). False if one is not inside.
+GP_INLINE bool pick_few(picking *p, int count, bool puts, gp_dtype dtype, int size) {
+    uint64_t values[4];
+    for (int k = 0; k < count; k++) {
+        const char *at = p->indices + k * p->index_stride;
+        values[k] = dtype == GP_I64 ? *(const int64_t *)at : *(const int32_t *)at;
+        if (values[k] >= p->length) return false;
+    }
+    p->indices += count * p->index_stride;
+    for (int k = 0; k < count; k++, p->list += p->list_stride) {
+        char *element = p->line + (int64_t)values[k] * p->stride;
+        memcpy(puts ? element : p->list, puts ? p->list : element, size);
+    }
+    return true;
+}
+
+GP_INLINE int64_t pick_sized(picking p, bool puts, gp_dtype dtype, int size) {
+    int64_t done = 0;
+    while (puts && done + 4 <= p.count && pick_few(&p, 4, puts, dtype, size)) done += 4;
+    while (done < p.count && pick_few(&p, 1, puts, dtype, size)) done++;
+    return done;
+}
+
+GP_INLINE int64_t pick_as(picking p, bool puts, gp_dtype dtype, int64_t size) {
+    switch (size) {
+    case 1: return pick_sized(p, puts, dtype, 1);
+    case 2: return pick_sized(p, puts, dtype, 2);
+    case 4: return pick_sized(p, puts, dtype, 4);
+    case 8: return pick_sized(p, puts, dtype, 8);
+    default: return 0;
+    }
+}
+
+// The usual copy takes one loop, in which a run of indices picks elements of one line. It stops at
+// an index that is negative or bad, and gives how many positions it has done.
+static int64_t pick_from_line(const sharing *s, cursors *c, int64_t count) {
+    const gp_indexed_copy *copy = s->copy;
     cursor *index = c->indices;
-    const gp_dtype dtype = copy->indices->dtype;
     count = gp_min(gp_min(count, left_in_run(index)),
                    gp_min(left_in_run(&c->starts), left_in_run(&c->listed)));
-    if (count < LEAST_ROW || c->starts.stride != 0 || c->listed.stride != copy->size ||
-        index->stride != gp_dtype_size(dtype))
-        return 0;
-    const char *indices = index->walk->data + index->offset,
-               *line = copy->starts.data + c->starts.offset;
-    char *list = copy->listed.data + c->listed.offset;
-    const uint64_t length = copy->indices->length;
-    const int64_t stride = copy->axes->stride;
-    int64_t k = 0, unused = 0;
-    if (dtype == GP_I64) PICK(int64_t)
-    if (dtype == GP_I32) PICK(int32_t)
-    next_run(index, k, &unused);
-    next_run(&c->starts, k, &unused);
-    next_run(&c->listed, k, &unused);
-    return k;
+    if (copy->axis_count != 1 || count < LEAST_ROW || c->starts.stride != 0) return 0;
+    const picking p = {copy->starts.data + c->starts.offset,
+                       copy->listed.data + c->listed.offset,
+                       index->walk->data + index->offset,
+                       copy->axes->stride,
+                       c->listed.stride,
+                       index->stride,
+                       count,
+                       copy->indices->length};
+    int64_t done = 0, unused = 0;
+    if (copy->indices->dtype == GP_I64)
+        done =
+            s->puts ? pick_as(p, true, GP_I64, copy->size) : pick_as(p, false, GP_I64, copy->size);
+    if (copy->indices->dtype == GP_I32)
+        done =
+            s->puts ? pick_as(p, true, GP_I32, copy->size) : pick_as(p, false, GP_I32, copy->size);
+    next_run(index, done, &unused);
+    next_run(&c->starts, done, &unused);
+    next_run(&c->listed, done, &unused);
+    return done;
 }
+
+// Whether the walk's runs have this length. If so, it gives how many are left in a row, and the
+// stride between them.
+static bool has_runs(const cursor *c, int64_t length, int64_t *count, int64_t *stride) {
+    const int dim = c->walk->ndim - 2;
+    if (dim < 0 || c->walk->dims[dim + 1].size != length) return false;
+    *count = gp_min(*count, c->walk->dims[dim].size - c->place[dim]);
+    *stride = c->walk->dims[dim].stride;
+    return true;
+}
+
+static void start_all_at(const gp_indexed_copy *copy, cursors *c, int64_t position) {
+    start_at(&c->starts, &copy->starts, position);
+    start_at(&c->listed, &copy->listed, position);
+    for (int k = 0; k < copy->index_count; k++)
+        start_at(&c->indices[k], &copy->indices[k].walk, position);
+}
+
+// Where many lines have the same few indices, their offsets are worked out once. This does up to
+// `most` positions from `position` on, and gives their number.
+static int64_t pick_from_lines(const sharing *s, cursors *c, int64_t position, int64_t most) {
+    const gp_indexed_copy *copy = s->copy;
+    const gp_walk *index = &copy->indices->walk;
+    const int64_t width = index->dims[index->ndim - 1].size;
+    if (width > BLOCK || c->starts.stride != 0 || copy->size == 0 || s->slices > 1 ||
+        copy->mode == GP_FILL)
+        return 0;
+    gp_matrix array = {.data = copy->starts.data + c->starts.offset};
+    gp_matrix list = {copy->listed.data + c->listed.offset, width * c->listed.stride,
+                      c->listed.stride};
+    int64_t lines = most / width, index_step = 0;
+    if (!has_runs(&c->listed, width, &lines, &list.row_stride))
+        lines = gp_min(lines, left_in_run(&c->listed) / width);
+    if (!has_runs(c->indices, width, &lines, &index_step) || index_step != 0 ||
+        !has_runs(&c->starts, width, &lines, &array.row_stride) || lines < 2)
+        return 0;
+    const int64_t rest = left_in_run(c->indices);
+    if (rest < width) { // of a line in which the task began
+        copy_block(s, c, 0, rest);
+        return rest;
+    }
+    int64_t offsets[BLOCK];
+    memset(offsets, 0, width * sizeof *offsets);
+    add_index(copy, 0, c->indices, width, offsets);
+    move_lines(s->puts, array, offsets, list, lines, width, copy->size);
+    start_all_at(copy, c, position + lines * width);
+    return lines * width;
+}
+
+// ---- Tasks ----
 
 static void copy_batch(void *context, int64_t task) {
     const sharing *s = context;
     const gp_indexed_copy *copy = s->copy;
-    const int64_t first = task / s->slices * s->batch;
+    const int64_t first = task / s->slices * s->batch, end = gp_min(first + s->batch, copy->count);
     cursors c;
-    start_at(&c.starts, &copy->starts, first);
-    start_at(&c.listed, &copy->listed, first);
-    for (int k = 0; k < copy->index_count; k++)
-        start_at(&c.indices[k], &copy->indices[k].walk, first);
-    for (int64_t left = gp_min(s->batch, copy->count - first), count = 0; left > 0; left -= count) {
-        count = s->puts ? 0 : pick_from_line(copy, &c, left);
+    start_all_at(copy, &c, first);
+    for (int64_t at = first, count = 0; at < end; at += count) {
+        count = copy->index_count == 1 ? pick_from_lines(s, &c, at, end - at) : 0;
+        if (count == 0 && copy->index_count == 1) count = pick_from_line(s, &c, end - at);
         if (count > 0) continue;
-        count = gp_min(left, row_length(copy, &c));
+        count = gp_min(end - at, row_length(copy, &c));
         if (count >= LEAST_ROW) {
             copy_row(s, &c, count);
         } else {
-            count = gp_min(left, BLOCK);
+            count = gp_min(end - at, BLOCK);
             copy_block(s, &c, task % s->slices * GP_TASK_BYTES, count);
         }
     }

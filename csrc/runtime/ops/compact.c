@@ -206,6 +206,8 @@ gp_status gp_compact(gp_run *run, const gp_queue *queue, gp_compaction *c) {
 
 // ---- Slices along an axis ----
 
+enum { MOST_LISTED_SLICES = 1 << 20 };
+
 static gp_status new_slices(gp_run *run, const gp_tensor *array, int axis, int slot, int64_t count,
                             gp_tensor *result) {
     *result = *array;
@@ -233,7 +235,10 @@ gp_status gp_compress(gp_run *run, const gp_queue *queue, const gp_tensor *mask,
     }
     gp_tensor lines = *array;
     gp_tensor_slice(&lines, axis, 0, mask->shape[0]);
-    if (!array->on_host || !mask->on_host || is_much_repeated(array)) {
+    // The CPU reads only the slices that it keeps, if their positions take little memory.
+    const bool gathers =
+        !gp_is_on_gpu(queue) && mask->shape[0] <= MOST_LISTED_SLICES && gp_tensor_is_plain(array);
+    if (!array->on_host || !mask->on_host || gathers || is_much_repeated(array)) {
         gp_compaction_start(&c, mask, NULL, GP_UNWANTED, gp_scratch_near(mask));
         c.count = *count;
         GP_TRY(gp_compact(run, gp_queue_near(run, mask), &c));
