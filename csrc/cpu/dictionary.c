@@ -63,21 +63,26 @@ GP_WIDELY_VECTORISED static void hash_keys(const gp_coding *c, block *b) {
 // last slot is vacant is nowhere.
 GP_INLINE void look_at_homes(gp_dictionary d, block *b, bool finds, bool wants_codes) {
     _Static_assert(GP_BUCKET_SLOTS == 2, "a look compares two slots");
-    int64_t unsettled = 0;
-    for (int64_t k = 0, count = b->count; k < count; k++) {
-        const int64_t later = (int64_t)GP_BUCKET_SLOTS * b->homes[k + AHEAD];
-        __builtin_prefetch(d.slots + later);
-        if (wants_codes) __builtin_prefetch(d.codes + later);
-        const int64_t home = (int64_t)GP_BUCKET_SLOTS * b->homes[k];
-        const uint64_t hash = b->hashes[k], last = LOAD(d.slots + home + 1);
-        const int64_t slot = home + (last == hash);
-        const bool is_there = (LOAD(d.slots + slot) == hash) & (hash != GP_VACANT);
-        const uint32_t code = (wants_codes ? LOAD(d.codes + slot) : 1) & -(uint32_t)is_there;
-        b->codes[k] = (int32_t)code - 1;
-        b->unsettled[unsettled] = (uint16_t)k;
-        unsettled += (code == 0) & !(finds & (last == GP_VACANT));
+    int unsettled = 0;
+    for (int64_t first = 0, count = b->count; first < count; first += 64) {
+        uint64_t marks = 0; // so that no store's address waits for a load (see GP_EACH_CELL)
+        const int64_t end = gp_min(first + 64, count);
+        for (int64_t k = first; k < end; k++) {
+            const int64_t later = (int64_t)GP_BUCKET_SLOTS * b->homes[k + AHEAD];
+            __builtin_prefetch(d.slots + later);
+            if (wants_codes) __builtin_prefetch(d.codes + later);
+            const int64_t home = (int64_t)GP_BUCKET_SLOTS * b->homes[k];
+            const uint64_t hash = b->hashes[k], last = LOAD(d.slots + home + 1);
+            const int64_t slot = home + (last == hash);
+            const bool is_there = (LOAD(d.slots + slot) == hash) & (hash != GP_VACANT);
+            const uint32_t code = (wants_codes ? LOAD(d.codes + slot) : 1) & -(uint32_t)is_there;
+            b->codes[k] = (int32_t)code - 1;
+            marks = 2 * marks + ((code == 0) & !(finds & (last == GP_VACANT)));
+        }
+        for (; marks != 0; marks ^= 1ULL << (63 - __builtin_clzll(marks)))
+            b->unsettled[unsettled++] = (uint16_t)(end - 64 + __builtin_clzll(marks));
     }
-    b->unsettled_count = (int)unsettled;
+    b->unsettled_count = unsettled;
 }
 
 // ---- Finding ----

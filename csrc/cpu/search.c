@@ -90,26 +90,105 @@ SEARCH(16, uint16_t, GP_U16)
 SEARCH(32, float, GP_F32)
 SEARCH(64, double, GP_F64)
 
+static void store_answers(const gp_search_spec *s, const gp_chunk *chunk, const gp_strip *strip,
+                          int64_t first, int64_t count, const int64_t *found) {
+    const int64_t stride = chunk->out.stride[strip->axis];
+    // A bool is the first byte of its int64.
+    gp_cpu_move(gp_strip_at(strip, &chunk->out) + first * stride, stride, (const char *)found,
+                sizeof *found, count, s->answer == GP_PLACE ? sizeof *found : 1);
+}
+
 static void search_strip(const void *spec, const gp_chunk *chunk, const gp_strip *strip) {
     static void (*const searches[])(const gp_search_spec *, const char *, int64_t, int64_t,
                                     int64_t *) = {search8, search16, search32, search64};
     const gp_search_spec *s = spec;
     const int64_t stride = chunk->in[0].stride[strip->axis];
-    const int64_t out_stride = chunk->out.stride[strip->axis];
     for (int64_t first = 0; first < strip->count; first += TOGETHER) {
         const int64_t count = gp_min(TOGETHER, strip->count - first);
         int64_t found[TOGETHER];
         searches[gp_ceil_log2(s->ordering.size)](
             s, gp_strip_at(strip, &chunk->in[0]) + first * stride, stride, count, found);
-        // A bool is the first byte of its int64.
-        gp_cpu_move(gp_strip_at(strip, &chunk->out) + first * out_stride, out_stride,
-                    (const char *)found, sizeof *found, count,
-                    s->answer == GP_PLACE ? sizeof *found : 1);
+        store_answers(s, chunk, strip, first, count, found);
     }
 }
 
+// ---- Short tables ----
+//
+// If a table is in order, a key's place is the number of its elements that come before the key.
+// In a short one, vectors count those sooner than a search finds it.
+
+enum { LONGEST_COUNTED = 48, STRIP = GP_BLOCK_BYTES / sizeof(int64_t) };
+
+typedef struct short_table {
+    const gp_search_spec *spec;
+    int64_t keys[LONGEST_COUNTED + 1]; // padded with INT64_MAX
+} short_table;
+
+#define READ_KEYS(bits)                                                                            \
+    for (int64_t k = 0; ordering.size == (bits) / 8 && k < count; k++)                             \
+        keys[k] = (int64_t)(gp_radix_key##bits(((const uint##bits##_t *)from)[k], &ordering) ^     \
+                            1ULL << 63);
+
+// Radix keys, with the top bit inverted, since vectors compare signed numbers.
+GP_VECTORISED static void read_keys(gp_ordering ordering, const char *from, int64_t count,
+                                    int64_t *restrict keys){READ_KEYS(8) READ_KEYS(16) READ_KEYS(32)
+                                                                READ_KEYS(64)}
+
+GP_VECTORISED static void count_before(const short_table *table, const int64_t *keys, int64_t count,
+                                       int64_t *restrict found) {
+    const int64_t length = table->spec->length;
+    const bool right = table->spec->right && table->spec->answer == GP_PLACE;
+    // On the right of its ties, a key comes after all but the elements that are above it.
+    const int64_t start = right ? gp_round_up(length, 4) : 0;
+    for (int64_t k = 0; k < count; k++) found[k] = start;
+    for (const int64_t *t = table->keys; t < table->keys + length; t += 4) {
+        const int64_t a = t[0], b = t[1], c = t[2], d = t[3];
+        for (int64_t k = 0; right && k < count; k++)
+            found[k] -= (int64_t)(a > keys[k]) + (int64_t)(b > keys[k]) + (int64_t)(c > keys[k]) +
+                        (int64_t)(d > keys[k]);
+        for (int64_t k = 0; !right && k < count; k++)
+            found[k] += (int64_t)(a < keys[k]) + (int64_t)(b < keys[k]) + (int64_t)(c < keys[k]) +
+                        (int64_t)(d < keys[k]);
+    }
+    for (int64_t k = 0; right && k < count; k++) found[k] = gp_min(found[k], length);
+}
+
+static void count_strip(const void *spec, const gp_chunk *chunk, const gp_strip *strip) {
+    const short_table *table = spec;
+    const gp_search_spec s = *table->spec;
+    const int64_t count = strip->count;
+    gp_block room;
+    int64_t keys[STRIP], found[STRIP];
+    read_keys(s.ordering, gp_read_strip(strip, chunk->in, s.ordering.size, &room), count, keys);
+    count_before(table, keys, count, found);
+    int64_t numbers = s.length; // since a NaN equals nothing
+    while (numbers > 0 && gp_is_key_of_nan(table->keys[numbers - 1] ^ 1ULL << 63, &s)) numbers--;
+    for (int64_t k = 0; k < count && s.answer != GP_PLACE; k++)
+        found[k] = ((found[k] < numbers) & (table->keys[found[k]] == keys[k])) ==
+                   (s.answer == GP_IS_THERE);
+    store_answers(&s, chunk, strip, 0, count, found);
+}
+
+// False if the table is long or out of order.
+static bool read_short_table(const gp_search_spec *s, short_table *table) {
+    if (s->length > LONGEST_COUNTED || s->foreign) return false;
+    uint64_t dense[LONGEST_COUNTED];
+    const int size = s->ordering.size;
+    gp_cpu_move((char *)dense, size, s->table, s->step * size, s->length, size);
+    table->spec = s;
+    for (int k = 0; k <= LONGEST_COUNTED; k++) table->keys[k] = INT64_MAX;
+    read_keys(s->ordering, (const char *)dense, s->length, table->keys);
+    for (int64_t k = 1; k < s->length; k++)
+        if (table->keys[k - 1] > table->keys[k]) return false;
+    return true;
+}
+
 gp_status gp_cpu_search(const gp_search_spec *spec, const gp_chunk *chunk) {
-    gp_visit_strips(spec, chunk, chunk->extent, sizeof(int64_t), search_strip);
+    short_table table;
+    if (read_short_table(spec, &table))
+        gp_visit_strips(&table, chunk, chunk->extent, sizeof(int64_t), count_strip);
+    else
+        gp_visit_strips(spec, chunk, chunk->extent, sizeof(int64_t), search_strip);
     return GP_OK;
 }
 

@@ -10,6 +10,9 @@
 // Hashing pays from this many elements on. It takes far more if the call would not otherwise wait.
 enum { LEAST_HASHED = 1 << 11, LEAST_WORTH_A_WAIT = 1 << 21 };
 
+// The CPU's vectors compare an element with so few values sooner than they hash it.
+enum { MOST_COMPARED_ON_CPU = 32 };
+
 // A table takes several times the memory of a sort, which matters beyond this many distinct values.
 enum { MOST_HASHED_VALUES = 1 << 27 };
 
@@ -58,6 +61,7 @@ static gp_status choose_method(const gp_run *run, const gp_tensor *elements, int
     const int64_t count = gp_tensor_size(elements);
     *hashes = count >= (elements->on_host ? LEAST_HASHED : LEAST_WORTH_A_WAIT) && values > 0 &&
               values <= gp_min(count, GP_MOST_CODED_ROWS);
+    *hashes &= gp_is_on_gpu(&run->queue) || values > MOST_COMPARED_ON_CPU;
     bool is_capturing = false;
     if (*hashes && gp_is_on_gpu(&run->queue))
         GP_TRY(run->queue.engine->streams->is_capturing(&run->queue, &is_capturing));

@@ -14,6 +14,8 @@
 
 // A shorter line is sorted at once, as a look at whether it repeats would add too much to that.
 enum { LEAST_ON_GPU = 1 << 22, LEAST_ON_CPU = 1 << 17 };
+// The CPU sorts values alone as fast as it hashes them, so below this it spends the memory.
+#define LEAST_UNORDERED_BYTES_ON_CPU (80 * GP_MIB)
 
 // A search for an element looks at this many first, and then at ever longer stretches.
 enum { FIRST_STRETCH = 1 << 16, STRETCH_GROWTH = 16 };
@@ -254,9 +256,13 @@ static gp_status find(gp_run *run, const gp_unique_arguments *a, const gp_tensor
 gp_status gp_unique_by_hashing(gp_run *run, const gp_unique_arguments *a, const gp_tensor *line,
                                bool *is_done) {
     // Tests that limit the batches get short lines hashed too.
+    const int64_t least_on_cpu =
+        gp_unique_needs_order(a)
+            ? LEAST_ON_CPU
+            : LEAST_UNORDERED_BYTES_ON_CPU / gp_max(gp_dtype_size(line->dtype), 4);
     const int64_t least = gp_batch_limit > 0          ? GP_LEAST_HASHED_ROWS
                           : gp_is_on_gpu(&run->queue) ? LEAST_ON_GPU
-                                                      : LEAST_ON_CPU;
+                                                      : least_on_cpu;
     const struct gp_block_of_scratch *mark = run->scratch;
     *is_done = false;
     if (line->shape[0] < least) return GP_OK;
