@@ -16,6 +16,8 @@ GP_DTYPE_PAIRS(DEFINE_LOOP)
 #define IS_WHOLE(dtype) ((dtype) <= GP_U64)
 #define IS_SIGNED(dtype) (IS_WHOLE(dtype) && ((dtype)-GP_BOOL) % 2 == 1)
 #define IS_NARROW_FLOAT(dtype) ((dtype) == GP_F16 || (dtype) >= GP_BF16)
+#define IS_WIDE_FLOAT(dtype) ((dtype) == GP_F32 || (dtype) == GP_F64)
+#define IS_SHORT(dtype) ((dtype) > GP_BOOL && (dtype) < GP_I32)
 #define IS_COMPLEX(dtype) ((dtype) == GP_C64 || (dtype) == GP_C128)
 #define PART(dtype) ((dtype) == GP_C64 ? GP_F32 : GP_F64)
 
@@ -30,7 +32,8 @@ GP_DTYPE_PAIRS(DEFINE_LOOP)
 #define WRAPS_TO_SIGNED(from, to) (IS_WHOLE(from) && IS_SIGNED(to))
 
 #define LIST_LOOP(to, to_name, to_type, to_wide, to_kind, from, name, ...)                         \
-    [from][to] = (from) != (to) && VIA(from, to) == (to) && !WRAPS_TO_SIGNED(from, to)             \
+    [from][to] = (from) != (to) && VIA(from, to) == (to) && !WRAPS_TO_SIGNED(from, to) &&          \
+                         !(IS_WIDE_FLOAT(from) && IS_SHORT(to))                                    \
                      ? name##_to_##to_name                                                         \
                      : NULL,
 static const cast_loop loops[GP_NUMBER_DTYPES][GP_NUMBER_DTYPES] = {GP_DTYPE_PAIRS(LIST_LOOP)};
@@ -58,7 +61,60 @@ __attribute__((target("avx2"))) static int64_t convert_halves(bool widens, char 
 }
 #endif
 
+// ---- Floats to integers ----
+//
+// Vectors convert floats only to int32. Clamping them first gives any result of up to 16 bits, and
+// a wider one if no float was moved.
+
+// NaN gives `low`. An int32 result comes with whether all were inside.
+#define DEFINE_CLAMP(name, real, word, bits)                                                       \
+    GP_VECTORISED static bool clamp_##name##_##bits(void *to, const void *from, int64_t count,     \
+                                                    float low, float high) {                       \
+        const real *x = from;                                                                      \
+        word moved = 0;                                                                            \
+        GP_INDEPENDENT for (int64_t k = 0; k < count; k++) {                                       \
+            const real raised = x[k] > low ? x[k] : low, inside = raised < high ? raised : high;   \
+            if ((bits) == 32) moved |= gp_##name##_bits(inside) ^ gp_##name##_bits(x[k]);          \
+            ((uint##bits##_t *)to)[k] = (uint##bits##_t)(int32_t)inside;                           \
+        }                                                                                          \
+        return moved == 0;                                                                         \
+    }
+#define DEFINE_CLAMPS(...)                                                                         \
+    DEFINE_CLAMP(__VA_ARGS__, 8) DEFINE_CLAMP(__VA_ARGS__, 16) DEFINE_CLAMP(__VA_ARGS__, 32)
+DEFINE_CLAMPS(f32, float, uint32_t)  // NOLINT(bugprone-macro-parentheses)
+DEFINE_CLAMPS(f64, double, uint64_t) // NOLINT(bugprone-macro-parentheses)
+
+static void truncate_floats(gp_cast_spec types, char *to, const char *from, int64_t count) {
+    static bool (*const clamps[][3])(void *, const void *, int64_t, float, float) = {
+        {clamp_f32_8, clamp_f32_16, clamp_f32_32}, {clamp_f64_8, clamp_f64_16, clamp_f64_32}};
+    const int64_t size = gp_dtype_size(types.to), from_size = gp_dtype_size(types.from);
+    const bool is_signed = IS_SIGNED(types.to);
+    const int32_t end = 1 << (size > 2 ? 30 : 8 * size - is_signed);
+    const float low = is_signed ? (float)-end : 0, high = (float)(end - 1);
+    if (size <= 2) {
+        clamps[types.from == GP_F64][size - 1](to, from, count, low, high);
+        return;
+    }
+    enum { STEP = 512 };
+    for (int32_t whole[STEP]; count > 0;
+         count -= STEP, to += STEP * size, from += STEP * from_size) {
+        const int64_t n = gp_min(STEP, count);
+        if (!clamps[types.from == GP_F64][2](whole, from, n, low, high))
+            loops[types.from][types.to](to, from, n);
+        else if (size == sizeof *whole)
+            memcpy(to, whole, n * size);
+        else
+            loops[GP_I32][GP_U64](to, whole, n);
+    }
+}
+
+// ---- Any pair ----
+
 static void convert_directly(gp_cast_spec types, char *to, const char *from, int64_t count) {
+    if (IS_WIDE_FLOAT(types.from) && IS_WHOLE(types.to) && types.to != GP_BOOL) {
+        truncate_floats(types, to, from, count);
+        return;
+    }
     int64_t done = 0;
 #ifdef __x86_64__
     const bool widens = types.from == GP_F16, narrows = types.from == GP_F32 && types.to == GP_F16;

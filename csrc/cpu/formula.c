@@ -6,6 +6,19 @@
     GP_INDEPENDENT for (int64_t k = 0; k < count; k++)(results)[k] = (value);                      \
     break
 
+// GP_REPLACE for a 16-bit float whose infinity has these bits, in lanes of its own width.
+GP_INLINE uint16_t replace_half(uint16_t x, int16_t infinity, const uint16_t *p) {
+    const uint16_t unless_nan = (int16_t)x == infinity               ? p[1]
+                                : x == (uint16_t)(0x8000 | infinity) ? p[2]
+                                                                     : x;
+    return (int16_t)(x & INT16_MAX) > infinity ? p[0] : unless_nan;
+}
+
+#define REPLACED_f16(x) replace_half(x, 0x7c00, p)
+#define REPLACED_bf16(x) replace_half(x, 0x7f80, p)
+#define REPLACED_f32(x) gp_transform_f32(GP_REPLACE, x, p)
+#define REPLACED_f64(x) gp_transform_f64(GP_REPLACE, x, p)
+
 #define DEFINE_LOOP(dtype, name, stored, ...)                                                      \
     GP_VECTORISED static void loop_##name(const void *spec, void *out, const void *const *in,      \
                                           int64_t count) {                                         \
@@ -17,7 +30,7 @@
         for (int k = 0; k < GP_FORMULA_PARAMETERS; k++)                                            \
             memcpy(&p[k], &formula->parameters[k], sizeof *p);                                     \
         switch (kind) {                                                                            \
-        case GP_REPLACE: EACH_ELEMENT((stored *)out, gp_transform_##name(GP_REPLACE, a[k], p));    \
+        case GP_REPLACE: EACH_ELEMENT((stored *)out, REPLACED_##name(a[k]));                       \
         case GP_ROUND_RIGHT:                                                                       \
             EACH_ELEMENT((stored *)out, gp_transform_##name(GP_ROUND_RIGHT, a[k], p));             \
         case GP_ROUND_LEFT:                                                                        \
