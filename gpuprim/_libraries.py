@@ -1,12 +1,24 @@
 """Other people's libraries, which are found when first needed."""
 
+import contextvars
 import importlib
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
-quiet_matmul = np.errstate(all="ignore")(np.matmul)
-quiet_add = np.errstate(all="ignore")(np.add)
+# NumPy keeps its error state in a context variable. Entering a copy of a prepared context costs
+# far less than np.errstate does.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
+
+
+def quiet_matmul(a: Any, b: Any, out: Any) -> Any:
+    return _QUIET.copy().run(np.matmul, a, b, out)
+
+
+def quiet_add(a: Any, b: Any, out: Any) -> Any:
+    return _QUIET.copy().run(np.add, a, b, out)
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -8,7 +8,7 @@ gp_chunking gp_chunking_of_sides(const int64_t extent[GP_RANK], const int64_t si
     for (int axis = 0; axis < GP_RANK; axis++) {
         c.side[axis] = side[axis];
         c.extent[axis] = extent[axis];
-        c.count[axis] = gp_ceil_div(extent[axis], c.side[axis]);
+        c.count[axis] = extent[axis] == side[axis] ? 1 : gp_ceil_div(extent[axis], side[axis]);
     }
     return c;
 }
@@ -51,12 +51,14 @@ gp_chunking gp_chunking_of_lines(const int64_t extent[GP_RANK], int64_t most_ele
 
 gp_box gp_chunking_box(const gp_chunking *chunking, int64_t index) {
     static const int fastest_first[GP_RANK] = {GP_LENGTH, GP_INNER, GP_OUTER};
-    gp_box box;
+    gp_box box = {{0}, {0}};
     for (int k = 0; k < GP_RANK; k++) {
         int axis = fastest_first[k];
-        box.start[axis] = index % chunking->count[axis] * chunking->side[axis];
+        if (index > 0) { // Most jobs have one chunk, and divisions would be much of their cost.
+            box.start[axis] = index % chunking->count[axis] * chunking->side[axis];
+            index /= chunking->count[axis];
+        }
         box.extent[axis] = gp_min(chunking->side[axis], chunking->extent[axis] - box.start[axis]);
-        index /= chunking->count[axis];
     }
     return box;
 }

@@ -52,7 +52,7 @@ int gp_resident_return(const gp_call *call, gp_array *array) {
 int gp_resident_deliver(gp_call *call) {
     gp_array *written = &call->temporary;
     if (written->object == NULL) return 0;
-    GP_CHECK(convert(written, call->descr));
+    if (PyArray_DESCR(written->view) != call->descr) GP_CHECK(convert(written, call->descr));
     if (call->out.object == NULL) return gp_resident_return(call, written);
     return gp_discard(gp_deliver(written->object, call->given_out));
 }

@@ -17,9 +17,11 @@ static PyObject *view_of(const gp_product *p, const gp_matrices *m, int64_t rows
     if (columns == 1) strides[2] = gp_dtype_size(p->dtype);
     if (rows == 1) strides[1] = columns * strides[2];
     PyArray_Descr *descr = gp_descr_of(p->dtype);
-    return descr == NULL ? NULL
-                         : PyArray_NewFromDescr(&PyArray_Type, descr, 3, shape, strides, m->data,
-                                                NPY_ARRAY_WRITEABLE, NULL);
+    const int first = p->batch == 1; // NumPy sets up a lone product sooner
+    return descr == NULL
+               ? NULL
+               : PyArray_NewFromDescr(&PyArray_Type, descr, 3 - first, shape + first,
+                                      strides + first, m->data, NPY_ARRAY_WRITEABLE, NULL);
 }
 
 // np.matmul and np.add, with no warning about the values.

@@ -77,6 +77,15 @@ static int drop_repeats(gp_array *array) {
     return gp_array_replace(array, once);
 }
 
+// On the CPU, NumPy copies this much sooner than a job does.
+enum { MOST_COPIED_BY_NUMPY = 64 << 10 };
+
+static PyObject *copy_of(const gp_array *array, bool in_c_order) {
+    if (array->place < 0 && PyArray_NBYTES(array->view) <= MOST_COPIED_BY_NUMPY)
+        return PyArray_NewCopy(array->view, in_c_order ? NPY_CORDER : NPY_KEEPORDER);
+    return gp_copy_to(array->object, array->place, in_c_order, Py_None);
+}
+
 static int prepare_operand(gp_array *array, int device, gp_dtype dtype) {
     GP_CHECK(drop_repeats(array));
     GP_CHECK(gp_array_bring_as(array, device, dtype));
@@ -84,8 +93,7 @@ static int prepare_operand(gp_array *array, int device, gp_dtype dtype) {
     // The first copy keeps the order of the dimensions, which is nearly always enough.
     for (int copies = 0; copies < 2; copies++)
         if (gp_dtype_is_inexact(dtype) && !is_pitched(array->view, ndim - 2, ndim - 1))
-            GP_CHECK(
-                gp_array_replace(array, gp_copy_to(array->object, array->place, copies, Py_None)));
+            GP_CHECK(gp_array_replace(array, copy_of(array, copies)));
     return 0;
 }
 
@@ -139,6 +147,16 @@ static int multiply_whole(gp_call *call, request *r, gp_dtype dtype) {
     return gp_resident_deliver(call);
 }
 
+// Whether a product that reads each element of this operand once is better taken as a reduction,
+// which streams. BLAS is quicker for floats, unless the CPU would first have to copy them.
+static bool suits_reduction(const gp_call *call, PyArrayObject *larger, gp_dtype dtype) {
+    if (!gp_dtype_is_inexact(dtype)) return true;
+    const int ndim = PyArray_NDIM(larger);
+    return call->queue.device == GP_CPU &&
+           (gp_dtype_size(dtype) == 2 || (PyArray_NBYTES(larger) > MOST_COPIED_BY_NUMPY &&
+                                          !is_pitched(larger, ndim - 2, ndim - 1)));
+}
+
 static int multiply(gp_call *call, request *r, PyObject *device) {
     arrange(call, r);
     gp_contraction *pair = &r->pair;
@@ -148,15 +166,17 @@ static int multiply(gp_call *call, request *r, PyObject *device) {
     GP_CHECK(gp_prepare_products(call, pair, GP_DOT, r->is_dot, &recipe));
     GP_CHECK(gp_dtype_of(call->descr, &dtype));
     const int64_t terms = PyArray_MultiplyList(pair->all.shape, pair->ndim);
-    const int64_t larger =
-        gp_max(PyArray_SIZE(call->in[GP_FIRST].view), PyArray_SIZE(call->in[GP_SECOND].view));
-    const int64_t moved = gp_max(larger, terms / gp_max(pair->all.shape[pair->ndim - 1], 1));
+    PyArrayObject *larger = call->in[GP_FIRST].view;
+    if (PyArray_SIZE(call->in[GP_SECOND].view) > PyArray_SIZE(larger))
+        larger = call->in[GP_SECOND].view;
+    const int64_t moved =
+        gp_max(PyArray_SIZE(larger), terms / gp_max(pair->all.shape[pair->ndim - 1], 1));
     const int scale =
         gp_dtype_is_inexact(dtype) ? 16 : 1; // BLAS is that much faster than our loops
     GP_CHECK(gp_call_choose_device(
         call, device, terms / scale >= LEAST_GPU_TERMS && terms / scale / LEAST_REUSE >= moved));
-    // A product that reads each element once is a reduction, which streams.
-    if (terms == 0 || pair->ndim == 1 || (terms == larger && !gp_dtype_is_inexact(dtype)))
+    if (terms == 0 || pair->ndim == 1 ||
+        (terms == PyArray_SIZE(larger) && suits_reduction(call, larger, dtype)))
         return gp_sum_products(call, pair, &recipe);
     return multiply_whole(call, r, dtype);
 }
