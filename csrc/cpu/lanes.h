@@ -26,8 +26,8 @@ typedef int64_t gp_picks64 __attribute__((vector_size(32)));
 // clang-format off
 #define GP_JOIN(a, b) (multiplies ? (a) * (b) : (a) + (b))
 #define GP_PAIRS_F32(a, b)                                                                         \
-    GP_JOIN(((gp_lanes_f32){a[0], a[2], b[0], b[2], a[4], a[6], b[4], b[6]}),                      \
-            ((gp_lanes_f32){a[1], a[3], b[1], b[3], a[5], a[7], b[5], b[7]}))
+    GP_JOIN(GP_SHUFFLE(32, a, b, 0, 2, 8, 10, 4, 6, 12, 14),                                       \
+            GP_SHUFFLE(32, a, b, 1, 3, 9, 11, 5, 7, 13, 15))
 
 // The pairwise totals of 8 vectors of floats, or below of 4 vectors of doubles: one for each vector.
 GP_INLINE void gp_total_lanes_f32(float *totals, const float *values, bool multiplies) {
@@ -38,9 +38,8 @@ GP_INLINE void gp_total_lanes_f32(float *totals, const float *values, bool multi
         pairs[k] = GP_PAIRS_F32(left, right);
     }
     const gp_lanes_f32 a = GP_PAIRS_F32(pairs[0], pairs[1]), b = GP_PAIRS_F32(pairs[2], pairs[3]);
-    const gp_lanes_f32 low = {a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]};
-    const gp_lanes_f32 high = {a[4], a[5], a[6], a[7], b[4], b[5], b[6], b[7]};
-    *(gp_lanes_f32 *)totals = GP_JOIN(low, high);
+    *(gp_lanes_f32 *)totals = GP_JOIN(GP_SHUFFLE(32, a, b, 0, 1, 2, 3, 8, 9, 10, 11),
+                                      GP_SHUFFLE(32, a, b, 4, 5, 6, 7, 12, 13, 14, 15));
 }
 
 GP_INLINE void gp_total_lanes_f64(double *totals, const double *values, bool multiplies) {
@@ -48,12 +47,11 @@ GP_INLINE void gp_total_lanes_f64(double *totals, const double *values, bool mul
     for (int64_t k = 0; k < 2; k++) {
         const gp_lanes_f64 a = ((const gp_lanes_f64 *)values)[2 * k];
         const gp_lanes_f64 b = ((const gp_lanes_f64 *)values)[2 * k + 1];
-        const gp_lanes_f64 even = {a[0], b[0], a[2], b[2]}, odd = {a[1], b[1], a[3], b[3]};
-        pairs[k] = GP_JOIN(even, odd);
+        pairs[k] = GP_JOIN(GP_SHUFFLE(64, a, b, 0, 4, 2, 6), GP_SHUFFLE(64, a, b, 1, 5, 3, 7));
     }
     const gp_lanes_f64 a = pairs[0], b = pairs[1];
-    const gp_lanes_f64 low = {a[0], a[1], b[0], b[1]}, high = {a[2], a[3], b[2], b[3]};
-    *(gp_lanes_f64 *)totals = GP_JOIN(low, high);
+    *(gp_lanes_f64 *)totals =
+        GP_JOIN(GP_SHUFFLE(64, a, b, 0, 1, 4, 5), GP_SHUFFLE(64, a, b, 2, 3, 6, 7));
 }
 
 // A Sklansky scan of one vector, in place.

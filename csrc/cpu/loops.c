@@ -81,6 +81,7 @@ GP_INLINE void scan_lanes(int lanes, bool multiplies, void *values) {
             out[k] = (char)((((const uint64_t *)totals)[k] == false_or_all) == is_all);            \
         return;                                                                                    \
     }
+#define DENSE_mul_u64 , FINISH_DENSE(mul_u64, GP_I64, 0) FINISH_DENSE(mul_u64, GP_U64, 0)
 #define DENSE_max_u32 , FINISH_DENSE(max_u32, GP_U8, 1) FINISH_DENSE(max_u32, GP_U16, 1)           \
                         FINISH_DENSE(max_u32, GP_U32, 1)
 #define DENSE_max_u64 , FINISH_DENSE(max_u64, GP_U64, 1)
@@ -101,15 +102,6 @@ GP_INLINE void scan_lanes(int lanes, bool multiplies, void *values) {
         const gp_acc_##name *b = right;                                                            \
         GP_INDEPENDENT for (int64_t k = 0; k < count; k++)                                         \
             ((gp_acc_##name *)out)[k] = gp_combine_##name(a[k], b[k]);                             \
-    }                                                                                              \
-    /* Builds up to `levels` levels of the tree in place, and gives the number of nodes left. */   \
-    GP_INLINE int64_t climb_##name(gp_acc_##name *v, int64_t count, int levels) {                  \
-        for (; count > 1 && levels > 0; count -= count / 2, levels--) {                            \
-            for (int64_t k = 0; k < count / 2; k++)                                                \
-                v[k] = gp_combine_##name(v[2 * k], v[2 * k + 1]);                                  \
-            if (count % 2) v[count / 2] = v[count - 1];                                            \
-        }                                                                                          \
-        return count;                                                                              \
     }                                                                                              \
     PICK(FUSES_##name, ) PICK(FINISHES_##name, )                                                   \
     static void finish_##name(char *out, int64_t stride, const void *totals, int64_t count,        \
@@ -149,6 +141,7 @@ GP_INLINE void scan_lanes(int lanes, bool multiplies, void *values) {
         gp_acc_##name *v = values;                                                                 \
         if (gp_exact_##name) {                                                                     \
             gp_acc_##name sum = v[0];                                                              \
+            _Pragma("GCC unroll 4")                                                                \
             for (int64_t k = 1; k < count; k++) v[k] = sum = gp_combine_##name(sum, v[k]);         \
             return;                                                                                \
         }                                                                                          \
@@ -322,10 +315,39 @@ enum { READ_STEP = 128 };
     }                                                                                              \
     *(gp_acc_##monoid *)out = LIFTED(name, at);
 
-#define TOTAL_COMBINED(name, monoid)                                                               \
-    enum { lanes = LANES(monoid), square = lanes * lanes + !lanes };                               \
-    gp_acc_##monoid nodes[GP_BLOCK_BYTES / sizeof(gp_acc_##monoid)];                               \
+// Sums and plain products of floats, a square of vectors at a time. The last square is padded with
+// the identity, which changes no bit.
+#define TOTAL_IN_LANES(name, monoid)                                                               \
+    enum { lanes = LANES(monoid), square = lanes * lanes };                                        \
+    const gp_acc_##monoid identity = MULTIPLIES(monoid) ? 1 : -0.0;                                \
+    gp_acc_##monoid nodes[GP_BLOCK_BYTES / sizeof identity / lanes + square];                      \
     int64_t done = 0, made = 0;                                                                    \
+    for (; done + square <= count; done += square, made += lanes) {                                \
+        READ_AHEAD(name, done, square);                                                            \
+        gp_acc_##monoid values[square];                                                            \
+        _Pragma("GCC unroll 8") /* once it is vectorised, and not before */                        \
+        for (int64_t k = 0; k < square; k++) values[k] = LIFTED(name, done + k);                   \
+        total_lanes(lanes, MULTIPLIES(monoid), nodes + made, values);                              \
+    }                                                                                              \
+    if (done < count) {                                                                            \
+        gp_acc_##monoid values[square];                                                            \
+        for (int64_t k = 0; k < square; k++) values[k] = identity;                                 \
+        for (int64_t k = done; k < count; k++) values[k - done] = LIFTED(name, k);                 \
+        total_lanes(lanes, MULTIPLIES(monoid), nodes + made, values);                              \
+        made += lanes;                                                                             \
+    }                                                                                              \
+    for (; made > lanes; made = (made + square - 1) / square * lanes) {                            \
+        for (int64_t k = 0; k < square - lanes; k++) nodes[made + k] = identity;                   \
+        for (int64_t k = 0; k * square < made; k++)                                                \
+            total_lanes(lanes, MULTIPLIES(monoid), nodes + k * lanes, nodes + k * square);         \
+    }                                                                                              \
+    UNROLLED for (int64_t half = lanes / 2; half > 0; half /= 2)                                   \
+        UNROLLED for (int64_t k = 0; k < half; k++)                                                \
+            nodes[k] = gp_combine_##monoid(nodes[2 * k], nodes[2 * k + 1]);                        \
+    *(gp_acc_##monoid *)out = nodes[0];
+
+#define TOTAL_COMBINED(name, monoid)                                                               \
+    int64_t done = 0;                                                                              \
     if (gp_exact_##monoid) {                                                                       \
         gp_acc_##monoid sum = LIFTED(name, 0);                                                     \
         for (done = 1; done + READ_STEP <= count; done += READ_STEP) {                             \
@@ -338,26 +360,19 @@ enum { READ_STEP = 128 };
         *(gp_acc_##monoid *)out = sum;                                                             \
         return;                                                                                    \
     }                                                                                              \
-    for (; lanes > 0 && done + square <= count; done += square, made += lanes) {                   \
-        READ_AHEAD(name, done, square);                                                            \
-        gp_acc_##monoid values[square];                                                            \
-        UNROLLED for (int64_t k = 0; k < square; k++) values[k] = LIFTED(name, done + k);          \
-        total_lanes(lanes, MULTIPLIES(monoid), nodes + made, values);                              \
+    gp_acc_##monoid nodes[GP_BLOCK_BYTES / sizeof(gp_acc_##monoid)];                               \
+    GP_INDEPENDENT for (int64_t k = 0; k < count / 2; k++)                                         \
+        nodes[k] = gp_combine_##monoid(LIFTED(name, 2 * k), LIFTED(name, 2 * k + 1));              \
+    if (count % 2) nodes[count / 2] = LIFTED(name, count - 1);                                     \
+    for (count -= count / 2; count > 1; count -= count / 2) {                                      \
+        for (int64_t k = 0; k < count / 2; k++)                                                    \
+            nodes[k] = gp_combine_##monoid(nodes[2 * k], nodes[2 * k + 1]);                        \
+        if (count % 2) nodes[count / 2] = nodes[count - 1];                                        \
     }                                                                                              \
-    const int64_t rest = count - done;                                                             \
-    GP_INDEPENDENT for (int64_t k = 0; k < rest / 2; k++)                                          \
-        nodes[made + k] =                                                                          \
-            gp_combine_##monoid(LIFTED(name, done + 2 * k), LIFTED(name, done + 2 * k + 1));       \
-    if (rest % 2) nodes[made + rest / 2] = LIFTED(name, count - 1);                                \
-    made += climb_##monoid(nodes + made, rest - rest / 2, gp_bit_length(lanes / 4));               \
-    for (; lanes > 0 && made % square == 0; made /= lanes + !lanes)                                \
-        for (int64_t k = 0; k < made / square; k++)                                                \
-            total_lanes(lanes, MULTIPLIES(monoid), nodes + k * lanes, nodes + k * square);         \
-    climb_##monoid(nodes, made, GP_BLOCK_BYTES);                                                   \
     *(gp_acc_##monoid *)out = nodes[0];
 
-// Sums of exponentials. Each level of the tree is written after the one below, so that its loop
-// vectorises. A block's levels above the elements have one node fewer than it has elements.
+// Sums of exponentials and of complex numbers. Each level of the tree is written after the one
+// below, so that its loop vectorises. A block's levels above the elements have one node fewer than it has elements.
 #define TOTAL_BY_LEVELS(name, monoid)                                                              \
     gp_acc_##monoid nodes[GP_BLOCK_BYTES / sizeof(gp_acc_##monoid)], *level = nodes;               \
     GP_INDEPENDENT for (int64_t k = 0; k < count / 2; k++)                                         \
@@ -373,6 +388,12 @@ enum { READ_STEP = 128 };
 
 #define TOTAL_OF_best32 , TOTAL_BEST
 #define TOTAL_OF_best64 , TOTAL_BEST
+#define TOTAL_OF_add_f32 , TOTAL_IN_LANES
+#define TOTAL_OF_add_f64 , TOTAL_IN_LANES
+#define TOTAL_OF_plain_f32 , TOTAL_IN_LANES
+#define TOTAL_OF_plain_f64 , TOTAL_IN_LANES
+#define TOTAL_OF_add_c64 , TOTAL_BY_LEVELS
+#define TOTAL_OF_add_c128 , TOTAL_BY_LEVELS
 #define TOTAL_OF_exp_sum_f32 , TOTAL_BY_LEVELS
 #define TOTAL_OF_exp_sum_f64 , TOTAL_BY_LEVELS
 

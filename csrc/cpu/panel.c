@@ -50,7 +50,8 @@ char *gp_tile_at(const gp_panels *panels, const gp_tile *tile, const gp_span *sp
 // The inputs of one loop, as consecutive elements.
 typedef struct stretch {
     gp_block gathered[2];
-    const char *x, *y;
+    const char *x, *y; // which are the same if there is one operand
+    int operands;
     int64_t first; // position in the line
 } stretch;
 
@@ -78,8 +79,8 @@ static void read_stretch(const gp_panels *panels, const gp_tile *tile, int64_t l
     const gp_fold_loops *fold = panels->fold;
     s->x = s->y = NULL;
     const bool is_masked = gp_fold_is_masked(panels->spec->fold);
-    const int operands = is_masked && !panels->spec->params.has_mask ? 1 : fold->operands;
-    for (int k = 0; k < operands; k++) {
+    s->operands = is_masked && !panels->spec->params.has_mask ? 1 : fold->operands;
+    for (int k = 0; k < s->operands; k++) {
         const gp_span *span = &panels->chunk->in[k];
         const int64_t stride = span->stride[panels->along ? GP_LENGTH : panels->axis];
         s->y = gp_tile_at(panels, tile, span, line, position);
@@ -126,9 +127,15 @@ void gp_step_total(const gp_panels *panels, const gp_tile *tile, int64_t step, c
         return;
     }
     const int64_t count = gp_min(panels->step, tile->length - position);
+    const gp_span *in = panels->chunk->in;
+    stretch s;
     for (int64_t line = 0; line < tile->width; line++) {
-        stretch s;
-        read_stretch(panels, tile, line, position, count, &s);
+        if (line > 0 && s.x != s.gathered[0].bytes && s.y != s.gathered[1].bytes) {
+            s.x += in[0].stride[panels->axis];
+            s.y += in[s.operands - 1].stride[panels->axis];
+        } else {
+            read_stretch(panels, tile, line, position, count, &s);
+        }
         panels->fold->total(row + line * panels->monoid->size, s.x, s.y, count, s.first,
                             &panels->spec->params);
     }

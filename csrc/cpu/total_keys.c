@@ -3,6 +3,7 @@
 // The loops work on the keys of core/key.h with their top bit inverted, since vectors compare
 // signed numbers best. Lowering a key to the *ceiling*, where winning NaNs tie, can wait until the
 // end.
+#include "cpu/lanes.h"
 #include "cpu/totals.h"
 
 typedef struct keying {
@@ -12,6 +13,7 @@ typedef struct keying {
     // A *rank* is a key, plus 1 if it is below this. So the two zeros of a float tie, and losing
     // NaNs are below gp_key's `rank.least`.
     int64_t upper_zero;
+    bool only_flips; // so a key is the element with some bits inverted
 } keying;
 
 #define DEFINE_KEY(bits)                                                                           \
@@ -31,6 +33,13 @@ DEFINE_KEY(64)
 enum { VECTOR_BYTES = 64 };
 
 #define KEY(bits, from, at) key##bits(((const uint##bits##_t *)(from))[at], &k)
+#define FLIPPED(bits, from, at)                                                                    \
+    (int##bits##_t)(((const uint##bits##_t *)(from))[at] ^ (uint##bits##_t)(k.flip ^ k.sign))
+#define RAISE_TOP(bits, READ)                                                                      \
+    for (int64_t at = 0; at < q; at++)                                                             \
+        top = larger##bits(                                                                        \
+            top, larger##bits(larger##bits(READ(bits, x, at), READ(bits, x, second + at)),         \
+                              larger##bits(READ(bits, x, third + at), READ(bits, x, last + at))));
 
 // top:   the largest key of a line. It reads four quarters at once, which hides the latency of the
 //        comparisons. They overlap, so that none ends within a vector.
@@ -46,11 +55,10 @@ enum { VECTOR_BYTES = 64 };
             gp_min(gp_round_up(gp_ceil_div(count, 4), VECTOR_BYTES * 8 / (bits)), count);          \
         const int64_t last = count - q, second = gp_min(q, last), third = gp_min(2 * q, last);     \
         int##bits##_t top = INT##bits##_MIN;                                                       \
-        for (int64_t at = 0; at < q; at++)                                                         \
-            top = larger##bits(                                                                    \
-                top,                                                                               \
-                larger##bits(larger##bits(KEY(bits, x, at), KEY(bits, x, second + at)),            \
-                             larger##bits(KEY(bits, x, third + at), KEY(bits, x, last + at))));    \
+        if ((bits) > 8 && k.only_flips)                                                            \
+            RAISE_TOP(bits, FLIPPED)                                                               \
+        else                                                                                       \
+            RAISE_TOP(bits, KEY)                                                                   \
         return top;                                                                                \
     }                                                                                              \
     GP_VECTORISED static int64_t find##bits(const char *x, int64_t count, const keying *of,        \
@@ -108,6 +116,71 @@ DEFINE_LOOPS(32, uint32_t, uint32_t)
 DEFINE_LOOPS(64, uint32_t, uint64_t)
 // NOLINTEND(bugprone-signed-char-misuse)
 
+// ---- Floats as they are ----
+//
+// Comparing floats takes a third of the instructions that their keys do, but overlooks NaNs and the
+// signs of zeros. So `top_of_reals` gives the largest key only if its element is not a zero, and a
+// sum of all shows that none is NaN.
+
+enum { LEAST_REAL_BYTES = 4 * sizeof(gp_lanes_f32) };
+
+#ifdef __x86_64__
+// Compilers vectorise no maximum of floats. The last four vectors may overlap the ones before.
+#define DEFINE_BEST(function, name, real, instruction)                                             \
+    __attribute__((target("avx2"))) static real function(const char *x, int64_t bytes) {           \
+        const gp_lanes_##name *last = (const gp_lanes_##name *)(x + bytes) - 4;                    \
+        gp_lanes_##name a = last[0], b = last[1], c = last[2], d = last[3];                        \
+        gp_lanes_##name sums[] = {a, b, c, d};                                                     \
+        for (const gp_lanes_##name *v = (const gp_lanes_##name *)x; v < last; v += 4) {            \
+            const gp_lanes_##name next[] = {v[0], v[1], v[2], v[3]};                               \
+            KEEP_BETTER(instruction, a, next[0]), KEEP_BETTER(instruction, b, next[1]);            \
+            KEEP_BETTER(instruction, c, next[2]), KEEP_BETTER(instruction, d, next[3]);            \
+            sums[0] += next[0], sums[1] += next[1], sums[2] += next[2], sums[3] += next[3];        \
+        }                                                                                          \
+        KEEP_BETTER(instruction, a, b), KEEP_BETTER(instruction, c, d);                            \
+        KEEP_BETTER(instruction, a, c);                                                            \
+        gp_lanes_##name sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);                           \
+        _Pragma("GCC unroll 3") for (int apart = 4; apart * sizeof(float) >= sizeof(real);         \
+                                     apart /= 2) {                                                 \
+            KEEP_BETTER(instruction, a, (gp_lanes_##name)EXCHANGED(a, apart));                     \
+            sum += (gp_lanes_##name)EXCHANGED(sum, apart);                                         \
+        }                                                                                          \
+        return sum[0] == sum[0] ? a[0] : 0;                                                        \
+    }
+#define KEEP_BETTER(instruction, best, x)                                                          \
+    ({ __asm__(instruction " %1, %0, %0" : "+x"(best) : "x"(x)); })
+#define SHUFFLED(v, ...) GP_SHUFFLE(32, (gp_lanes_f32)(v), (gp_lanes_f32)(v), __VA_ARGS__)
+#define EXCHANGED(v, apart)                                                                        \
+    ((apart) == 4   ? SHUFFLED(v, 4, 5, 6, 7, 0, 1, 2, 3)                                          \
+     : (apart) == 2 ? SHUFFLED(v, 2, 3, 0, 1, 6, 7, 4, 5)                                          \
+                    : SHUFFLED(v, 1, 0, 3, 2, 5, 4, 7, 6))
+// NOLINTBEGIN(bugprone-macro-parentheses)
+DEFINE_BEST(highest_f32, f32, float, "vmaxps")
+DEFINE_BEST(lowest_f32, f32, float, "vminps")
+DEFINE_BEST(highest_f64, f64, double, "vmaxpd")
+DEFINE_BEST(lowest_f64, f64, double, "vminpd")
+// NOLINTEND(bugprone-macro-parentheses)
+
+static bool top_of_reals(const char *x, int64_t bytes, const keying *k, int64_t *top) {
+    if (!__builtin_cpu_supports("avx2")) return false;
+    const bool lowest = k->flip & 1;
+    if (k->sign >> 63) {
+        const double best = lowest ? lowest_f64(x, bytes) : highest_f64(x, bytes);
+        *top = key64(gp_f64_bits(best), k);
+        return best != 0;
+    }
+    const float best = lowest ? lowest_f32(x, bytes) : highest_f32(x, bytes);
+    *top = key32(gp_f32_bits(best), k);
+    return best != 0;
+}
+#else
+static bool top_of_reals(const char *x, int64_t bytes, const keying *k, int64_t *top) {
+    return false;
+}
+#endif
+
+// ---- Tiles ----
+
 typedef struct key_loops {
     int64_t (*top)(const char *x, int64_t count, const keying *of);
     int64_t (*find)(const char *x, int64_t count, const keying *of, int64_t least);
@@ -129,6 +202,7 @@ static int64_t extended(uint64_t bits, uint64_t sign) {
 static keying keying_of(const gp_key *key) {
     const uint64_t sign = 1ULL << (8 * key->size - 1);
     keying k = {key->magnitude, key->flip, key->bias + sign, key->top, .sign = sign};
+    k.only_flips = key->magnitude == 0 && key->bias == 0;
     k.ceiling = extended(key->top ^ sign, sign);
     k.upper_zero = extended(sign, sign);
     // The zeros mirror to 0 and to all ones.
@@ -144,6 +218,7 @@ typedef struct work {
     const key_loops *loops;
     int size, sides;
     bool has_places;
+    bool compares_reals[2]; // for each side, until that has once failed
     keying keyings[2];
     gp_matrix all;
     gp_block tops[2], places; // for each line
@@ -172,6 +247,16 @@ static void total_across(work *w) {
     }
 }
 
+static int64_t top_of(work *w, int side, const char *x, int64_t count) {
+    const keying *k = &w->keyings[side];
+    int64_t top = 0;
+    if (w->compares_reals[side] && count * w->size >= LEAST_REAL_BYTES) {
+        if (top_of_reals(x, count * w->size, k, &top)) return top;
+        w->compares_reals[side] = false;
+    }
+    return w->loops->top(x, count, k);
+}
+
 // Gives the position of the best element, if the tile needs that.
 static int64_t total_along(work *w, int64_t line) {
     const keying *k = w->keyings;
@@ -181,11 +266,11 @@ static int64_t total_along(work *w, int64_t line) {
     for (; first < length && (tops[0] < k->ceiling || w->sides > 1); first += step) {
         const int64_t count = gp_min(step, length - first);
         x = gp_read_line(w->panels, w->all, line, first, count);
-        int64_t top = w->loops->top(x, count, k);
+        int64_t top = top_of(w, 0, x, count);
         if (w->has_places) top = gp_min(top + (top < k->upper_zero), k->ceiling);
         best = top > tops[0] ? first : best;
         tops[0] = gp_max(tops[0], top);
-        if (w->sides > 1) tops[1] = gp_max(tops[1], w->loops->top(x, count, k + 1));
+        if (w->sides > 1) tops[1] = gp_max(tops[1], top_of(w, 1, x, count));
     }
     for (int side = 0; side < w->sides; side++)
         gp_store_bits(w->tops[side].bytes + line * w->size, tops[side], w->size);
@@ -207,6 +292,7 @@ void gp_total_keys(const gp_panels *panels, const gp_tile *tile, void *row) {
     w.keyings[0] = w.keyings[1] = keying_of(&panels->spec->params.key);
     w.keyings[1].flip = ~w.keyings[0].flip;
     w.keyings[1].bias = 0 - w.keyings[0].bias;
+    w.compares_reals[0] = w.compares_reals[1] = w.size >= 4 && w.keyings->magnitude != 0;
     w.all = gp_tile_rows(panels, tile, 0);
 
     if (!panels->along) total_across(&w);

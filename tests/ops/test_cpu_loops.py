@@ -100,3 +100,96 @@ def test_a_long_cast_agrees_with_short_ones(source):
     for target in NUMBERS + FLOAT8:
         short = [quietly(gp.astype, part, target) for part in np.array_split(values, 160)]
         assert_same_bits(quietly(gp.astype, values, target), np.concatenate(short))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_extremes_of_floats_notice_zeros_nans_and_both_infinities(dtype):
+    for length, odd in itertools.product([16, 33, 131, 2100], [0.0, np.nan, np.inf]):
+        for place in (0, length // 2, length - 1):
+            values = -1 - np.abs(sample(length, dtype))
+            values[place - 1], values[place] = -odd, odd
+            for sign, extreme, position in [(1, gp.max, "argmax"), (-1, gp.min, "argmin")]:
+                wanted = values[place] if np.isnan(odd) else sign * values[place]
+                assert_same_bits(extreme(sign * values), wanted)
+                check(position, sign * values)
+                check("nan" + position[3:], sign * values)
+
+
+def pairwise(values):
+    while len(values) > 1:
+        even = len(values) // 2 * 2
+        values = np.concatenate([values[0:even:2] + values[1:even:2], values[even:]])
+    return values[0]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8"])
+def test_a_padded_sum_is_still_pairwise(dtype):
+    for length in [*range(1, 70), 127, 129, 511, 513, 577, 1023, 1024]:
+        rows = sample((3, length), dtype)
+        assert_same_bits(gp.sum(rows, 1), pairwise(rows.T))
+
+
+@pytest.mark.parametrize("target", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
+@pytest.mark.parametrize("source", ["f4", "f8"])
+def test_floats_saturate_wherever_they_stand(source, target):
+    low, high = np.iinfo(target).min, np.iinfo(target).max
+    edges = [sign * 2.0**bits for sign in (1, -1) for bits in (7, 8, 15, 16, 30, 31, 32, 63, 64)]
+    for odd in [np.nan, -0.0, *edges, *(edge - 0.5 for edge in edges)]:
+        values = np.full(1100, 2.75, source)
+        values[[0, 700, -1]] = odd
+        wanted = np.full(1100, 2, target)
+        wanted[[0, 700, -1]] = low if np.isnan(odd) else min(max(int(values[0]), low), high)
+        assert_same_bits(gp.astype(values, target), wanted)
+
+
+@pytest.mark.parametrize("length", [1, 2, 4, 5, 33, 48, 49, 50])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "i8"])
+def test_short_tables_are_counted(dtype, length):
+    keys = with_nans(sample(700, dtype))
+    keys[0] = np.inf if keys.dtype.kind == "f" else np.iinfo(dtype).max
+    table = np.sort(np.concatenate([keys[: length - length // 3], keys[: length // 3]]))
+    for side in ("left", "right"):
+        check("searchsorted", table, keys[::-1], side=side)
+    check("isin", keys, table)
+    check("isin", keys, table, invert=True)
+
+
+@pytest.mark.parametrize("length", [2, 3, 6, 49, 50, 300])
+def test_interpolation_at_and_between_points(length):
+    rng = np.random.default_rng(length)
+    xs, ys = np.sort(rng.integers(0, length, length)).astype("f8"), rng.random(length)
+    ys[length // 2] = np.inf
+    x = rng.integers(-4, 2 * length + 4, 1000) / 2
+    for places in (x, np.sort(x), np.sort(x)[::-1], with_nans(np.sort(x))):
+        for ends in ({}, {"left": -1, "right": -2}):
+            wanted = quietly(np.interp, places, xs, ys, **ends)
+            np.testing.assert_array_equal(gp.interp(places, xs, ys, **ends), wanted)
+
+
+@pytest.mark.parametrize("width", [2, 5, 37, 512, 513])
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])
+def test_many_lines_with_the_same_indices(dtype, width):
+    gp.configure(threads=3)
+    values = sample((3, 40_000 // width, 12), dtype)
+    indices = np.random.default_rng(width).integers(-11, 11, width)
+    for view in (values, values[:, 1:, ::-1], values[:, :, 1:].transpose(1, 0, 2)):
+        assert_same_bits(gp.take(view, indices, 2), np.take(view, indices, 2))
+        new, wanted, target = (
+            sample((*view.shape[:2], width), dtype),
+            view.copy(),
+            gp.asarray(view, copy=True),
+        )
+        wanted[:, :, indices] = target[:, :, indices] = new
+        assert_same_bits(target.to_numpy(), wanted)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8", "f4", "f8"])
+def test_keys_that_count_from_the_end_or_name_no_cell(dtype):
+    gp.configure(threads=3)
+    rng = np.random.default_rng(0)
+    keys, values = rng.integers(0, 7, 70_003), rng.integers(-9, 9, 70_003).astype(dtype)
+    keys[::1001], keys[5::997] = -3, 7
+    wanted, got = np.zeros(8, dtype), np.zeros(8, dtype)
+    np.add.at(wanted, np.where(keys < 0, keys + 7, keys), values)
+    gp.add_at(got[:7], keys, values, check=False)
+    assert_same_bits(got, np.append(wanted[:7], got.dtype.type(0)))
