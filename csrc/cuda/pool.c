@@ -1,7 +1,8 @@
 // Device memory: a pool of CUDA's stream-ordered allocator (cudaMallocFromPoolAsync) for each GPU,
-// with free lists of small blocks in front of it.
+// with free lists of small blocks and a cache of the latest larger ones in front of it.
 #include <inttypes.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "core/bits.h"
 #include "cuda/internal.h"
@@ -11,6 +12,10 @@
 // to 1 MiB are kept. They were freed on the default stream, and are only reused there.
 enum { SMALLEST_BITS = 9, LARGEST_BITS = 20, BLOCKS_A_SIZE = 8 };
 
+// So are the latest larger blocks, for requests of just their size, as a loop makes. Work on a
+// block that is too large for this cache takes long enough to hide the driver's time.
+enum { MOST_RECENT = 16, LARGEST_RECENT = 64 << 20, MOST_RECENT_BYTES = 128 << 20 };
+
 // The pool keeps at most this fraction of the GPU's memory idle.
 enum { IDLE_SHARE = 8 };
 
@@ -19,11 +24,21 @@ typedef struct free_list {
     void *blocks[BLOCKS_A_SIZE];
 } free_list;
 
+typedef struct recent_blocks {
+    int count;
+    int64_t bytes;
+    struct {
+        void *block;
+        int64_t size;
+    } entries[MOST_RECENT]; // oldest first
+} recent_blocks;
+
 typedef struct heap {
     cudaMemPool_t pool;
     int64_t capacity; // of the GPU
     int64_t live;
     free_list free_lists[LARGEST_BITS + 1];
+    recent_blocks recent;
 } heap;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -64,7 +79,58 @@ static gp_status create_pool(heap *h, int device) {
     return bound_idle_memory(h);
 }
 
-// Checks the limit, counts the block as live, and takes it from its free list if one is there.
+static void *remove_recent(recent_blocks *r, int k) {
+    void *block = r->entries[k].block;
+    r->bytes -= r->entries[k].size;
+    memmove(&r->entries[k], &r->entries[k + 1], (--r->count - k) * sizeof *r->entries);
+    return block;
+}
+
+// Returns the oldest recent blocks to the pool, until no more than these are left.
+static gp_status evict_recent(heap *h, int count, int64_t bytes) {
+    recent_blocks *r = &h->recent;
+    if (r->count <= count && r->bytes <= bytes) return GP_OK;
+    while (r->count > count || r->bytes > bytes)
+        GP_TRY(GP_CUDA(cudaFreeAsync, remove_recent(r, 0), NULL));
+    return bound_idle_memory(h);
+}
+
+// The bytes that recent blocks may take. Under a limit, nothing is held back from the pool.
+static int64_t room_for_recent(void) {
+    return gp_setting_or(GP_DEVICE_MEMORY_LIMIT, INT64_MAX) == INT64_MAX ? MOST_RECENT_BYTES : 0;
+}
+
+// NULL if no block of this size is cached.
+static void *take_cached(const gp_queue *queue, int64_t size) {
+    free_list *s = free_list_for(queue, size);
+    if (s != NULL) return s->count > 0 ? s->blocks[--s->count] : NULL;
+    recent_blocks *r = &heaps[queue->device].recent;
+    for (int k = r->count - 1; k >= 0 && queue->stream == NULL; k--)
+        if (r->entries[k].size == size) return remove_recent(r, k);
+    return NULL;
+}
+
+// Sets `block` to NULL if it is cached.
+static gp_status offer_to_cache(const gp_queue *queue, int64_t size, void **block) {
+    heap *h = &heaps[queue->device];
+    free_list *s = free_list_for(queue, size);
+    if (s != NULL) {
+        if (s->count == BLOCKS_A_SIZE) return GP_OK;
+        s->blocks[s->count++] = *block;
+    } else {
+        const int64_t room = room_for_recent();
+        if (queue->stream != NULL || size > gp_min(room, LARGEST_RECENT))
+            return size > GP_MIB ? bound_idle_memory(h) : GP_OK;
+        GP_TRY(evict_recent(h, MOST_RECENT - 1, room - size));
+        h->recent.entries[h->recent.count].block = *block;
+        h->recent.entries[h->recent.count++].size = size;
+        h->recent.bytes += size;
+    }
+    *block = NULL;
+    return GP_OK;
+}
+
+// Checks the limit, counts the block as live, and takes it from a cache if one is there.
 static gp_status claim(const gp_queue *queue, int64_t size, void **block) {
     heap *h = &heaps[queue->device];
     if (h->pool == NULL) GP_TRY(create_pool(h, queue->device));
@@ -75,9 +141,9 @@ static gp_status claim(const gp_queue *queue, int64_t size, void **block) {
                        " bytes there, and %s is %" PRId64,
                        size, queue->device, h->live,
                        limit == h->capacity ? "the GPU's memory" : "device_memory_limit", limit);
+    if (queue->stream == NULL) GP_TRY(evict_recent(h, MOST_RECENT, room_for_recent()));
     account(h, size);
-    free_list *s = free_list_for(queue, size);
-    *block = s != NULL && s->count > 0 ? s->blocks[--s->count] : NULL;
+    *block = take_cached(queue, size);
     return GP_OK;
 }
 
@@ -119,15 +185,11 @@ gp_status gp_pool_take(const gp_queue *queue, size_t bytes, void **block) {
 
 gp_status gp_pool_give(const gp_queue *queue, void *block, size_t bytes) {
     const int64_t size = rounded(bytes);
-    heap *h = &heaps[queue->device];
     pthread_mutex_lock(&lock);
-    account(h, -size);
-    free_list *s = free_list_for(queue, size);
-    bool is_cached = s != NULL && s->count < BLOCKS_A_SIZE;
-    if (is_cached) s->blocks[s->count++] = block;
-    gp_status status = size > GP_MIB ? bound_idle_memory(h) : GP_OK;
+    account(&heaps[queue->device], -size);
+    const gp_status status = offer_to_cache(queue, size, &block);
     pthread_mutex_unlock(&lock);
-    if (is_cached) return GP_OK;
+    if (block == NULL) return status;
     return gp_first_failure(status, GP_CUDA(cudaFreeAsync, block, queue->stream));
 }
 
@@ -148,9 +210,9 @@ gp_status gp_cuda_free_bytes(int64_t *bytes) {
 
 gp_status gp_cuda_trim_pool(int device) {
     heap *h = &heaps[device];
-    gp_status status = GP_OK;
     pthread_mutex_lock(&lock);
     cudaMemPool_t pool = h->pool;
+    gp_status status = evict_recent(h, 0, 0);
     for (free_list *s = h->free_lists; s <= h->free_lists + LARGEST_BITS; s++)
         while (s->count > 0)
             status = gp_first_failure(status, GP_CUDA(cudaFreeAsync, s->blocks[--s->count], NULL));

@@ -100,6 +100,22 @@ def test_counters():
 
 @pytest.mark.simulated
 @pytest.mark.gpu
+def test_large_device_blocks_are_reused_but_never_shared():
+    gc.collect()
+    before = gp.stats()["device_bytes"]
+    for sizes in ([2 * MIB] * 20, range(MIB + 1, MIB + 21), [50 * MIB] * 3, [2 * MIB] * 20):
+        arrays = [gp.empty(size, "u1", device="cuda") for size in sizes]
+        for number, array in enumerate(arrays):
+            array[-1] = number
+        assert [int(array[-1]) for array in arrays] == list(range(len(arrays)))
+        assert gp.stats()["device_bytes"] == before + sum(sizes)
+        del arrays, array
+    gp.release_memory()
+    assert gp.stats()["device_bytes"] == before
+
+
+@pytest.mark.simulated
+@pytest.mark.gpu
 def test_arrays_larger_than_the_limit_stream_through():
     gc.collect()
     values, _resident = sample(10 * MIB, "f4"), gp.to_device(np.zeros(60 * MIB, "u1"), "cuda")
