@@ -31,7 +31,7 @@ enum {
 typedef struct gp_walk_dim {
     int64_t stride;
     uint32_t size;
-    uint32_t inverse; // of the size, which a GPU's launcher fills in
+    uint32_t multiplier; // of the size as a gp_divisor, which a GPU's launcher fills in
 } gp_walk_dim;
 
 // A *walk* visits a tensor in C order. Position p is the tensor's element number `first + p`.

@@ -12,12 +12,12 @@ __device__ __forceinline__ void report_bad(const gp_index_report &report) {
     __threadfence_system();
 }
 
-// Every thread calls this once it has reported its bad indices. The last block's increment wraps
-// the counter round to 0.
-__device__ __forceinline__ void report_checked(const gp_index_report &report) {
+// Every thread of `blocks` blocks calls this once it has reported its bad indices. The last block's
+// increment wraps the counter round to 0.
+__device__ __forceinline__ void report_checked(const gp_index_report &report, unsigned blocks) {
     if (report.checked == nullptr) return;
     __syncthreads();
-    const unsigned last = gridDim.x - 1;
+    const unsigned last = blocks - 1;
     if (threadIdx.x == 0 && (last == 0 || atomicInc(report.arrivals, last) == last))
         *static_cast<volatile int64_t *>(report.checked) = 0;
 }

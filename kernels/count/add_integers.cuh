@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(kElementwiseThreads, blocks_that_fit(6, kEleme
              row += gridDim.x * kElementwiseThreads)
             is_bad |= args.bin_of(row) == GP_NO_BIN;
         if (is_bad) report_bad(args.report);
-        report_checked(args.report);
+        report_checked(args.report, gridDim.x);
     }
     cache.clear();
     const unsigned width = unsigned(args.target.width);
@@ -82,7 +82,7 @@ __global__ void __launch_bounds__(kElementwiseThreads, blocks_that_fit(6, kEleme
     }
     if (!args.checks_first) {
         if (is_bad) report_bad(args.report);
-        report_checked(args.report);
+        report_checked(args.report, gridDim.x);
     }
     cache.flush<true>(args.target, GP_ADD_INTEGER);
 }

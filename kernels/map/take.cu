@@ -1,20 +1,18 @@
 // Gathering and scattering by index, in full generality (core/take.h).
 #include "take.cuh"
 
+#include <initializer_list>
+
 namespace gp {
 namespace {
 
 // ---- From positions to addresses ----
 
-using gp::invert;
-
-void invert(gp_walk &walk) {
-    for (int dim = 1; dim < walk.ndim; dim++) invert(walk.dims[dim]);
-}
-
-void invert(gp_indexed_copy &copy) {
-    invert(copy.starts), invert(copy.listed), invert(copy.beaten);
-    for (int k = 0; k < copy.index_count; k++) invert(copy.indices[k].walk);
+void prepare_walks(gp_indexed_copy &copy) {
+    for (gp_walk *walk : {&copy.starts, &copy.listed, &copy.beaten})
+        prepare_divisors(walk->dims, walk->ndim);
+    for (int k = 0; k < copy.index_count; k++)
+        prepare_divisors(copy.indices[k].walk.dims, copy.indices[k].walk.ndim);
 }
 
 template <int N>
@@ -27,7 +25,7 @@ __device__ __forceinline__ void add_offsets(const gp_walk &walk, const unsigned 
     for (int dim = walk.ndim - 1; dim > 0; dim--) {
         const gp_walk_dim step = walk.dims[dim];
 #pragma unroll
-        for (int k = 0; k < N; k++) offsets[k] += divide(rest[k], step) * step.stride;
+        for (int k = 0; k < N; k++) offsets[k] += step_out(rest[k], step) * step.stride;
     }
 #pragma unroll
     for (int k = 0; k < N; k++) offsets[k] += rest[k] * walk.dims[0].stride;
@@ -93,7 +91,7 @@ __device__ __forceinline__ unsigned locate(const gp_indexed_copy &copy,
 
 struct MoveArgs {
     unsigned units;
-    gp_walk_dim row; // the units of one position
+    Row row;
     bool puts;
     gp_indexed_copy copy;
 };
@@ -102,18 +100,15 @@ template <int Bytes>
 __global__ void __launch_bounds__(kMoveThreads, blocks_that_fit(5, kMoveThreads))
     move_units(const __grid_constant__ MoveArgs args) {
     const gp_indexed_copy &copy = args.copy;
-    const unsigned first = blockIdx.x * kMoveThreads * kMoveItems + threadIdx.x;
+    const unsigned first = blockIdx.x * kMoveTile + threadIdx.x;
     // An item past the end loads the last unit, and stores nothing.
     const auto unit = [&](int k) { return min(first + k * kMoveThreads, args.units - 1); };
     unsigned positions[kMoveItems];
     int64_t in_array[kMoveItems] = {};
 #pragma unroll
-    for (int k = 0; k < kMoveItems; k++) {
-        positions[k] = unit(k);
-        divide(positions[k], args.row);
-    }
+    for (int k = 0; k < kMoveItems; k++) positions[k] = args.row.position_of(unit(k));
     const unsigned outside = locate(copy, positions, in_array);
-    report_checked(copy.report);
+    report_checked(copy.report, gridDim.x);
     if (copy.size == 0) return;
 
     int64_t in_list[kMoveItems] = {}, beaten[kMoveItems] = {};
@@ -126,7 +121,7 @@ __global__ void __launch_bounds__(kMoveThreads, blocks_that_fit(5, kMoveThreads)
     char *targets[kMoveItems];
 #pragma unroll
     for (int k = 0; k < kMoveItems; k++) {
-        const unsigned within = (unit(k) - positions[k] * args.row.size) * Bytes;
+        const unsigned within = (unit(k) - positions[k] * args.row.units) * Bytes;
         char *selected = copy.starts.data + in_array[k] + within;
         char *listed = copy.listed.data + in_list[k] + within;
         items[k] = *reinterpret_cast<const Unit<Bytes> *>(args.puts ? listed : selected);
@@ -135,7 +130,7 @@ __global__ void __launch_bounds__(kMoveThreads, blocks_that_fit(5, kMoveThreads)
     if (copy.mode == GP_FILL && outside != 0) {
 #pragma unroll
         for (int k = 0; k < kMoveItems; k++) {
-            const unsigned within = (unit(k) - positions[k] * args.row.size) * Bytes;
+            const unsigned within = (unit(k) - positions[k] * args.row.units) * Bytes;
             if (outside >> k & 1)
                 items[k] = *reinterpret_cast<const Unit<Bytes> *>(copy.fill.bytes +
                                                                   within % sizeof copy.fill);
@@ -150,12 +145,26 @@ __global__ void __launch_bounds__(kMoveThreads, blocks_that_fit(5, kMoveThreads)
 cudaError_t move(const gp_indexed_copy &copy, bool puts, cudaStream_t stream) {
     void (*const kernels[])(MoveArgs) = {move_units<1>, move_units<2>, move_units<4>, move_units<8>,
                                          move_units<16>};
-    const int width = unit_bits(copy);
-    const unsigned row = unsigned(gp_max(copy.size >> width, 1));
-    MoveArgs args{unsigned(copy.count) * row, {0, row, 0}, puts, copy};
-    invert(args.row), invert(args.copy);
-    return launch(kernels[width], gp_ceil_div(args.units, kMoveThreads * kMoveItems), kMoveThreads,
-                  0, stream, args);
+    const Row row(copy);
+    MoveArgs args{unsigned(copy.count) * row.units, row, puts, copy};
+    prepare_walks(args.copy);
+    return launch(kernels[unit_bits(copy)], gp_ceil_div(args.units, kMoveTile), kMoveThreads, 0,
+                  stream, args);
+}
+
+// Few indices that move much are checked by a launch of their own. The host then waits only for
+// that.
+cudaError_t take_in_general(const gp_indexed_copy &copy, cudaStream_t stream) {
+    constexpr int64_t kLeastBytes = 8 << 20, kLeastBytesAnIndex = 128;
+    const int64_t bytes = copy.count * copy.size;
+    if (copy.report.checked == nullptr || copy.index_count > 1 || bytes < kLeastBytes)
+        return move(copy, false, stream);
+    gp_indexed_copy part = copy;
+    part.size = 0, part.count = drop_repeats(part.indices->walk);
+    if (part.count > bytes / kLeastBytesAnIndex) return move(copy, false, stream);
+    if (cudaError_t error = gp_kernel_take(&part, stream)) return error;
+    part = copy, part.report = {};
+    return move(part, false, stream);
 }
 
 // ---- claim: which positions of a put lose to a later one ----
@@ -212,7 +221,8 @@ __global__ void __launch_bounds__(kMoveThreads)
 } // namespace gp
 
 cudaError_t gp_kernel_take(const gp_indexed_copy *copy, cudaStream_t stream) {
-    return gp::is_plain_gather(*copy) ? gp::gather(*copy, stream) : gp::move(*copy, false, stream);
+    return gp::is_plain_gather(*copy) ? gp::gather(*copy, stream)
+                                      : gp::take_in_general(*copy, stream);
 }
 
 cudaError_t gp_kernel_put(const gp_indexed_copy *copy, cudaStream_t stream) {
@@ -225,7 +235,7 @@ cudaError_t gp_kernel_claim(const gp_indexed_copy *copy, cudaStream_t stream) {
     ClaimArgs args{reinterpret_cast<Slot *>(block + gp_claim_table_start(copy->count)),
                    gp_claim_table_bits(copy->count),
                    gp_lowest_bit(int64_t(array_address_bits(*copy)) | kOffsetBias), *copy};
-    invert(args.copy);
+    prepare_walks(args.copy);
     if (cudaError_t error = cudaMemsetAsync(block, 0, gp_claim_bytes(copy->count), stream))
         return error;
     return launch(claim_offsets, gp_ceil_div(copy->count, kMoveThreads), kMoveThreads, 0, stream,

@@ -7,22 +7,36 @@
 
 #include "../common/launch.cuh"
 #include "../common/report.cuh"
+#include "core/divisor.h"
 
 namespace gp {
 
-constexpr int kMoveThreads = 256, kMoveItems = 4;
+constexpr int kMoveThreads = 256, kMoveItems = 4, kMoveTile = kMoveThreads * kMoveItems;
 
-// ---- Division by a multiplication and a shift, which is exact below 2^31 ----
+// ---- Walks ----
 
-inline void invert(gp_walk_dim &dim) {
-    dim.inverse = uint32_t(gp_ceil_div(int64_t(1) << (31 + gp_ceil_log2(dim.size)), dim.size));
+// Only a walk's first dimension can have size 1, and nothing is divided by that.
+inline void prepare_divisors(gp_walk_dim *dims, int ndim) {
+    for (int dim = 1; dim < ndim; dim++)
+        dims[dim].multiplier = gp_divisor_of(dims[dim].size).multiplier;
 }
 
-// Divides `rest` by the dimension's size, and gives the remainder.
-__device__ __forceinline__ unsigned divide(unsigned &rest, const gp_walk_dim &dim) {
+// Divides `rest` by the dimension's size, and gives the remainder. A kernel's arguments have no
+// room for the shifts, so those are worked out here.
+__device__ __forceinline__ unsigned step_out(unsigned &rest, const gp_walk_dim &dim) {
     const unsigned whole = rest;
-    rest = __umulhi(2 * whole, dim.inverse) >> (32 - __clz(int(dim.size - 1)));
+    rest = gp_quotient(whole, {dim.multiplier, unsigned(31 - __clz(int(dim.size - 1)))});
     return whole - rest * dim.size;
+}
+
+// Drops the dimensions along which a whole walk repeats itself, and gives how many steps are left.
+inline int64_t drop_repeats(gp_walk &walk) {
+    int64_t count = 1;
+    int kept = 0;
+    for (int dim = 0; dim < walk.ndim; dim++)
+        if (walk.dims[dim].stride != 0) count *= (walk.dims[kept++] = walk.dims[dim]).size;
+    walk.ndim = most(kept, 1);
+    return count;
 }
 
 // ---- Units ----
@@ -45,6 +59,20 @@ inline int unit_bits(const gp_indexed_copy &copy) {
     return gp_lowest_bit(int64_t(array_address_bits(copy) | address_bits(copy.listed) | copy.size |
                                  GP_WIDEST_ELEMENT));
 }
+
+// The units of one position.
+struct Row {
+    unsigned units;
+    gp_divisor divisor;
+
+    explicit Row(const gp_indexed_copy &copy)
+        : units(unsigned(gp_max(copy.size >> unit_bits(copy), 1))),
+          divisor(units == 1 ? gp_divisor{} : gp_divisor_of(units)) {}
+
+    __device__ unsigned position_of(unsigned unit) const {
+        return units == 1 ? unit : gp_quotient(unit, divisor);
+    }
+};
 
 // ---- gather.cu ----
 

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from samples import FLOAT8, INTEGERS, LAYOUTS, NUMBERS, TIMES, sample
-from support import assert_same_bits, check, device_view, run_everywhere
+from support import assert_same_bits, check, device_view, run_everywhere, simulated
 
 import gpuprim as gp
 
@@ -304,9 +304,38 @@ def test_a_bad_index_in_any_block_is_raised_at_once(dtype, count):
 
 
 @pytest.mark.simulated
-def test_indices_of_long_rows_are_checked_ahead_of_the_copy():
-    x = np.arange(2**18).reshape(2, -1)
-    resident, indices = gp.to_device(x), np.array([1, 0, -1, -2, 1, 1, 0, 1])
+@pytest.mark.parametrize("dtype", ["i8", "i2"])
+def test_indices_of_long_rows_are_checked_ahead_of_the_copy(dtype):
+    x = np.arange(2**18 + 4).reshape(2, -1)
+    resident, indices = gp.to_device(x), np.array([1, 0, -1, -2, 1, 1, 0, 1], dtype)
     np.testing.assert_array_equal(np.asarray(resident[gp.to_device(indices)]), x[indices])
     with pytest.raises(IndexError, match="index 2 is out of bounds"):
         resident[gp.to_device(indices + 1)]
+
+
+@pytest.mark.parametrize(("width", "step"), [(1, -1), simulated(1, 0), (3, -1), (3, 0), (17, 0)])
+def test_more_indices_than_are_checked_first(width, step):
+    """A GPU checks the last 2^21 units' indices ahead, and the others as it uses them."""
+    x, some = sample((100, width), "u1"), indices(2**21 + 2500, 100, "i4")
+    resident = gp.to_device(x)
+    if width > 1:
+        assert_same_bits(resident[gp.to_device(some)], x[some])
+    first_ahead = (-(-len(some) * width // 1024) - 2048) * 1024 // width
+    some[first_ahead + step] = 100
+    with pytest.raises(IndexError, match="index 100 is out of bounds"):
+        resident[gp.to_device(some)]
+
+
+@pytest.mark.simulated
+def test_a_bad_index_in_a_broadcast_view_of_five_dimensions():
+    x, some = sample((3, 4, 5, 6, 7), "i2"), indices((7, 2, 1, 4, 3), 6)
+    for bad in (False, True):
+        some[-1, -1, -1, -1, -1] = 6 if bad else 5
+        view = np.broadcast_to(some.T, (3, 4, 5, 2, 7))
+        arrays = device_view(x[::-1, :, ::-1]), device_view(view)
+        if bad:
+            with pytest.raises(IndexError, match="index 6 is out of bounds"):
+                gp.take_along_axis(*arrays, 3)
+        else:
+            wanted = np.take_along_axis(x[::-1, :, ::-1], view, 3)
+            assert_same_bits(gp.take_along_axis(*arrays, 3), wanted)

@@ -10,8 +10,6 @@
 enum { SPARSE = 16, LEAST_SPARSE_SIZE = 1 << 17 };
 // The elements of a result that is made before a broadcast index has been checked.
 enum { MOST_UNCHECKED_SIZE = 1 << 22 };
-// A gather of this many bytes outlasts a launch and the host's work for the next call.
-enum { LEAST_OUTLASTING_BYTES = 8 << 20, LEAST_BYTES_AN_INDEX = 128 };
 
 // ---- Gathering ----
 
@@ -244,23 +242,6 @@ static bool checks_on_the_way(const gp_queue *queue, const gp_selection *s) {
     return is_on_engine && selected_size(s) > 0;
 }
 
-// Few indices that move much get a kernel of their own first. The host then waits only for that.
-static bool checks_ahead(const gp_queue *queue, const gp_selection *s, const gp_tensor *result) {
-    const gp_tensor *indices = &s->indices->values;
-    const int64_t bytes = gp_tensor_size(result) * gp_dtype_size(result->dtype);
-    return gp_is_on_gpu(queue) && s->count == 1 && !result->on_host &&
-           bytes >= LEAST_OUTLASTING_BYTES &&
-           bytes / LEAST_BYTES_AN_INDEX >= gp_tensor_size(indices) &&
-           is_quick_to_check(indices, gp_index_length(s, s->indices));
-}
-
-static gp_status check_and_gather(gp_run *run, gp_selection *s, const gp_tensor *result,
-                                  gp_alarm *alarm) {
-    if (!checks_ahead(alarm->queue, s, result)) return gather(run, alarm->queue, s, result, alarm);
-    GP_TRY(start_check(run, &s->indices->values, gp_index_length(s, s->indices), alarm));
-    return gather(run, alarm->queue, s, result, NULL);
-}
-
 gp_status gp_take_selection(gp_run *run, gp_selection *s, const gp_tensor *out) {
     const gp_queue *queue = choose_queue(run, s);
     const bool checks_later = out == NULL && checks_on_the_way(queue, s);
@@ -270,6 +251,6 @@ gp_status gp_take_selection(gp_run *run, gp_selection *s, const gp_tensor *out) 
     if (!checks_later) return gather(run, queue, s, out == NULL ? &result : out, NULL);
     gp_alarm alarm;
     GP_TRY(gp_set_alarm(queue, &alarm));
-    GP_TRY(gp_read_alarm(&alarm, check_and_gather(run, s, &result, &alarm)));
+    GP_TRY(gp_read_alarm(&alarm, gather(run, queue, s, &result, &alarm)));
     return alarm.rang ? gp_check_selection(run, s) : GP_OK;
 }
