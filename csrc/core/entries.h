@@ -20,6 +20,7 @@
 struct gp_aggregation;
 struct gp_attention;
 struct gp_cache_write;
+struct gp_checked_search;
 struct gp_coding;
 struct gp_enumeration;
 struct gp_exact_cast;
@@ -48,6 +49,7 @@ struct gp_segment_sorting;
 struct gp_selecting;
 struct gp_sequence;
 struct gp_sifting;
+struct gp_unraveling;
 struct gp_window_addition;
 
 #define GP_ENTRIES(X)                                                                              \
@@ -116,6 +118,8 @@ struct gp_window_addition;
     X(claim, struct gp_indexed_copy, TASK)                                                         \
     X(post, struct gp_posting, TASK)                                                               \
     X(add_in_window, struct gp_window_addition, TASK)                                              \
+    X(search_and_check, struct gp_checked_search, CHUNK_WITH_SCRATCH)                              \
+    X(unravel, struct gp_unraveling, TASK)                                                         \
     X(list_runs, struct gp_run_listing, TASK)
 
 #endif

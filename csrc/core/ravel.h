@@ -53,4 +53,17 @@ GP_INLINE int64_t gp_ravel_step(const gp_raveling *s, int64_t index, int64_t sum
     return (int64_t)((uint64_t)index / (uint64_t)s->weight % (uint64_t)s->unravels);
 }
 
+// ---- unravel: a GPU splits flat indices that are known to be good, for several axes at once ----
+
+enum { GP_MOST_UNRAVELED_AXES = 8 };
+
+typedef struct gp_unraveling {
+    int64_t count; // at least 1
+    int64_t *flat; // which become the flat indices among the axes before these
+    int axis_count;
+    struct {
+        int64_t size, *coordinates;
+    } axes[GP_MOST_UNRAVELED_AXES]; // the last axis first
+} gp_unraveling;
+
 #endif

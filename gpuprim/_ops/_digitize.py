@@ -13,13 +13,9 @@ from gpuprim._ops._ufuncs import subtract
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, NDArray
 
-_MOST_FETCHED = 1024
 
-
-def _never_falls(edges: Any) -> bool:
-    """The usual case. Many edges are compared where they are, and only the verdict is fetched."""
-    if type(edges) is not np.ndarray and edges.size <= _MOST_FETCHED:
-        edges = edges.to_numpy()
+def _never_falls(edges: NDArray) -> bool:
+    """The usual case, in one pass."""
     return bool(_core.ufunc("less_equal", None, "auto", edges[:-1], edges[1:]).all())
 
 
@@ -43,7 +39,12 @@ def _search(values: Any, edges: Any, right: bool, device: str | None) -> Any:
         raise TypeError(f"bins must be real numbers, not {edges.dtype}")
     if edges.ndim != 1:
         raise ValueError(f"bins must be 1-d, but their shape is {edges.shape}")
-    if _never_falls(edges) or not _decreases(np.asarray(edges)):
+    if type(edges) is not np.ndarray:
+        places = _core.search_if_rising(edges, values, not right, device)
+        if places is not None:
+            return places
+    on_host = np.asarray(edges)
+    if _never_falls(on_host) or not _decreases(on_host):
         return _core.searchsorted(edges, values, not right, device)
     places = _core.searchsorted(edges[::-1], values, not right, device)
     out = places if places.ndim > 0 else None

@@ -38,6 +38,27 @@ __global__ void __launch_bounds__(kThreads) ravel_tiles(const __grid_constant__ 
     }
 }
 
+__global__ void __launch_bounds__(kThreads) unravel_tiles(const __grid_constant__ gp_unraveling u) {
+    const int64_t first = int64_t(blockIdx.x) * kThreads * kItems + threadIdx.x;
+    const auto has = [&](int k) { return first + k * kThreads < u.count; };
+    uint64_t rest[kItems];
+#pragma unroll
+    for (int k = 0; k < kItems; k++) rest[k] = has(k) ? u.flat[first + k * kThreads] : 0;
+#pragma unroll 1
+    for (int axis = 0; axis < u.axis_count; axis++) {
+        const auto [size, coordinates] = u.axes[axis];
+#pragma unroll
+        for (int k = 0; k < kItems; k++) {
+            const uint64_t whole = rest[k];
+            rest[k] /= uint64_t(size);
+            if (has(k)) coordinates[first + k * kThreads] = int64_t(whole - rest[k] * size);
+        }
+    }
+#pragma unroll
+    for (int k = 0; k < kItems; k++)
+        if (has(k)) u.flat[first + k * kThreads] = int64_t(rest[k]);
+}
+
 } // namespace
 } // namespace gp
 
@@ -47,4 +68,10 @@ cudaError_t gp_kernel_ravel(const gp_raveling *spec, const gp_chunk *chunk, cuda
         *spec, chunk->in[0], chunk->in[1], chunk->out, chunk->extent[GP_LENGTH], chunk->position};
     return launch(ravel_tiles, gp_ceil_div(args.count, kThreads * kItems), kThreads, 0, stream,
                   args);
+}
+
+cudaError_t gp_kernel_unravel(const gp_unraveling *spec, cudaStream_t stream) {
+    using namespace gp;
+    return launch(unravel_tiles, gp_ceil_div(spec->count, kThreads * kItems), kThreads, 0, stream,
+                  *spec);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bitonic.cuh"
+#include "ranking.cuh"
 
 namespace gp {
 
@@ -29,15 +30,21 @@ class MergedRow {
 
         template <class Word> __device__ __forceinline__ void move(unsigned at) const {
             const Word *from = reinterpret_cast<const Word *>(s.from);
-            const Word element = from[at], radix_key = radix_key_of(element, s.ordering);
+            const Word element = from[at];
+            const Ranking<Word, true> ranking(s.ordering);
             const unsigned length = 1 << run_bits, first = at & -(length * kWays);
             constexpr int kOthers = kWays - 1;
             unsigned next[kOthers], end[kOthers], place = first + (at & (length - 1));
+            Word bounds[kOthers];
 #pragma unroll
             for (int k = 0; k < kOthers; k++) {
                 next[k] = first + (((at >> run_bits) + 1 + k) % kWays << run_bits);
                 end[k] = min(next[k] + length, unsigned(s.length));
                 place -= next[k];
+                // Ties in an earlier run precede the element.
+                const Bound<Word> bound = ranking.bound_of(element, end[k] <= at);
+                bounds[k] = bound.rank;
+                if (bound.admits_all) next[k] = end[k];
             }
             // The searches advance together, so their loads overlap.
 #pragma unroll 1
@@ -46,11 +53,9 @@ class MergedRow {
 #pragma unroll
                 for (int k = 0; k < kOthers; k++) met[k] = from[min(next[k] + step, end[k]) - 1];
 #pragma unroll
-                for (int k = 0; k < kOthers; k++) {
-                    const Word other = radix_key_of(met[k], s.ordering);
-                    const bool precedes = end[k] <= at ? other <= radix_key : other < radix_key;
-                    if (precedes && next[k] + step <= end[k]) next[k] += step;
-                }
+                for (int k = 0; k < kOthers; k++)
+                    if (ranking.rank_of(met[k]) < bounds[k] && next[k] + step <= end[k])
+                        next[k] += step;
             }
 #pragma unroll
             for (unsigned passed : next) place += passed;

@@ -1,12 +1,14 @@
 // Binary searches of a sorted table. A thread's searches advance together, so their loads overlap.
 //
-// Every search starts down the same tree, whose elements lie far apart in the table. So the radix
-// keys of its top levels are copied in breadth-first order (the Eytzinger layout, where node n has
+// Every search starts down the same tree, whose elements lie far apart in the table. So the ranks
+// of its top levels are copied in breadth-first order (the Eytzinger layout, where node n has
 // the children 2n and 2n + 1): a few levels to each block's shared memory, and for many searches of
 // a long table some more to scratch that stays in the L2 cache.
 #include "../common/elementwise_tile.cuh"
+#include "../common/report.cuh"
+#include "core/checked_search.h"
 #include "core/search.h"
-#include "radix_key.cuh"
+#include "ranking.cuh"
 
 namespace gp {
 namespace {
@@ -22,27 +24,36 @@ struct SearchArgs {
     int64_t tiles;
     int shared_levels, scratch_levels; // the second includes the first, or is 0
     void *scratch;
+    gp_index_report report;
+    unsigned checkers; // the first so many blocks check the table's order before they search
 };
 
+template <class Word> __device__ Word element_at(const gp_search_spec &s, int64_t index) {
+    return reinterpret_cast<const Word *>(s.table)[index * s.step];
+}
+
 template <class Word> __device__ Word radix_key_at(const gp_search_spec &s, int64_t index) {
-    return radix_key_of(reinterpret_cast<const Word *>(s.table)[index * s.step], s.ordering);
+    return radix_key_of(element_at<Word>(s, index), s.ordering);
+}
+
+template <class Word> __device__ Word rank_at(const gp_search_spec &s, int64_t index) {
+    return Ranking<Word, false>(s.ordering).rank_of(element_at<Word>(s, index));
 }
 
 // The bits of a node's number, after the first, are the turns that lead to it.
-template <class Word> __device__ Word radix_key_of_node(const gp_search_spec &s, unsigned node) {
+template <class Word> __device__ Word rank_of_node(const gp_search_spec &s, unsigned node) {
     int64_t found = 0, left = s.length;
 #pragma unroll 1
     for (int turn = 30 - __clz(int(node)); turn >= 0; turn--, left >>= 1)
         if (node >> turn & 1) found += left - (left >> 1);
-    return radix_key_at<Word>(s, found + (left >> 1));
+    return rank_at<Word>(s, found + (left >> 1));
 }
 
 template <class Word>
 __global__ void __launch_bounds__(kElementwiseThreads)
     copy_tree_top(const __grid_constant__ SearchArgs args) {
     const unsigned node = blockIdx.x * kElementwiseThreads + threadIdx.x;
-    if (node > 0)
-        static_cast<Word *>(args.scratch)[node] = radix_key_of_node<Word>(args.spec, node);
+    if (node > 0) static_cast<Word *>(args.scratch)[node] = rank_of_node<Word>(args.spec, node);
 }
 
 // Out of line, since its 128-bit arithmetic is long, and a thread has several keys.
@@ -55,37 +66,41 @@ template <class Word, bool Foreign>
 __device__ __forceinline__ void search_tile(const SearchArgs &args, const SearchTile &tile,
                                             const Word *shared) {
     const gp_search_spec &s = args.spec;
-    Word radix_keys[SearchTile::kItems] = {};
-    int64_t found[SearchTile::kItems] = {};
-    [[maybe_unused]] bool rights[SearchTile::kItems], exact[SearchTile::kItems];
+    const Ranking<Word, false> ranking(s.ordering);
+    Word bounds[SearchTile::kItems] = {};
+    unsigned after_all = 0, inexact = 0; // a bit for each key
+    const auto set_bound = [&](int k, Word key, bool right) {
+        const Bound<Word> bound = ranking.bound_of(key, right);
+        bounds[k] = bound.rank, after_all |= bound.admits_all << k;
+    };
     if constexpr (Foreign) {
         uint64_t keys[SearchTile::kItems] = {};
         tile.load(args.in, keys);
 #pragma unroll
         for (int k = 0; k < SearchTile::kItems; k++) {
             const gp_neighbour near = neighbour_of(keys[k], s);
-            radix_keys[k] = Word(near.bits), rights[k] = near.right, exact[k] = near.is_exact;
+            set_bound(k, Word(near.bits), near.right);
+            inexact |= !near.is_exact << k;
         }
     } else {
-        tile.load(args.in, radix_keys);
-    }
+        tile.load(args.in, bounds);
 #pragma unroll
-    for (Word &radix_key : radix_keys) radix_key = radix_key_of(radix_key, s.ordering);
+        for (int k = 0; k < SearchTile::kItems; k++) set_bound(k, bounds[k], s.right);
+    }
+    int64_t found[SearchTile::kItems] = {};
     unsigned nodes[SearchTile::kItems];
 #pragma unroll
     for (unsigned &node : nodes) node = 1;
     int64_t left = s.length;
-    const auto descend = [&](int levels, auto radix_key_for) {
+    const auto descend = [&](int levels, auto rank_for) {
 #pragma unroll 1
         for (; levels > 0; levels--, left >>= 1) {
             Word met[SearchTile::kItems];
 #pragma unroll
-            for (int k = 0; k < SearchTile::kItems; k++) met[k] = radix_key_for(k);
+            for (int k = 0; k < SearchTile::kItems; k++) met[k] = rank_for(k);
 #pragma unroll
             for (int k = 0; k < SearchTile::kItems; k++) {
-                const bool right = Foreign ? rights[k] : s.right;
-                const bool is_before =
-                    (met[k] < radix_keys[k]) | (right & (met[k] == radix_keys[k]));
+                const bool is_before = met[k] < bounds[k];
                 if (is_before) found[k] += left - (left >> 1);
                 nodes[k] = 2 * nodes[k] + is_before;
             }
@@ -94,18 +109,41 @@ __device__ __forceinline__ void search_tile(const SearchArgs &args, const Search
     descend(args.shared_levels, [&](int k) { return shared[nodes[k]]; });
     descend(args.scratch_levels - args.shared_levels,
             [&](int k) { return static_cast<const Word *>(args.scratch)[nodes[k]]; });
-    descend(gp_bit_length(left),
-            [&](int k) { return radix_key_at<Word>(s, found[k] + (left >> 1)); });
+    descend(gp_bit_length(left), [&](int k) { return rank_at<Word>(s, found[k] + (left >> 1)); });
+#pragma unroll
+    for (int k = 0; k < SearchTile::kItems; k++)
+        if (after_all >> k & 1) found[k] = s.length;
     if (s.answer == GP_PLACE) return tile.store(args.out, found);
     uint8_t answers[SearchTile::kItems];
 #pragma unroll
     for (int k = 0; k < SearchTile::kItems; k++) {
-        const bool is_there = (!Foreign || exact[k]) && found[k] < s.length &&
-                              radix_key_at<Word>(s, found[k]) == radix_keys[k] &&
-                              !gp_is_key_of_nan(radix_keys[k], &s);
+        bool is_there = !(inexact >> k & 1) && found[k] < s.length;
+        if (is_there) {
+            const Word element = element_at<Word>(s, found[k]);
+            is_there = ranking.bound_of(element, false).rank == bounds[k] &&
+                       !gp_is_key_of_nan(radix_key_of(element, s.ordering), &s);
+        }
         answers[k] = is_there == (s.answer == GP_IS_THERE);
     }
     tile.store(args.out, answers);
+}
+
+template <class Word> __device__ __forceinline__ void check_order(const SearchArgs &args) {
+    const gp_search_spec &s = args.spec;
+    bool is_bad = false;
+#pragma unroll 4
+    for (int64_t at = blockIdx.x * kElementwiseThreads + threadIdx.x + 1; at < s.length;
+         at += int64_t(args.checkers) * kElementwiseThreads) {
+        const Word radix_key = radix_key_at<Word>(s, at);
+        is_bad |= (radix_key_at<Word>(s, at - 1) > radix_key) | gp_is_key_of_nan(radix_key, &s);
+    }
+    if (is_bad) report_bad(args.report);
+    report_checked(args.report, args.checkers);
+}
+
+// Such a table is sure to be bad, and so needs no search.
+template <class Word> __device__ bool ends_below_start(const gp_search_spec &s) {
+    return s.length > 0 && radix_key_at<Word>(s, s.length - 1) < radix_key_at<Word>(s, 0);
 }
 
 template <class Word, bool Foreign>
@@ -113,26 +151,31 @@ __global__ void __launch_bounds__(kElementwiseThreads, 4)
     search_tiles(const __grid_constant__ SearchArgs args) {
     extern __shared__ uint64_t memory[];
     Word *shared = reinterpret_cast<Word *>(memory);
+    if (blockIdx.x < args.checkers) check_order<Word>(args);
+    if (blockIdx.x >= args.tiles) return;
+    const bool is_in_vain = args.checkers > 0 && ends_below_start<Word>(args.spec);
 #pragma unroll 1
     for (unsigned node = threadIdx.x + 1; node < 1U << args.shared_levels;
          node += kElementwiseThreads)
         shared[node] = args.scratch_levels > 0 ? static_cast<const Word *>(args.scratch)[node]
-                                               : radix_key_of_node<Word>(args.spec, node);
+                                               : rank_of_node<Word>(args.spec, node);
     __syncthreads();
+    if (is_in_vain) return;
 #pragma unroll 1
     for (int64_t tile = blockIdx.x; tile < args.tiles; tile += gridDim.x)
         search_tile<Word, Foreign>(args, SearchTile(args.elements, tile), shared);
 }
 
 // A copied node must serve several searches, and the table must be too long for the cache as it is.
-// The last level of the tree is not copied, nor any below those that take 8 MiB.
+// No levels are copied below those that take 8 MiB. Nor are the last few, whose elements share a
+// cache line in the table.
 int scratch_levels_for(const gp_search_spec &spec, const gp_chunk &chunk) {
-    constexpr int kLeastLevels = 17, kSearchesANodeBits = 3, kMostBytesBits = 23;
-    const int levels = least(least(gp_bit_length(spec.length),
-                                   gp_bit_length(gp_volume(chunk.extent)) - kSearchesANodeBits) -
-                                 1,
-                             kMostBytesBits - log2_of(spec.ordering.size));
-    return levels >= kLeastLevels ? levels : 0;
+    constexpr int kLeastLevels = 17, kSearchesANodeBits = 3, kMostBytesBits = 23, kLineBits = 6;
+    const int depth = gp_bit_length(spec.length), size_bits = log2_of(spec.ordering.size);
+    const int levels =
+        least(least(depth, gp_bit_length(gp_volume(chunk.extent)) - kSearchesANodeBits) - 1,
+              kMostBytesBits - size_bits);
+    return levels >= kLeastLevels ? least(levels, depth - least(kLineBits - size_bits, 4)) : 0;
 }
 
 template <class Word> cudaError_t search(SearchArgs args, cudaStream_t stream) {
@@ -150,8 +193,10 @@ template <class Word> cudaError_t search(SearchArgs args, cudaStream_t stream) {
                 launch(copy_tree_top<Word>, (1 << args.scratch_levels) / kElementwiseThreads,
                        kElementwiseThreads, 0, stream, args))
             return error;
-    return launch(kernel, blocks, kElementwiseThreads, sizeof(Word) << args.shared_levels, stream,
-                  args);
+    if (args.report.checked != nullptr)
+        args.checkers = unsigned(gp_min(args.spec.length / SearchTile::kTile + 1, resident));
+    return launch(kernel, gp_max(blocks, args.checkers), kElementwiseThreads,
+                  sizeof(Word) << args.shared_levels, stream, args);
 }
 
 __global__ void __launch_bounds__(kElementwiseThreads)
@@ -168,9 +213,20 @@ size_t gp_kernel_search_scratch(const gp_search_spec *spec, const gp_chunk *chun
     return levels == 0 ? 0 : size_t(spec->ordering.size) << levels;
 }
 
+size_t gp_kernel_search_and_check_scratch(const gp_checked_search *spec, const gp_chunk *chunk) {
+    return gp_kernel_search_scratch(&spec->search, chunk);
+}
+
 cudaError_t gp_kernel_search(const gp_search_spec *spec, const gp_chunk *chunk, void *scratch,
                              cudaStream_t stream) {
+    const gp_checked_search unchecked{*spec, {}};
+    return gp_kernel_search_and_check(&unchecked, chunk, scratch, stream);
+}
+
+cudaError_t gp_kernel_search_and_check(const gp_checked_search *checked, const gp_chunk *chunk,
+                                       void *scratch, cudaStream_t stream) {
     using namespace gp;
+    const gp_search_spec *spec = &checked->search;
     const Elements all(chunk->extent);
     const int key_size = spec->foreign ? int(sizeof(uint64_t)) : spec->ordering.size;
     const SearchArgs args{all,
@@ -180,7 +236,9 @@ cudaError_t gp_kernel_search(const gp_search_spec *spec, const gp_chunk *chunk, 
                           gp_ceil_div(all.count, SearchTile::kTile),
                           0,
                           scratch_levels_for(*spec, *chunk),
-                          scratch};
+                          scratch,
+                          checked->report,
+                          0};
     return by_width(spec->ordering,
                     [&](auto word) { return search<decltype(word)>(args, stream); });
 }

@@ -247,7 +247,9 @@ def test_complex_numbers_are_selected_in_pieces(return_index):
         assert_same_bits(found[1], np.flatnonzero(values != 1j))
 
 
-@pytest.mark.parametrize("shape", [(), (0, 3), simulated((40,)), (7, 1, 300)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(), (0, 3), simulated((40,)), (7, 1, 300), simulated((3, 1, *[2] * 8, 5))], ids=str
+)
 def test_argwhere(shape):
     for values in (np.asarray(sample(shape, "f4") > 1).T, np.zeros(shape, "c8"), np.ones(shape)):
         assert_same_bits(run_everywhere(gp.argwhere, values), np.argwhere(values))

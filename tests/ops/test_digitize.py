@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import sample, with_nans
-from support import assert_same_bits, quietly, run_everywhere
+from support import assert_same_bits, device_view, quietly, run_everywhere
 
 import gpuprim as gp
 
@@ -26,10 +26,39 @@ def test_rising_and_falling_edges(edges, edges_dtype, dtype, falls, right):
     assert_same_bits(got, np.digitize(values, edges, right))
 
 
-@pytest.mark.parametrize("edges", [[0, 1, np.nan], [np.nan, 1, 0], [-np.inf, np.inf], [np.nan]])
+@pytest.mark.simulated
+@pytest.mark.parametrize(
+    "edges",
+    [[0, 1, np.nan], [1, 1, np.nan], [np.nan, 1, 0], [-np.inf, np.inf], [np.nan], [0.0, -0.0], []],
+    ids=str,
+)
 def test_edges_that_are_not_finite(edges):
-    values = [-np.inf, 0, 0.5, 1, np.inf, np.nan]
-    assert_same_bits(gp.digitize(values, edges), np.digitize(values, edges))
+    values, edges = np.array([-np.inf, 0, 0.5, 1, np.inf, np.nan]), np.array(edges)
+    assert_same_bits(run_everywhere(gp.digitize, values, edges), np.digitize(values, edges))
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("count", [0, 3, 2500])
+def test_one_fall_among_many_edges_on_the_device(count):
+    edges, values = np.arange(0, 9000, 2), sample(count, "i2")
+    resident = gp.to_device(values)
+    for view in (edges, edges[::-1], edges[::3]):
+        assert_same_bits(gp.digitize(resident, device_view(view)), np.digitize(values, view))
+    for place in (2, 1025, -1):
+        bad = edges.copy()
+        bad[place] -= 3
+        with pytest.raises(ValueError, match="bins must be"):
+            gp.digitize(resident, gp.to_device(bad))
+
+
+@pytest.mark.simulated
+def test_values_in_chunks_and_edges_on_the_device():
+    gp.configure(chunk_bytes=4096)
+    edges, values = np.arange(-20_000, 20_000, 700), sample(3000, "i2")
+    for x in (values, gp.to_device(values), gp.lazy(values) + 0):
+        assert_same_bits(gp.digitize(x, gp.to_device(edges)), np.digitize(values, edges))
+        with pytest.raises(ValueError, match="bins must be"):
+            gp.digitize(x, gp.to_device(edges**2))
 
 
 def test_one_value_gives_a_scalar():

@@ -8,7 +8,7 @@ import threading
 
 import numpy as np
 import pytest
-from orderings import PATTERNS, keys_like, sort_order
+from orderings import PATTERNS, keys_like, sort_order, stable_order
 from samples import FLOAT8, LAYOUTS, ORDERED, sample
 from support import assert_same_bits, device_view, run_everywhere, run_script
 
@@ -50,6 +50,18 @@ def test_every_size_of_row(bits):
 def test_one_row_of_middling_length(length):
     for pattern, dtype in [("bits", "f4"), ("special", "f8"), ("few", "i4"), ("falling", "i8")]:
         check(keys_like(pattern, length, dtype))
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", ["f4", "f8", "u4", "i8", "m8[s]"])
+def test_merged_runs_keep_ties_in_order(dtype):
+    values = keys_like("special", 2100, dtype)
+    resident = gp.to_device(values)
+    for descending in (False, True):
+        assert_same_bits(
+            gp.argsort(resident, descending=descending), sort_order(values, -1, descending)
+        )
+    assert_same_bits(gp.topk(resident, 2100)[1], stable_order(values, descending=True))
 
 
 @pytest.mark.parametrize("shape", [(65_537, 3), (300, 8200), (2, 2**21 + 1)], ids=str)

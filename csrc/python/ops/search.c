@@ -1,4 +1,4 @@
-// searchsorted and isin.
+// searchsorted, isin, and the search behind digitize.
 #include "python/call/ordering.h"
 #include "python/call/units.h"
 #include "runtime/ops/isin.h"
@@ -9,8 +9,8 @@ enum { TABLE, KEYS, OPTION, DEVICE, ARGUMENTS };
 enum { MOST_ELEMENTS_FOR_A_KEY = 8 };
 
 static int run_search(gp_call *call, PyObject *const *args, gp_algorithm algorithm,
-                      gp_search_answer answer, bool right) {
-    gp_search_arguments a = {.answer = answer, .right = right};
+                      gp_search_answer answer, bool right, bool *is_rising) {
+    gp_search_arguments a = {.answer = answer, .right = right, .is_rising = is_rising};
     call->streamed = GP_STREAMS(KEYS);
     GP_CHECK(gp_call_open(call, args, 2, Py_None));
     gp_array_describe(&call->in[TABLE], &a.table);
@@ -23,6 +23,7 @@ static int run_search(gp_call *call, PyObject *const *args, gp_algorithm algorit
     GP_CHECK(gp_check_ordered(&call->in[KEYS]));
     GP_CHECK(gp_check_ordered(&call->in[TABLE]));
     const int64_t size = gp_tensor_size(&a.keys);
+    if (is_rising != NULL && (a.table.on_host || size == 0)) return 0;
     const bool gpu_pays = gp_gpu_pays(GP_COMPUTING, size) &&
                           size >= gp_tensor_size(&a.table) / MOST_ELEMENTS_FOR_A_KEY;
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], gpu_pays));
@@ -31,14 +32,22 @@ static int run_search(gp_call *call, PyObject *const *args, gp_algorithm algorit
 
 // The option is whether the side is the right one.
 static int run_searchsorted(gp_call *call, PyObject *const *args) {
-    return run_search(call, args, gp_search, GP_PLACE, args[OPTION] == Py_True);
+    return run_search(call, args, gp_search, GP_PLACE, args[OPTION] == Py_True, NULL);
+}
+
+// The same, if the table is on a GPU and proves to be sorted and free of NaN. Else it gives None.
+static int run_search_if_rising(gp_call *call, PyObject *const *args) {
+    bool is_rising = false;
+    GP_CHECK(run_search(call, args, gp_search, GP_PLACE, args[OPTION] == Py_True, &is_rising));
+    if (!is_rising) call->answer = Py_NewRef(Py_None);
+    return 0;
 }
 
 // The option is `invert`.
 static int run_membership(gp_call *call, PyObject *const *args, gp_algorithm algorithm) {
     call->keeps_0d = true;
     return run_search(call, args, algorithm, args[OPTION] == Py_True ? GP_IS_MISSING : GP_IS_THERE,
-                      false);
+                      false, NULL);
 }
 
 static int run_isin(gp_call *call, PyObject *const *args) {
@@ -51,10 +60,12 @@ static int run_sorted_isin(gp_call *call, PyObject *const *args) {
 }
 
 GP_OPERATION(searchsorted, run_searchsorted, ARGUMENTS)
+GP_OPERATION(search_if_rising, run_search_if_rising, ARGUMENTS)
 GP_OPERATION(isin, run_isin, ARGUMENTS)
 GP_OPERATION(sorted_isin, run_sorted_isin, ARGUMENTS)
 
 PyMethodDef gp_search_methods[] = {GP_FAST_METHOD("searchsorted", searchsorted),
+                                   GP_FAST_METHOD("search_if_rising", search_if_rising),
                                    GP_FAST_METHOD("isin", isin),
                                    GP_FAST_METHOD("sorted_isin", sorted_isin),
                                    {0}};

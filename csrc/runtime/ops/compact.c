@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/ravel.h"
 #include "runtime/ops/passes.h"
 #include "runtime/ops/take.h"
 #include "runtime/range.h"
@@ -260,11 +261,27 @@ gp_status gp_compress(gp_run *run, const gp_queue *queue, const gp_tensor *mask,
 
 // ---- The public calls ----
 
-// Splits flat positions into the indices along a last axis, and the positions among the others.
-static gp_status peel_axis(gp_run *run, int64_t length, const gp_tensor *positions,
-                           const gp_tensor *indices) {
-    GP_TRY(gp_pass_compute_with(run, GP_DO_REMAINDER, positions, length, indices));
-    return gp_pass_compute_with(run, GP_DO_FLOOR_DIVIDE, positions, length, positions);
+// Splits flat positions in the array into indices. Those along the first axis replace them, and
+// `lists` has the address of a list like the positions for each other axis.
+static gp_status split_positions(gp_run *run, const gp_tensor *array, const gp_tensor *positions,
+                                 char *const *lists) {
+    gp_unraveling spec = {.count = positions->shape[0], .flat = (int64_t *)positions->data};
+    gp_tensor indices = *positions;
+    for (int dim = array->ndim - 1; dim > 0 && spec.count > 0; dim--) {
+        const int64_t size = array->shape[dim];
+        indices.data = lists[dim];
+        if (positions->on_host) {
+            GP_TRY(gp_pass_compute_with(run, GP_DO_REMAINDER, positions, size, &indices));
+            GP_TRY(gp_pass_compute_with(run, GP_DO_FLOOR_DIVIDE, positions, size, positions));
+            continue;
+        }
+        spec.axes[spec.axis_count].size = size;
+        spec.axes[spec.axis_count++].coordinates = (int64_t *)indices.data;
+        if (dim > 1 && spec.axis_count < GP_MOST_UNRAVELED_AXES) continue;
+        GP_TRY(run->queue.engine->unravel(&run->queue, &spec));
+        spec.axis_count = 0;
+    }
+    return GP_OK;
 }
 
 gp_status gp_nonzero(gp_run *run, const void *arguments) {
@@ -272,13 +289,15 @@ gp_status gp_nonzero(gp_run *run, const void *arguments) {
     gp_compaction c;
     gp_compaction_start(&c, &a->array, NULL, GP_UNWANTED, 0);
     GP_TRY(gp_compact(run, &run->queue, &c));
-    const gp_tensor *rest = &c.lists[GP_POSITIONS];
-    for (int dim = a->array.ndim - 1; dim > 0 && !a->is_flat; dim--) {
+    if (a->is_flat) return GP_OK;
+    const gp_tensor *positions = &c.lists[GP_POSITIONS];
+    char *lists[GP_MAX_DIMS];
+    for (int dim = 1; dim < a->array.ndim; dim++) {
         gp_tensor indices;
-        GP_TRY(gp_run_new(run, dim, GP_I64, 1, rest->shape, &indices));
-        GP_TRY(peel_axis(run, a->array.shape[dim], rest, &indices));
+        GP_TRY(gp_run_new(run, dim, GP_I64, 1, positions->shape, &indices));
+        lists[dim] = indices.data;
     }
-    return GP_OK;
+    return split_positions(run, &a->array, positions, lists);
 }
 
 gp_status gp_argwhere(gp_run *run, const void *arguments) {
@@ -292,12 +311,9 @@ gp_status gp_argwhere(gp_run *run, const void *arguments) {
     *rest = rows;
     gp_tensor_index(rest, 0, 0);
     GP_TRY(gp_compact(run, &run->queue, &c));
-    for (int dim = array->ndim - 1; dim > 0; dim--) {
-        gp_tensor indices = rows;
-        gp_tensor_index(&indices, 0, dim);
-        GP_TRY(peel_axis(run, array->shape[dim], rest, &indices));
-    }
-    return GP_OK;
+    char *lists[GP_MAX_DIMS];
+    for (int dim = 1; dim < array->ndim; dim++) lists[dim] = rows.data + dim * rows.strides[0];
+    return split_positions(run, array, rest, lists);
 }
 
 gp_status gp_compress_checked(gp_run *run, const void *arguments) {

@@ -1,6 +1,8 @@
 #include "runtime/ops/search.h"
 
+#include "core/checked_search.h"
 #include "core/search.h"
+#include "runtime/ops/alarm.h"
 #include "runtime/ops/sort.h"
 
 static gp_status sort_table(gp_run *run, gp_tensor *table) {
@@ -27,6 +29,28 @@ static bool view_as_box(gp_tensor *keys, gp_tensor *places) {
     }
     return axis < GP_INNER && gp_tensor_is_dense(places) &&
            gp_tensor_reshape(keys, GP_RANK, shape) && gp_tensor_reshape(places, GP_RANK, shape);
+}
+
+// The spec is a pointer to one that may be changed. Only the first chunk checks the table.
+static gp_status search_and_check_once(const gp_queue *queue, const void *spec,
+                                       const gp_chunk *chunk) {
+    gp_checked_search *checked = *(gp_checked_search *const *)spec;
+    const gp_status status = queue->engine->search_and_check(queue, checked, chunk);
+    checked->report = (gp_index_report){0};
+    return status;
+}
+
+static gp_status run_checking(gp_run *run, gp_job *job, bool *is_rising) {
+    gp_alarm alarm;
+    GP_TRY(gp_set_alarm(&run->queue, &alarm));
+    const gp_status status = gp_expect_signal(&alarm);
+    gp_checked_search checked = {*(const gp_search_spec *)job->spec, alarm.report},
+                      *changing = &checked;
+    job->primitive = search_and_check_once;
+    job->spec = (const void *)&changing;
+    GP_TRY(gp_read_alarm(&alarm, status == GP_OK ? gp_run_job(run, job) : status));
+    *is_rising = !alarm.rang;
+    return GP_OK;
 }
 
 gp_status gp_search_into(gp_run *run, const gp_queue *queue, const gp_search_arguments *a,
@@ -64,7 +88,7 @@ gp_status gp_search_into(gp_run *run, const gp_queue *queue, const gp_search_arg
     gp_group_operand(&keys, keys.shape, is_box, keys.ndim - is_box, &job.in[0]);
     gp_group_operand(&out, keys.shape, is_box, keys.ndim - is_box, &job.out);
     job.in[0].engine_dtype = spec.keys;
-    return gp_run_job(run, &job);
+    return a->is_rising == NULL ? gp_run_job(run, &job) : run_checking(run, &job, a->is_rising);
 }
 
 gp_status gp_search(gp_run *run, const void *arguments) {

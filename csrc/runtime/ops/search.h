@@ -9,6 +9,9 @@ typedef struct gp_search_arguments {
     gp_search_answer answer;
     bool right;
     gp_unit_change unit; // from that of the keys to the table's, if they are times
+    // NULL, or for a GPU's table that is only likely to be sorted: gets whether it never falls and
+    // has no NaN. If not, the places mean nothing. There is at least one key, and the search waits.
+    bool *is_rising;
 } gp_search_arguments;
 
 // `places` has the shape of the keys and the dtype of the answer, and may be the keys.
