@@ -341,12 +341,15 @@ def test_groups_whose_terms_share_no_window(least, keys):
 
 # ---- Each method, and keys that might be slow ----
 
+# So few rows are always hashed.
+MOST_UNSAMPLED = {"cpu": 2**16, "cuda:0": 2**18}
+
 
 @pytest.mark.parametrize(
     "pattern", ["distinct", "one hot key", "short runs", "two columns", "floats"]
 )
-def test_sorted_rows_give_the_bits_of_hashed_ones(pattern):
-    rows = 70_001
+def test_sorted_rows_give_the_bits_of_hashed_ones(pattern, engine):
+    rows = MOST_UNSAMPLED[engine] + 4465
     keys = np.random.default_rng(2).permutation(rows) << 32
     if pattern == "one hot key":
         keys[::3] = 5
@@ -369,8 +372,8 @@ def test_sorted_rows_give_the_bits_of_hashed_ones(pattern):
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u8", "c8", "m8[s]", "f2"])
-def test_sorted_rows_of_other_dtypes(dtype):
-    keys = np.arange(66_000)
+def test_sorted_rows_of_other_dtypes(dtype, engine):
+    keys = np.arange(MOST_UNSAMPLED[engine] + 464)
     keys[::50] = 0
     check_groups(keys // 3, values_like(len(keys), dtype), skipna=True, most_checked=30)
 
@@ -391,7 +394,7 @@ def test_a_table_grows(pattern):
 
 
 @pytest.mark.parametrize(
-    ("rows", "rare"), [simulated(66_000, 300), (4_000_000, 3000), (4_000_000, 100_000)]
+    ("rows", "rare"), [simulated(263_000, 300), (4_000_000, 3000), (4_000_000, 100_000)]
 )
 def test_rare_keys_that_a_sample_misses(rows, rare):
     keys, values = (np.arange(rows) % 3).astype("i4"), sample(rows, "f4")

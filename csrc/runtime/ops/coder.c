@@ -13,6 +13,9 @@ _Atomic uint64_t gp_first_hash_seed;
 // at most a share of the rows.
 enum { HALF_SAMPLE = 1 << 15, LARGE_HALF_SAMPLE = 1 << 20, SAMPLED_SHARE = 64 };
 
+// A GPU inserts this many rows in less time than it takes to sample them and wait for the result.
+enum { MOST_UNSAMPLED_ON_GPU = 8 * HALF_SAMPLE };
+
 // A small table has up to this many buckets for each key, so that most searches end at the first.
 enum { SPARSE = 8, MOST_SPARSE_BUCKETS = 2048 };
 
@@ -148,12 +151,20 @@ static gp_status rebuild(gp_run *run, stage *s, int64_t capacity) {
     return GP_OK;
 }
 
+// The fewest keys from which so many rows could well be drawn with so few repeats. Equally likely
+// keys repeat least, and n of them about rows^2 / 2n times.
+static int64_t fewest_keys(int64_t rows, int64_t repeats) {
+    const double most_expected = (double)repeats + 3 * sqrt((double)repeats) + 6;
+    return (int64_t)((double)rows * (double)rows / (2 * most_expected)) - rows;
+}
+
 // Inserts a random sample of the batch, in two halves, and estimates the keys that there will be.
 //
 // If the new keys are equally likely, each further half would add a fixed share of what the last
 // did, and the estimate is the sum of that series. Its fall is taken two standard deviations too
 // steep, so the estimate errs low. The dictionary can grow, but sorting cannot be taken back.
-static gp_status estimate_keys(gp_run *run, stage *s, gp_coding c, int64_t half,
+// The first half may already show that there are over `most`.
+static gp_status estimate_keys(gp_run *run, stage *s, gp_coding c, int64_t half, int64_t most,
                                int64_t *expected) {
     GP_TRY(rebuild(run, s, s->count + 2 * half));
     c.population = c.rows;
@@ -164,6 +175,9 @@ static gp_status estimate_keys(gp_run *run, stage *s, gp_coding c, int64_t half,
         bool has_stopped = false;
         c.rows = (k + 1) * half; // the first half is the same rows again
         GP_TRY(encode(run, s, &c, &has_stopped));
+        *expected =
+            k == 0 ? gp_min(fewest_keys(half, half - (s->count - before)), c.population) : 0;
+        if (*expected > most) return GP_OK;
         added[k] = (double)(s->count - before);
         variance += added[k] * gp_max(half - (s->count - before), 0) / (double)half;
     }
@@ -178,7 +192,7 @@ static gp_status make_room(gp_run *run, gp_coder *coder, stage *s, const gp_codi
                            int64_t least) {
     int64_t expected = s->count;
     const bool samples = half >= HALF_SAMPLE && s->count + 2 * half <= GP_MOST_CODES;
-    if (samples) GP_TRY(estimate_keys(run, s, *c, half, &expected));
+    if (samples) GP_TRY(estimate_keys(run, s, *c, half, coder->most, &expected));
     coder->has_given_up = expected > coder->most;
     const int64_t wanted = half > HALF_SAMPLE ? 3 * expected : expected + expected / 4;
     const int64_t capacity =
@@ -188,7 +202,8 @@ static gp_status make_room(gp_run *run, gp_coder *coder, stage *s, const gp_codi
 }
 
 static gp_status begin_dictionary(gp_run *run, gp_coder *coder, stage *s, const gp_coding *c) {
-    const int64_t least = gp_min(c->rows, 2 * (int64_t)HALF_SAMPLE);
+    const bool is_quick = gp_is_on_gpu(&run->queue) && c->rows <= MOST_UNSAMPLED_ON_GPU;
+    const int64_t least = is_quick ? c->rows : gp_min(c->rows, 2 * (int64_t)HALF_SAMPLE);
     return make_room(run, coder, s, c, c->rows > least ? HALF_SAMPLE : 0, least);
 }
 
@@ -221,11 +236,11 @@ int64_t gp_coder_batch(const gp_run *run, const gp_tensor *columns, int64_t colu
     const int row_bytes = (int)gp_min(bytes, INT32_MAX);
     const int64_t usual = streams ? gp_streamed_batch(run, row_bytes, columns->shape[0])
                                   : gp_min(gp_largest_batch(run, row_bytes), MOST_RESIDENT_ROWS);
-    // A new dictionary has a place for each row, up to a sample's. That counts only if room is
-    // short.
+    // A new dictionary has a place for each row, if they are not sampled. That counts only if room
+    // is short.
     const int64_t frugal =
         gp_largest_batch(run, (int)gp_min(bytes + KEY_BYTES * column_count, INT32_MAX));
-    return frugal < 8 * (int64_t)HALF_SAMPLE ? gp_min(usual, frugal) : usual;
+    return frugal < MOST_UNSAMPLED_ON_GPU ? gp_min(usual, frugal) : usual;
 }
 
 static gp_status bring_parts(gp_run *run, gp_coder *coder, const gp_tensor *columns, int64_t first,

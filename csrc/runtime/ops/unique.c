@@ -6,6 +6,9 @@
 #include "runtime/ops/runs.h"
 #include "runtime/ops/unique_hashed.h"
 
+// Hashing copies a longer view a batch at a time, and may need no more memory than that.
+enum { MOST_COPIED_AHEAD = 1 << 28 };
+
 // As gp_first_of_runs, but a result for the host is compacted on the GPU and then downloaded.
 static gp_status deliver_firsts(gp_run *run, const gp_tensor *flags, const gp_tensor *list,
                                 int slot, int64_t *count) {
@@ -71,6 +74,9 @@ static gp_status find_whole(gp_run *run, const gp_unique_arguments *a) {
     const int slots[] = {[GP_VALUES] = GP_SCRATCH,
                          [GP_POSITIONS] = gp_unique_needs_order(a) ? GP_SCRATCH : GP_UNWANTED};
     GP_TRY(gp_flatten_to_line(run, &run->queue, &line));
+    // Hashing and sorting would each make this copy.
+    if (!line.on_host && gp_tensor_is_plain(&line) && line.shape[0] <= MOST_COPIED_AHEAD)
+        GP_TRY(gp_run_bring_dense(run, &run->queue, &line));
     bool is_done = false;
     GP_TRY(gp_unique_by_hashing(run, a, &line, &is_done));
     if (is_done) return GP_OK;
