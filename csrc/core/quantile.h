@@ -39,8 +39,13 @@ typedef struct gp_quantiles {
     gp_dtype result;    // the same if the method picks an element, or for times; else a float
     gp_dtype precision; // the float in which ranks are worked out, which NumPy takes from q
     int64_t count;
-    const double *q;
+    const double *q; // NULL if there is only the one below, which then needs no upload
+    double only_q;
 } gp_quantiles;
+
+GP_INLINE double gp_q_of(const gp_quantiles *wanted, int64_t k) {
+    return wanted->q ? wanted->q[k] : wanted->only_q;
+}
 
 // Two ranks in the sorted line, and the weight of the upper one. Both are -1 if the result is NaN.
 typedef struct gp_neighbours {
@@ -107,12 +112,12 @@ GP_INLINE gp_neighbours gp_neighbours_of(const gp_quantiles *wanted, int64_t k, 
     const gp_quantile_method method = wanted->method;
     const gp_dtype p = wanted->precision;
     if (method == GP_AT_RANK) {
-        const int64_t rank = (int64_t)wanted->q[k];
+        const int64_t rank = (int64_t)gp_q_of(wanted, k);
         return rank < valid ? gp_neighbours_within(valid, rank, rank, 0) : none;
     }
     if (valid == 0 || (valid < length && !wanted->skips_nan)) return none;
     if (method == GP_MEDIAN) return gp_neighbours_within(valid, (valid - 1) / 2, valid / 2, 0.5);
-    const double index = gp_virtual_index(method, wanted->q[k], valid, p);
+    const double index = gp_virtual_index(method, gp_q_of(wanted, k), valid, p);
     if (gp_picks_an_element(method)) {
         const int64_t rank = (int64_t)gp_picked_rank(method, index, p);
         return gp_neighbours_within(valid, rank, rank, 0);

@@ -35,8 +35,8 @@ GP_INLINE gp_bracket gp_bracket_of(double fraction, int64_t size) {
 // For quantile `k` of a line, in a sample of `size` of which `valid` are not NaN.
 GP_INLINE gp_bracket gp_bracket_quantile(const gp_quantiles *wanted, int64_t k, int64_t length,
                                          int64_t size, int64_t valid) {
-    if (wanted->method != GP_AT_RANK) return gp_bracket_of(wanted->q[k], valid);
-    const gp_bracket b = gp_bracket_of(wanted->q[k] / (double)length, size);
+    if (wanted->method != GP_AT_RANK) return gp_bracket_of(gp_q_of(wanted, k), valid);
+    const gp_bracket b = gp_bracket_of(gp_q_of(wanted, k) / (double)length, size);
     const gp_bracket within = {gp_min(b.low, valid - 1), b.high};
     return within;
 }

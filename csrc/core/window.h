@@ -194,7 +194,7 @@ GP_INLINE uint64_t gp_median_between(const gp_rolling *r, int64_t count, uint64_
                                      uint64_t upper) {
     if (count < r->params.min_count) return r->params.fill;
     const gp_dtype result = r->dtype == GP_F32 ? GP_F32 : GP_F64;
-    const gp_quantiles median = {GP_MEDIAN, true, r->dtype, result, GP_F64, 1, NULL};
+    const gp_quantiles median = {GP_MEDIAN, true, r->dtype, result, GP_F64, 1, NULL, 0.5};
     return gp_interpolate(&median, gp_neighbours_of(&median, 0, count, count), lower, upper);
 }
 

@@ -6,6 +6,7 @@ ranks from `Quantiles.ranks` and its result from `Quantiles.interpolate`, and so
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -56,6 +57,7 @@ def _check_real(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return native(dtype)
 
 
+@lru_cache(maxsize=64)
 def median_rule(dtype: np.dtype[Any], skips_nan: bool) -> Quantiles:
     dtype = _check_real(dtype)
     if dtype.kind == "M":

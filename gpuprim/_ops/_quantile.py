@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpuprim import _core
-from gpuprim._array._operands import Streamed, empty_result, kind_of, writable
+from gpuprim._array._operands import PLAIN_ARRAYS, Streamed, empty_result, kind_of, writable
 from gpuprim._ops._order_statistics import Quantiles, median_rule, quantile_rule
 
 if TYPE_CHECKING:
@@ -78,6 +78,16 @@ def _quantiles(
         return _select(array, rule, axis, out, keepdims, device)
 
 
+def _median(
+    a: Any, axis: Axes, out: Out, keepdims: bool, device: str | None, *, skips_nan: bool
+) -> Any:
+    is_usual = type(a) in PLAIN_ARRAYS and type(axis) is int and out is None and not keepdims
+    if is_usual and a.ndim > 0 and a.size > 0 and not a.dtype.hasobject:
+        return _core.quantile(a, axis, median_rule(a.dtype, skips_nan), device)[0]
+    with Streamed(a) as (array,):
+        return _select(array, median_rule(array.dtype, skips_nan), axis, out, keepdims, device)
+
+
 def median(
     a: ArrayLike,
     axis: Axes = None,
@@ -95,9 +105,7 @@ def median(
     >>> gp.median([[10, 7, 4], [3, 2, 1]], axis=1)
     array([7., 2.])
     """
-    with Streamed(a) as (array,):
-        rule = median_rule(array.dtype, skips_nan=False)
-        return _select(array, rule, axis, out, keepdims, device)
+    return _median(a, axis, out, keepdims, device, skips_nan=False)
 
 
 def nanmedian(
@@ -116,9 +124,7 @@ def nanmedian(
     >>> gp.nanmedian([1.0, np.nan, 4.0])
     np.float64(2.5)
     """
-    with Streamed(a) as (array,):
-        rule = median_rule(array.dtype, skips_nan=True)
-        return _select(array, rule, axis, out, keepdims, device)
+    return _median(a, axis, out, keepdims, device, skips_nan=True)
 
 
 def quantile(

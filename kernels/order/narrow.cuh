@@ -36,6 +36,9 @@ struct Narrowing {
     Search *searches;
     SearchTable *tables; // one for each search, if there may be several parts
     unsigned count, parts;
+    // A search may end at a bin with at most this many keys. The first of its two ranges then gives
+    // the bin's lower end, and the second its upper end.
+    unsigned slack;
     int passes; // that any search needs at most
     gp_key of_elements, of_keys;
 };
@@ -109,7 +112,7 @@ template <class Key> class Narrower {
     }
 
     // Narrows both ranges by the counts in the table, or if that is null by this block's own.
-    __device__ __forceinline__ void narrow(SearchTable *table) {
+    __device__ __forceinline__ void narrow(SearchTable *table, unsigned slack) {
         Count counts[kOwnBins] = {}, first = 0;
         const int first_bin = int(threadIdx.x) * kOwnBins;
 #pragma unroll
@@ -132,9 +135,11 @@ template <class Key> class Narrower {
             for (int k = 0; k < kOwnBins; before += counts[k++]) {
                 if (rank - before >= counts[k]) continue;
                 const uint64_t skipped = uint64_t(first_bin + k) << shift[side];
-                shared.ranges[side] = {low[side] + skipped,
-                                       min(Count(width[side] - skipped), (1ULL << shift[side]) - 1),
-                                       int64_t(rank - before)};
+                Range bin{low[side] + skipped,
+                          min(Count(width[side] - skipped), (1ULL << shift[side]) - 1),
+                          int64_t(rank - before)};
+                if (counts[k] <= slack) bin = {bin.low + side * bin.width, 0, 0};
+                shared.ranges[side] = bin;
             }
         }
     }
@@ -181,7 +186,7 @@ __global__ void __launch_bounds__(kNarrowingThreads)
         }
         narrower.count(search, search.has_keys ? args.of_keys : args.of_elements, part, parts);
         if (table != nullptr && !narrower.publish(*table, parts)) return;
-        narrower.narrow(table);
+        narrower.narrow(table, args.slack);
     }
     narrower.save(search);
 }

@@ -12,6 +12,9 @@ namespace {
 
 constexpr int kThreads = 256, kMostSampleBits = 19;
 
+// A bracket may be wider by this many keys of the sample, which spares most passes over that.
+constexpr unsigned kBracketSlack = 8;
+
 // Seven brackets and the highest key make 15 splitters, which a sift searches in four steps.
 constexpr int64_t kMostBrackets = 7;
 
@@ -164,12 +167,14 @@ class LongLines {
         const gp_keying &keying = b.s.keying;
         const Narrowing narrowing{b.searches, reinterpret_cast<SearchTable *>(scratch + tables),
                                   unsigned(b.search_count()), unsigned(parts)};
+        Narrowing bracketing = narrowing;
+        bracketing.slack = kBracketSlack;
         const gp_sifting sifting{keying, b.splitter_count(), b.splitters, b.keeps, b.counts,
                                  b.keys, b.capacity,         1,           0};
         cudaError_t error = cudaMemsetAsync(scratch, 0, searches, stream);
         if (!error) error = run(draw_samples, b.lines * b.sample_size);
         if (!error) error = run(seek_brackets, b.search_count());
-        if (!error) error = finish_searches(narrowing, keying, b.sample_size, stream);
+        if (!error) error = finish_searches(bracketing, keying, b.sample_size, stream);
         if (!error) error = run(choose_splitters, b.lines * kWarp);
         if (!error) error = sift_lines(sifting, b.s.lines, b.first_line, b.lines, stream);
         if (!error) error = run(seek_neighbours, b.search_count());

@@ -37,7 +37,7 @@ static gp_status start(gp_run *run, const gp_tensor *values, int64_t groups, gro
 
 static gp_status search(gp_run *run, const gp_tensor *table, const gp_tensor *keys, bool right,
                         const gp_tensor *places) {
-    const gp_search_arguments a = {*table, *keys, GP_PLACE, right, GP_SAME_UNIT};
+    const gp_search_arguments a = {*table, *keys, GP_PLACE, right, GP_SAME_UNIT, NULL};
     return gp_search_into(run, &run->queue, &a, places);
 }
 
@@ -135,9 +135,6 @@ static gp_status select_from_long_groups(gp_run *run, const grouped *g, const gp
 static gp_status read_quantiles(gp_run *run, const grouped *g, const gp_quantiles *rule,
                                 const gp_tensor *out) {
     const int size = gp_dtype_size(rule->dtype);
-    gp_tensor q = {.data = (char *)rule->q, .dtype = GP_F64, .on_host = true};
-    gp_tensor_lay_out(&q, 1, &rule->count);
-    GP_TRY(gp_run_upload_inline(run, &q));
     gp_group_interpolation spec = {
         {.wanted = *rule,
          .keying = gp_keying_of(rule->dtype),
@@ -146,7 +143,7 @@ static gp_status read_quantiles(gp_run *run, const grouped *g, const gp_quantile
          .pitch = g->groups * g->width},
         (const int64_t *)g->offsets.data,
         g->long_groups.count > 0 ? GP_LONGEST_SHORT_SEGMENT : INT64_MAX};
-    spec.of_sorted.wanted.q = (const double *)q.data;
+    GP_TRY(gp_bring_q(run, &spec.of_sorted.wanted));
     GP_TRY(run->queue.engine->interpolate_groups(&run->queue, &spec));
     return select_from_long_groups(run, g, rule, out);
 }

@@ -92,12 +92,22 @@ static gp_status run_batch(const work *w, const gp_pieces *batch, bool sorts) {
     return results.data == out.data ? GP_OK : gp_run_copy(run, &results, &out);
 }
 
+gp_status gp_bring_q(gp_run *run, gp_quantiles *wanted) {
+    if (wanted->count == 1) {
+        wanted->only_q = *wanted->q;
+        wanted->q = NULL;
+        return GP_OK;
+    }
+    gp_tensor q = {.data = (char *)wanted->q, .dtype = GP_F64, .on_host = true};
+    gp_tensor_lay_out(&q, 1, &wanted->count);
+    GP_TRY(gp_run_upload_inline(run, &q));
+    wanted->q = (const double *)q.data;
+    return GP_OK;
+}
+
 static gp_status run_batches(work *w, bool sorts) {
     gp_run *run = w->run;
-    gp_tensor q = {.data = (char *)w->wanted.q, .dtype = GP_F64, .on_host = true};
-    gp_tensor_lay_out(&q, 1, &w->wanted.count);
-    GP_TRY(gp_run_upload_inline(run, &q));
-    w->wanted.q = (const double *)q.data;
+    GP_TRY(gp_bring_q(run, &w->wanted));
 
     // A GPU's sort needs some bytes for each element, however narrow it is.
     const int64_t line_bytes = w->length * (sorts ? 8 : gp_dtype_size(w->lines->dtype)) +
@@ -111,7 +121,7 @@ static gp_status run_batches(work *w, bool sorts) {
         GP_TRY(gp_run_free_since(run, mark));
         GP_TRY(gp_progress_check(&run->progress));
     }
-    return gp_run_free(run, &q);
+    return gp_run_free_at(run, w->wanted.q);
 }
 
 static gp_status stream_lines(const work *w) {

@@ -11,6 +11,9 @@ static inline gp_dtype gp_dtype_to_sort_as(gp_dtype dtype) {
     return gp_dtype_kind(dtype) != 'f' ? dtype : size == 2 ? GP_U16 : size == 4 ? GP_U32 : GP_U64;
 }
 
+// Makes `q`, which is on the host, readable by the run's engine. That may take scratch.
+gp_status gp_bring_q(gp_run *run, gp_quantiles *wanted);
+
 // The first `kept` dimensions of `lines` number the lines, and the others make up each. `wanted->q`
 // is on the host. `out` is dense, with the lines' results for one quantile after those for another.
 // Nothing is empty.
