@@ -263,11 +263,8 @@ __global__ void __launch_bounds__(kThreads) add_to_cells(const __grid_constant__
 
 // A multiprocessor holds one block, so the blocks come in whole waves.
 cudaError_t launch_pass(void (*kernel)(Pass), Pass pass, int words, cudaStream_t stream) {
-    int device = 0, processors = 0, most_bytes = 0;
+    int device = 0, most_bytes = 0;
     if (cudaError_t error = cudaGetDevice(&device)) return error;
-    if (cudaError_t error =
-            cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device))
-        return error;
     if (cudaError_t error =
             cudaDeviceGetAttribute(&most_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device))
         return error;
@@ -277,6 +274,7 @@ cudaError_t launch_pass(void (*kernel)(Pass), Pass pass, int words, cudaStream_t
     if (cudaError_t error =
             cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_bytes))
         return error;
+    const int processors = most(multiprocessors(), 1);
     const int64_t waves = gp_ceil_div(pass.tiles, processors * kMostBlockTiles);
     pass.block_tiles = gp_ceil_div(pass.tiles, processors * waves);
     const int64_t cells = b.keys == nullptr ? int64_t(b.groups) * b.values.width : b.likely_groups;

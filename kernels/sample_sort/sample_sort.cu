@@ -177,14 +177,14 @@ cudaError_t gp::sample_sort_suits(const gp_sorting &row, bool &suits) {
     constexpr int kLeast = 1 << 17, kSharedBytes = 99 << 10;
     suits = false;
     if (row.ordering.size < 4 || row.length < kLeast) return cudaSuccess;
-    int device = 0, processors = 0, shared_bytes = 0;
+    int device = 0, shared_bytes = 0;
     GP_TRY_CUDA(cudaGetDevice(&device));
-    GP_TRY_CUDA(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device));
     GP_TRY_CUDA(
         cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
     const int64_t buckets =
         by_kind(row, [&](auto kind) { return Sorter<decltype(kind)>::buckets_for(row.length); });
-    suits = (row.length >= least_each * processors || gp_sample_sort_mode != GP_SAMPLE_AS_USUAL) &&
+    suits = (row.length >= least_each * multiprocessors() ||
+             gp_sample_sort_mode != GP_SAMPLE_AS_USUAL) &&
             buckets <= kMostWays * kMostWays && shared_bytes >= kSharedBytes;
     return cudaSuccess;
 }
