@@ -47,12 +47,10 @@ def pytorch_add_time(indices: gp.DeviceArray, repeatable: bool) -> float | None:
     if torch is None:
         return None
     target = torch.zeros(2**20, device="cuda")
-    torch.use_deterministic_algorithms(repeatable)
-    seconds = queued_time(
-        partial(target.index_add_, 0, torch.from_dlpack(indices), resident("PyTorch"))
-    )
-    torch.use_deterministic_algorithms(False)
-    return seconds
+    with peers.pytorch_mode(repeatable):
+        return queued_time(
+            partial(target.index_add_, 0, torch.from_dlpack(indices), resident("PyTorch"))
+        )
 
 
 def add_time(indices: gp.DeviceArray) -> float:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import importlib
 import importlib.util
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,21 @@ def borrowed_time(work: Callable[[Any, Any], Any], array: Any, name: str) -> flo
     """One peer does that work on an array of ours."""
     xp = library(name)
     return queued_time(partial(work, xp, xp.from_dlpack(array))) if xp else None
+
+
+@contextlib.contextmanager
+def pytorch_mode(repeatable: bool) -> Iterator[None]:
+    """PyTorch's mode that gives the same bits each time, less its filling of new memory."""
+    if not repeatable:
+        yield
+        return
+    torch = library("PyTorch")
+    torch.utils.deterministic.fill_uninitialized_memory = False
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
 
 
 def best(times: Times) -> float | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import time
 import warnings
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -119,18 +118,8 @@ class Trial:
             peer for i, (seconds, peer) in enumerate(sorted(able)) if seconds < HOPELESS or not i
         ]
 
-    @contextlib.contextmanager
-    def mode(self, library: str) -> Iterator[None]:
-        if library != "PyTorch" or not self.case.repeatable:
-            yield
-            return
-        torch = peers.library(library)
-        torch.utils.deterministic.fill_uninitialized_memory = False
-        torch.use_deterministic_algorithms(True)
-        try:
-            yield
-        finally:
-            torch.use_deterministic_algorithms(False)
+    def mode(self, library: str) -> contextlib.AbstractContextManager[None]:
+        return peers.pytorch_mode(library == "PyTorch" and self.case.repeatable)
 
     def times(self, able: list[str], rounds: int) -> Times:
         def time_one(library: str) -> float:
