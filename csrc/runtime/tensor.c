@@ -1,8 +1,18 @@
 #include "runtime/tensor.h"
 
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+void gp_tensor_assign(gp_tensor *to, const gp_tensor *from) {
+    enum { FEW = 4 }; // copies of a fixed size need no call
+    memcpy(to, from, offsetof(gp_tensor, shape) + FEW * sizeof *to->shape);
+    memcpy(to->strides, from->strides, FEW * sizeof *to->strides);
+    for (int dim = FEW; dim < from->ndim; dim++)
+        to->shape[dim] = from->shape[dim], to->strides[dim] = from->strides[dim];
+    to->source = from->source;
+}
 
 int64_t gp_tensor_lay_out(gp_tensor *t, int ndim, const int64_t *shape) {
     int64_t bytes = gp_dtype_size(t->dtype);

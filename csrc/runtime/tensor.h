@@ -33,6 +33,9 @@ typedef struct gp_tensor {
     const struct gp_source *source;                   // of the elements, if `data` is virtual
 } gp_tensor;
 
+// As `*to = *from`, but quicker, since it leaves out the kilobyte of unused dimensions.
+void gp_tensor_assign(gp_tensor *to, const gp_tensor *from);
+
 // Gives the tensor this shape, and the strides of C order. Returns its bytes, or -1 from 2^63 on.
 int64_t gp_tensor_lay_out(gp_tensor *t, int ndim, const int64_t *shape);
 

@@ -24,6 +24,8 @@ def mode_number(mode: str, modes: tuple[str, ...] = _MODES) -> int:
 
 
 def _taking_mode(mode: str, fill_value: Any) -> int:
+    if fill_value is None and mode == "raise":
+        return 0
     if fill_value is not None and mode != "fill":
         raise ValueError(f"fill_value needs mode='fill', not {mode!r}")
     return mode_number(mode, _TAKING_MODES)

@@ -1,13 +1,25 @@
 // Recognising and making NumPy dtypes, including those of ml_dtypes.
 #include "python/base/dtypes.h"
 
-static const int type_numbers[] = {
-    [GP_BOOL] = NPY_BOOL,     [GP_I8] = NPY_INT8,         [GP_U8] = NPY_UINT8,
-    [GP_I16] = NPY_INT16,     [GP_U16] = NPY_UINT16,      [GP_I32] = NPY_INT32,
-    [GP_U32] = NPY_UINT32,    [GP_I64] = NPY_INT64,       [GP_U64] = NPY_UINT64,
-    [GP_F16] = NPY_FLOAT16,   [GP_F32] = NPY_FLOAT32,     [GP_F64] = NPY_FLOAT64,
-    [GP_C64] = NPY_COMPLEX64, [GP_C128] = NPY_COMPLEX128,
-};
+// X(dtype, NumPy's number for it)
+#define BUILT_IN(X)                                                                                \
+    X(GP_BOOL, NPY_BOOL)                                                                           \
+    X(GP_I8, NPY_INT8)                                                                             \
+    X(GP_U8, NPY_UINT8)                                                                            \
+    X(GP_I16, NPY_INT16)                                                                           \
+    X(GP_U16, NPY_UINT16)                                                                          \
+    X(GP_I32, NPY_INT32)                                                                           \
+    X(GP_U32, NPY_UINT32)                                                                          \
+    X(GP_I64, NPY_INT64)                                                                           \
+    X(GP_U64, NPY_UINT64)                                                                          \
+    X(GP_F16, NPY_FLOAT16)                                                                         \
+    X(GP_F32, NPY_FLOAT32)                                                                         \
+    X(GP_F64, NPY_FLOAT64)                                                                         \
+    X(GP_C64, NPY_COMPLEX64)                                                                       \
+    X(GP_C128, NPY_COMPLEX128)
+
+#define NUMBER_OF(dtype, number) [dtype] = (number),
+static const int type_numbers[] = {BUILT_IN(NUMBER_OF)};
 
 // ml_dtypes is optional and slow to import, so its types are known by name.
 static const char *const extension_names[GP_NUMBER_DTYPES] = {
@@ -30,9 +42,15 @@ static int find_extension(PyArray_Descr *descr, gp_dtype *dtype) {
 }
 
 int gp_dtype_of(PyArray_Descr *descr, gp_dtype *dtype) {
-    *dtype = GP_TIME;
+#define CASE_OF(known, number)                                                                     \
+    case number: return *dtype = (known), 0;
+    switch (descr->type_num) {
+        BUILT_IN(CASE_OF)
+    default: *dtype = GP_TIME;
+    }
     if (PyDataType_ISDATETIME(descr)) return 0;
     if (PyDataType_ISUSERDEF(descr)) GP_CHECK(find_extension(descr, dtype));
+    // Some have a second number, as long long is an int64.
     for (gp_dtype known = GP_BOOL; PyDataType_ISNUMBER(descr) && known <= GP_C128; known++)
         if (descr->kind == gp_dtype_kind(known) && PyDataType_ELSIZE(descr) == gp_dtype_size(known))
             *dtype = known;

@@ -7,12 +7,14 @@ static const char *const names[] = {[GP_STREAM] = "gpuprim.stream", [GP_EVENT] =
 
 static PyObject *get_scoped_streams; // gives a tuple, innermost last
 static PyObject *set_scoped_streams, *reset_scoped_streams;
+static int64_t live_streams; // while there are none, no scope can name one
 
 gp_handle *gp_handle_in(PyObject *capsule, gp_handle_kind kind) {
     return PyCapsule_GetPointer(capsule, names[kind]);
 }
 
 PyObject *gp_current_stream(int device) {
+    if (live_streams == 0) return Py_NewRef(Py_None);
     PyObject *streams = PyObject_CallFunctionObjArgs(get_scoped_streams, Py_None, NULL);
     if (streams == NULL) return NULL;
     PyObject *found = Py_None;
@@ -38,13 +40,16 @@ static void destroy(PyObject *capsule) {
         gp_report_in_destructor(streams->forget(&h->queue, h->event));
     if (streams != NULL && name == names[GP_STREAM] && h->lender == NULL && h->queue.stream != NULL)
         gp_report_in_destructor(streams->destroy(&h->queue));
+    live_streams -= name == names[GP_STREAM];
     Py_XDECREF(h->lender);
     PyMem_Free(h);
 }
 
 PyObject *gp_new_handle(gp_handle_kind kind, const gp_queue *queue, gp_handle **made) {
     PyObject *capsule = gp_new_capsule(sizeof(gp_handle), names[kind], destroy, (void **)made);
-    if (capsule != NULL) (*made)->queue = (gp_queue){queue->engine, queue->device, NULL};
+    if (capsule == NULL) return NULL;
+    (*made)->queue = (gp_queue){queue->engine, queue->device, NULL};
+    live_streams += kind == GP_STREAM;
     return capsule;
 }
 

@@ -136,7 +136,8 @@ static int place_keys(const gp_call *call, const parsed_index *index, gp_selecti
         const int span = index->parts[k] == Py_Ellipsis ? ellipsis_span : index->spans[k];
         if (index->kinds[k] == KEY) {
             gp_index *key = &s->indices[s->count];
-            *key = (gp_index){.axis = axis, .axis_count = span, .named_axis = named_axis};
+            key->axis = axis, key->axis_count = span, key->named_axis = named_axis;
+            key->is_known_good = false;
             const bool is_mask =
                 gp_array_describe(&call->columns[s->count++], &key->values)->dtype == GP_BOOL;
             if (is_mask) GP_CHECK(check_mask(s, key));
@@ -152,11 +153,28 @@ static int place_keys(const gp_call *call, const parsed_index *index, gp_selecti
                     kept + made, GP_MAX_DIMS);
 }
 
+// Whether the basic view would be the array itself, as for d[i] and d[:, i].
+static bool keeps_whole(const parsed_index *index, int ndim) {
+    for (int k = 0; k < index->count; k++) {
+        ndim -= index->spans[k];
+        if (index->kinds[k] == KEY) continue;
+        Py_ssize_t start = 0, stop = 0, step = 0;
+        if (!PySlice_Check(index->parts[k]) ||
+            PySlice_Unpack(index->parts[k], &start, &stop, &step) < 0 || start != 0 ||
+            stop != PY_SSIZE_T_MAX || step != 1)
+            return false;
+    }
+    return ndim >= 0;
+}
+
 // Replaces `view`, which is the call's one array so far, with the basic view. The caller passes
 // s->indices to PyMem_Free.
 static int open_selection(gp_call *call, parsed_index *index, gp_array *view, gp_selection *s) {
     GP_CHECK(read_keys(call, index));
-    GP_CHECK(gp_array_replace(view, basic_view(view->object, index)));
+    if (!keeps_whole(index, PyArray_NDIM(view->view))) {
+        if (PyErr_Occurred()) return -1;
+        GP_CHECK(gp_array_replace(view, basic_view(view->object, index)));
+    }
     gp_array_describe(view, &s->array);
     s->indices = PyMem_Malloc(index->key_count * sizeof *s->indices);
     if (s->indices == NULL) return GP_RAISE(gp_out_of_memory_error, "host memory ran out");

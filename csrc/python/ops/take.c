@@ -34,8 +34,10 @@ static int select_by(const gp_array *array, const gp_array *indices, PyObject *c
         return gp_raise_shapes(PyExc_ValueError, "the shapes %R and %R differ in rank", ndim,
                                flattens ? &size : PyArray_DIMS(array->view),
                                PyArray_NDIM(indices->view), PyArray_DIMS(indices->view));
-    gp_selection_start(&r->selection, GP_TENSOR(array), GP_TENSOR(indices),
-                       flattens ? GP_FLATTENED : axis, mode, &r->index);
+    gp_tensor whole, values;
+    gp_selection_start(&r->selection, gp_array_describe(array, &whole),
+                       gp_array_describe(indices, &values), flattens ? GP_FLATTENED : axis, mode,
+                       &r->index);
     r->selection.along = along && !flattens;
     return gp_check_status(gp_selection_find_shape(&r->selection));
 }
@@ -43,9 +45,8 @@ static int select_by(const gp_array *array, const gp_array *indices, PyObject *c
 // ---- take and take_along_axis ----
 
 static gp_status take_request(gp_run *run, const void *arguments) {
-    const request *r = arguments;
-    gp_selection selection = r->selection;
-    return gp_take_selection(run, &selection, r->has_other ? &r->other : NULL);
+    request *r = (request *)arguments; // whose selection is used up
+    return gp_take_selection(run, &r->selection, r->has_other ? &r->other : NULL);
 }
 
 // The Python layer chooses and checks the value, and gives the bytes of one element.
@@ -77,7 +78,8 @@ static int choose_target(gp_call *call, request *r) {
 }
 
 static int run_gather(gp_call *call, PyObject *const *args, bool along) {
-    request r = {0};
+    request r;
+    r.has_other = false;
     call->streamed = GP_STREAMS(INDICES);
     GP_CHECK(gp_call_open(call, args, 2, args[OTHER]));
     GP_CHECK(select_by(&call->in[ARRAY], &call->in[INDICES], args, along, &r));

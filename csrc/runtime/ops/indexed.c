@@ -88,7 +88,7 @@ gp_status gp_indexed_start(gp_run *run, const gp_selection *s, const gp_tensor *
                                 .fill = s->fill};
     x->count = GP_FIRST_INDEX;
     gp_selection_starts(s, &x->tensors[GP_STARTS]);
-    x->tensors[GP_LISTED] = *listed;
+    gp_tensor_assign(&x->tensors[GP_LISTED], listed);
     for (int k = 0; k < s->count; k++) GP_TRY(add_index(run, s, &s->indices[k], x));
     merge_dimensions(x);
     return GP_OK;
@@ -178,7 +178,9 @@ void gp_indexed_join_rows(gp_indexed *piece) {
 }
 
 void gp_walk_of(const gp_tensor *tensor, gp_walk *walk) {
-    *walk = (gp_walk){.data = tensor->data, .dims = {{.size = 1}}};
+    walk->data = tensor->data;
+    walk->first = walk->ndim = 0;
+    walk->dims[0] = (gp_walk_dim){.size = 1};
     for (int dim = 0; dim < tensor->ndim; dim++) {
         int64_t size = tensor->shape[dim];
         if (size == 1) continue;

@@ -6,11 +6,11 @@ void gp_selection_start(gp_selection *s, const gp_tensor *array, const gp_tensor
                         gp_index_mode mode, gp_index *index) {
     const int first = axis == GP_FLATTENED ? 0 : axis;
     // Field by field, since compound literals would clear and copy kilobytes more.
-    index->values = *values;
+    gp_tensor_assign(&index->values, values);
     index->axis = index->named_axis = first;
     index->axis_count = axis == GP_FLATTENED ? array->ndim : 1;
     index->is_known_good = false;
-    s->array = *array;
+    gp_tensor_assign(&s->array, array);
     memset(&s->indices, 0, offsetof(gp_selection, shape) - offsetof(gp_selection, indices));
     s->indices = index;
     s->count = 1;
@@ -26,7 +26,7 @@ int64_t gp_index_length(const gp_selection *s, const gp_index *index) {
 
 // The array without its indexed axes, or for `along` with size 1 in that axis.
 static void find_lines(const gp_selection *s, gp_tensor *lines) {
-    *lines = s->array;
+    gp_tensor_assign(lines, &s->array);
     if (s->along) {
         lines->shape[s->indices->axis] = 1;
         return;
@@ -80,7 +80,7 @@ void gp_selection_starts(const gp_selection *s, gp_tensor *starts) {
 }
 
 void gp_selection_index(const gp_selection *s, const gp_index *index, gp_tensor *values) {
-    *values = index->values;
+    gp_tensor_assign(values, &index->values);
     for (int dim = s->place + s->index_ndim; dim < s->ndim; dim++)
         gp_tensor_insert(values, values->ndim, 1);
     gp_tensor_broadcast(values, s->ndim, s->shape);
