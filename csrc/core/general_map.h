@@ -1,6 +1,6 @@
-// A *general map* is a map or a fused formula on arrays that its own kernel cannot use in place:
-// they have other dtypes than it works in, or more dimensions than a span. One GPU kernel then
-// reads them where they are, and converts in registers.
+// A *general map* is a map or a fused formula on arrays that do not suit its own kernel: they have
+// other dtypes than it works in, or are not dense. One GPU kernel then reads them where they are,
+// and converts in registers.
 #ifndef GP_CORE_GENERAL_MAP_H
 #define GP_CORE_GENERAL_MAP_H
 
@@ -19,13 +19,18 @@ typedef struct gp_general_array {
 typedef struct gp_general_map {
     const gp_map_spec *map; // one of these two is NULL
     const gp_fused_formula *formula;
+    int word; // see GP_GENERAL_WORD
     int ndim;
     int32_t shape[GP_MOST_GENERAL_DIMS];
     gp_general_array in[GP_MAX_INPUTS], out;
 } gp_general_map;
 
-// To bound the kernel's size and the time to compile it, only these maps have all their functions.
-// The others have the cheap ones, and division.
+// The kernel holds each element in a *word* of this many bytes, which depends on the numbers that
+// the map takes. No stored element may be larger.
+#define GP_GENERAL_WORD(numbers, size) ((numbers) == GP_COMPLEXES ? 16 : (size) < 4 ? 4 : (size))
+
+// To bound the kernels' size and the time to compile them, only these maps have all their
+// functions. The others have the cheap ones, and division.
 #define GP_WHOLE_GENERAL_MAPS(X) X(compute_i32) X(compute_i64) X(compute_f32) X(compute_f64)
 
 static inline bool gp_general_map_has(const gp_map_spec *spec) {

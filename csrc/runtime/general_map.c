@@ -4,61 +4,33 @@
 
 #include "core/general_map.h"
 #include "core/search.h"
-#include "runtime/settings.h"
-
-// A transposed array that is larger than this is better gathered, through tiles in shared memory.
-#define MOST_TRANSPOSED_BYTES (4 * GP_MIB)
-enum { SECTOR_BYTES = 32 };
 
 static const gp_operand *operand_of(const gp_job *job, int k) {
     return k < job->input_count ? &job->in[k] : &job->out;
 }
 
-// Whether the primitive's own kernel can take every array where it is.
-static bool needs_no_copy(const gp_job *job) {
-    bool needs_none = true;
+// The primitive's own kernel moves dense arrays in vectors. It takes spans too, but finds each
+// element's address apart, which only a small call does not notice.
+static bool suits_own_kernel(const gp_job *job) {
+    enum { MOST_IN_SPANS = 1 << 18 };
+    const bool takes_spans =
+        !job->needs_dense &&
+        gp_operand_bytes(&job->out) <= (int64_t)MOST_IN_SPANS * gp_dtype_size(job->out.dtype);
     for (int k = 0; k <= job->input_count; k++) {
         const gp_operand *o = operand_of(job, k);
-        needs_none &= o->dtype == o->engine_dtype &&
-                      (job->needs_dense ? gp_operand_is_dense(o) : gp_operand_is_span(o));
-    }
-    return needs_none;
-}
-
-// On an H200 the general kernel's instructions take as long as 20 bytes of traffic an element. So
-// large arrays of narrow dtypes are sooner converted by passes of their own, if none is gathered.
-static bool converts_sooner_apart(const gp_job *job) {
-    enum { BYTES_OF_INSTRUCTIONS = 20, LEAST_LARGE = 1 << 22 };
-    int bytes = 0;
-    for (int k = 0; k <= job->input_count; k++) {
-        const gp_operand *o = operand_of(job, k);
-        const bool converts = o->dtype != o->engine_dtype;
-        if (converts || job->needs_dense ? !gp_operand_is_dense(o) : !gp_operand_is_span(o))
+        if (o->dtype != o->engine_dtype ||
+            !(takes_spans ? gp_operand_is_span(o) : gp_operand_is_dense(o)))
             return false;
-        bytes += gp_dtype_size(o->dtype) + (converts ? 2 * gp_dtype_size(o->engine_dtype) : 0);
     }
-    return bytes < BYTES_OF_INSTRUCTIONS &&
-           gp_operand_bytes(&job->out) / gp_dtype_size(job->out.dtype) >= LEAST_LARGE;
+    return true;
 }
 
-// Whether the kernel can address the operand, and would use the sectors that it fetches.
 static bool can_reach(const gp_operand *o) {
-    const int64_t size = gp_dtype_size(o->dtype);
-    uint64_t addresses = (uintptr_t)o->data;
-    int64_t reach = 0, bytes = size, least = INT64_MAX, innermost = 0;
-    for (int dim = 0; dim < o->end[GP_INNER]; dim++) {
-        const int64_t step = llabs(o->dims[dim].stride);
-        if (step == 0) continue;
-        addresses |= step;
-        reach += (o->dims[dim].size - 1) * step;
-        bytes *= o->dims[dim].size;
-        least = gp_min(least, step);
-        innermost = step;
-    }
-    const bool is_transposed = innermost >= SECTOR_BYTES && least < innermost;
-    return !o->on_host && o->source == NULL && !o->swapped && !o->converts_twice &&
-           addresses % size == 0 && reach / size <= INT32_MAX &&
-           !(is_transposed && bytes > MOST_TRANSPOSED_BYTES);
+    int64_t reach = 0;
+    for (int dim = 0; dim < o->end[GP_INNER]; dim++)
+        reach += (o->dims[dim].size - 1) * llabs(o->dims[dim].stride);
+    return !o->on_host && !o->converts_twice && gp_operand_is_plain(o) &&
+           reach / gp_dtype_size(o->dtype) <= INT32_MAX;
 }
 
 // Each operand has merged whichever dimensions it could. This cuts them all at the same places,
@@ -105,13 +77,44 @@ static bool describe_arrays(const gp_job *job, gp_general_map *g) {
     return share_dimensions(job, g);
 }
 
-// The registers that hold a narrower result have no room for a complex128.
+static int largest_stored(const gp_general_map *g, int input_count) {
+    int largest = gp_dtype_size(g->out.stored);
+    for (int k = 0; k < input_count; k++)
+        largest = (int)gp_max(largest, gp_dtype_size(g->in[k].stored));
+    return largest;
+}
+
+static int word_of(const gp_general_map *g) {
+#define WORD_OF_MAP(name, kind, numbers, operand, ...) GP_GENERAL_WORD(numbers, sizeof(operand)),
+    static const uint8_t words[] = {GP_MAPS(WORD_OF_MAP)};
+    return words[g->map != NULL ? g->map->map : gp_computing_map(g->formula->dtype)];
+}
+
 static bool has_conversions(const gp_general_map *g, int input_count) {
-    bool has = gp_general_map_converts(g->out.worked, g->out.stored) &&
-               (g->out.stored != GP_C128 || g->out.worked == GP_C128);
+    bool has = gp_general_map_converts(g->out.worked, g->out.stored);
     for (int k = 0; k < input_count; k++)
         has &= gp_general_map_converts(g->in[k].stored, g->in[k].worked);
-    return has;
+    return has && largest_stored(g, input_count) <= g->word;
+}
+
+// Logical functions take any dtype, which the word of bools may not hold. Once the operands have
+// become 0 or 1, a bitwise function of longer words does the same.
+static void widen_logic(gp_general_map *g, gp_map_spec *wider) {
+    const int step = g->map->step;
+    if (step < GP_DO_LOGICAL_AND || step > GP_DO_LOGICAL_NOT) return;
+    *wider = *g->map;
+    wider->map = GP_MAP_compute_u64;
+    wider->step = step == GP_DO_LOGICAL_AND  ? GP_DO_AND
+                  : step == GP_DO_LOGICAL_OR ? GP_DO_OR
+                                             : GP_DO_XOR;
+    // A bool that is stored as one may be any byte, and is 0 or 1 only after a conversion.
+    for (int k = 0; k < GP_MAX_INPUTS; k++)
+        if (g->in[k].stored == GP_BOOL) g->in[k].stored = GP_U8;
+    if (step == GP_DO_LOGICAL_NOT) wider->operands[1].constant = (gp_value){{1}};
+    for (int k = 0; k < 2; k++)
+        wider->operands[k].constant =
+            gp_convert_value(wider->operands[k].constant, GP_BOOL, GP_U64);
+    g->map = wider;
 }
 
 // The kernel lacks the costly functions of narrow dtypes. But 16-bit floats are computed as float32
@@ -140,21 +143,26 @@ gp_status gp_try_general_map(const gp_job *job, bool *has_run) {
     *has_run = false;
     if (engine->general_map == NULL || job->length > 0 ||
         (job->primitive != engine->map && job->primitive != engine->formula && !casts) ||
-        needs_no_copy(job) || converts_sooner_apart(job))
+        suits_own_kernel(job))
         return GP_OK;
     gp_general_map g = {.map = job->primitive == engine->map ? job->spec : NULL,
                         .formula = job->primitive == engine->formula ? job->spec : NULL};
     if (!describe_arrays(job, &g)) return GP_OK;
-    // A cast is the map that copies, of an operand that is converted as it is read.
-    gp_map_spec copy = gp_filling(g.out.worked, (gp_value){{0}});
-    copy.operands[0].is_array = true;
+    // A cast is the map that copies, in the wider of the two dtypes.
+    gp_map_spec copy;
     if (casts) {
-        if (g.in[0].stored != g.in[0].worked) return GP_OK;
-        g.in[0].worked = g.out.worked;
+        const gp_dtype from = g.in[0].stored, to = g.out.stored;
+        if (from != g.in[0].worked || to != g.out.worked) return GP_OK;
+        g.in[0].worked = g.out.worked = gp_dtype_size(from) > gp_dtype_size(to) ? from : to;
+        copy = gp_copying(g.out.worked);
         g.map = &copy;
     }
     gp_map_spec wider;
     if (g.map != NULL && !gp_general_map_has(g.map)) widen(&g, job->input_count, &wider);
+    if (g.map != NULL && g.map->map == GP_MAP_compute_b8 &&
+        largest_stored(&g, job->input_count) == 8)
+        widen_logic(&g, &wider);
+    g.word = word_of(&g);
     *has_run =
         has_conversions(&g, job->input_count) && (g.map == NULL || gp_general_map_has(g.map));
     return *has_run ? engine->general_map(&job->queue, &g) : GP_OK;

@@ -21,6 +21,12 @@ void gp_job_make_cast(gp_job *job, gp_cast_spec *spec) {
     job->needs_dense = true;
 }
 
+gp_map_spec gp_copying(gp_dtype dtype) {
+    gp_map_spec copy = gp_filling(dtype, (gp_value){{0}});
+    copy.operands[0].is_array = true;
+    return copy;
+}
+
 void gp_job_make_fold(gp_job *job, const gp_recipe *recipe, bool reduces) {
     job->reduces = reduces;
     job->primitive = reduces ? job->queue.engine->reduce : job->queue.engine->scan;

@@ -54,6 +54,9 @@ void gp_job_start(gp_job *job, const gp_queue *queue, int input_count);
 // Makes the job convert its one input to its output, both of which have been filled in.
 void gp_job_make_cast(gp_job *job, gp_cast_spec *spec);
 
+// The map that copies its one input.
+gp_map_spec gp_copying(gp_dtype dtype);
+
 // Makes the job a reduction or a scan.
 void gp_job_make_fold(gp_job *job, const gp_recipe *recipe, bool reduces);
 

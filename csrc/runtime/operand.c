@@ -48,16 +48,20 @@ bool gp_operands_coincide(const gp_operand *a, const gp_operand *b) {
            memcmp(a->dims, b->dims, a->end[GP_INNER] * sizeof a->dims[0]) == 0;
 }
 
-static bool is_addressable(const gp_operand *operand, int most_wraps) {
+bool gp_operand_is_plain(const gp_operand *operand) {
     uint64_t addresses = (uintptr_t)operand->data;
+    for (int dim = 0; dim < operand->end[GP_INNER]; dim++) addresses |= operand->dims[dim].stride;
+    return !operand->swapped && operand->source == NULL &&
+           (addresses & (gp_dtype_size(operand->dtype) - 1)) == 0;
+}
+
+static bool is_addressable(const gp_operand *operand, int most_wraps) {
     for (int axis = 0; axis < GP_RANK; axis++) {
         const int wraps = operand->end[axis] - begin(operand, axis) - 1;
         if (wraps > most_wraps || (wraps > 0 && gp_operand_extent(operand, axis) > INT32_MAX))
             return false;
     }
-    for (int dim = 0; dim < operand->end[GP_INNER]; dim++) addresses |= operand->dims[dim].stride;
-    return !operand->swapped && operand->source == NULL &&
-           (addresses & (gp_dtype_size(operand->dtype) - 1)) == 0;
+    return gp_operand_is_plain(operand);
 }
 
 bool gp_operand_is_span(const gp_operand *operand) { return is_addressable(operand, 0); }
@@ -122,6 +126,21 @@ void gp_operand_as_copy(const gp_operand *operand, gp_copy *copy) {
         copy->dims[dim] = (gp_copy_dim){operand->dims[dim].size, operand->dims[dim].stride, 0};
 }
 
+void gp_simplify_copy(gp_copy *copy) {
+    gp_copy_dim *const dims = copy->dims;
+    int kept = 0;
+    for (int d = 0; d < copy->ndim; d++) {
+        gp_copy_dim dim = dims[d];
+        if (dim.size == 1) continue;
+        if (kept > 0 && dims[kept - 1].from_stride == dim.size * dim.from_stride &&
+            dims[kept - 1].to_stride == dim.size * dim.to_stride)
+            dim.size *= dims[--kept].size;
+        dims[kept++] = dim;
+    }
+    if (kept == 0) dims[kept++] = (gp_copy_dim){1, copy->size, copy->size};
+    copy->ndim = kept;
+}
+
 // A range of a flattened group is not a box in the array's own dimensions, but it is a few of them:
 // a ragged head, whole rows, and a ragged tail, in each dimension. Each becomes one engine copy.
 typedef struct splitter {
@@ -147,17 +166,12 @@ static gp_status emit(const splitter *s, cursor at) {
     int parts = gp_dtype_kind(s->operand->dtype) == 'c' ? 2 : 1;
     copy.swap = s->operand->swapped && copy.size > 1 ? copy.size / parts : 0;
     copy.streaming = s->flags & GP_STREAMING;
-    copy.ndim = 0;
     for (int d = 0; d < at.ndim; d++) {
-        gp_copy_dim dim = s->dims[d];
-        if (scatter) dim = (gp_copy_dim){dim.size, dim.to_stride, dim.from_stride};
-        if (dim.size == 1) continue;
-        if (copy.ndim > 0 && copy.dims[copy.ndim - 1].from_stride == dim.size * dim.from_stride &&
-            copy.dims[copy.ndim - 1].to_stride == dim.size * dim.to_stride)
-            dim.size *= copy.dims[--copy.ndim].size;
-        copy.dims[copy.ndim++] = dim;
+        const gp_copy_dim dim = s->dims[d];
+        copy.dims[d] = scatter ? (gp_copy_dim){dim.size, dim.to_stride, dim.from_stride} : dim;
     }
-    if (copy.ndim == 0) copy.dims[copy.ndim++] = (gp_copy_dim){1, copy.size, copy.size};
+    copy.ndim = at.ndim;
+    gp_simplify_copy(&copy);
     if (s->operand->source != NULL)
         return gp_source_copy(s->queue, s->operand->source, s->operand->leaf, &copy);
     return s->queue->engine->copy(s->queue, &copy);

@@ -48,8 +48,11 @@ int64_t gp_operand_bytes(const gp_operand *operand);
 // Whether the two put each element in the same place.
 bool gp_operands_coincide(const gp_operand *a, const gp_operand *b);
 
-// Whether an engine can use the operand in place, through gp_operand_span: it has one stride for
-// each axis, and its elements are aligned and in native byte order.
+// Whether its elements are in memory, aligned and in native byte order.
+bool gp_operand_is_plain(const gp_operand *operand);
+
+// Whether an engine can use the operand in place, through gp_operand_span: it is plain, and has one
+// stride for each axis.
 bool gp_operand_is_span(const gp_operand *operand);
 gp_span gp_operand_span(const gp_operand *operand, const gp_box *box);
 
@@ -67,6 +70,9 @@ gp_span gp_dense_span(char *data, const int64_t extent[GP_RANK], int element_siz
 
 // Describes all its elements as the source of a copy.
 void gp_operand_as_copy(const gp_operand *operand, gp_copy *copy);
+
+// Merges the dimensions that both layouts keep together, and drops those of size 1. One remains.
+void gp_simplify_copy(gp_copy *copy);
 
 enum { GP_GATHER = 0, GP_SCATTER = 1, GP_STREAMING = 2 };
 

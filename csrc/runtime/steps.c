@@ -1,5 +1,6 @@
 #include "runtime/steps.h"
 
+#include "runtime/job.h"
 #include "runtime/settings.h"
 
 // In a stepwise program a leaf is read where it is, and output k is written straight to its result.
@@ -113,8 +114,7 @@ static gp_chunk chunk_of(const stepper *s, gp_span in, gp_span out) {
 }
 
 static gp_status copy(const stepper *s, gp_dtype dtype, gp_span from, gp_span to) {
-    gp_map_spec spec = gp_filling(dtype, (gp_value){{0}});
-    spec.operands[0].is_array = true;
+    const gp_map_spec spec = gp_copying(dtype);
     const gp_chunk chunk = chunk_of(s, from, to);
     return s->queue->engine->map(s->queue, &spec, &chunk);
 }

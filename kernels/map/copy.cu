@@ -1,5 +1,5 @@
 // Copying between any two layouts on the device, and uploading a few bytes as kernel arguments.
-#include "core/divisor.h"
+#include "comb.cuh"
 #include "transpose.cuh"
 
 namespace gp {
@@ -10,66 +10,38 @@ constexpr int kItems = 8;
 
 // Larger copies are made in parts, so that gp_quotient can find an element's coordinates.
 constexpr int64_t kMostElements = int64_t(1) << 30;
+constexpr int kMostDims = log2_of(kMostElements);
 
-// The innermost dimension comes first. An element's offset is its number times that one's stride,
-// plus a jump for each time that it has wrapped around a dimension, as in core/view.h.
+enum { kFrom, kTo, kArrays };
+
 struct CopyArgs {
     const char *from;
     char *to;
-    unsigned count;
-    int wraps;
-    int64_t from_stride, to_stride;
-    struct {
-        gp_divisor period;
-        int64_t from_jump, to_jump;
-    } dims[log2_of(kMostElements)];
+    Combs<int64_t, kArrays, kMostDims, kItems> combs;
 };
 
 template <int Bytes>
-__global__ void __launch_bounds__(kThreads) copy_elements(const __grid_constant__ CopyArgs args) {
-    const unsigned first = blockIdx.x * kThreads * kItems + threadIdx.x;
-    const char *from[kItems];
-    char *to[kItems];
-#pragma unroll
-    for (int k = 0; k < kItems; k++) {
-        from[k] = args.from + (first + k * kThreads) * args.from_stride;
-        to[k] = args.to + (first + k * kThreads) * args.to_stride;
-    }
-#pragma unroll 1
-    for (int dim = 0; dim < args.wraps; dim++) {
-#pragma unroll
-        for (int k = 0; k < kItems; k++) {
-            const unsigned times = gp_quotient(first + k * kThreads, args.dims[dim].period);
-            from[k] += times * args.dims[dim].from_jump;
-            to[k] += times * args.dims[dim].to_jump;
-        }
-    }
+__global__ void __launch_bounds__(kCombThreads)
+    copy_elements(const __grid_constant__ CopyArgs args) {
+    int64_t offsets[kArrays];
+    const int teeth = args.combs.locate(offsets);
+    const char *from = args.from + offsets[kFrom];
+    char *to = args.to + offsets[kTo];
     Unit<Bytes> items[kItems];
 #pragma unroll
-    for (int k = 0; k < kItems; k++)
-        if (first + k * kThreads < args.count)
-            items[k] = *reinterpret_cast<const Unit<Bytes> *>(from[k]);
+    for (int k = 0; k < kItems; k++, from += args.combs.step[kFrom])
+        if (k < teeth) items[k] = *reinterpret_cast<const Unit<Bytes> *>(from);
 #pragma unroll
-    for (int k = 0; k < kItems; k++)
-        if (first + k * kThreads < args.count) *reinterpret_cast<Unit<Bytes> *>(to[k]) = items[k];
+    for (int k = 0; k < kItems; k++, to += args.combs.step[kTo])
+        if (k < teeth) *reinterpret_cast<Unit<Bytes> *>(to) = items[k];
 }
 
 CopyArgs arguments_for(const gp_copy &copy) {
-    CopyArgs args{copy.from, copy.to, 1};
-    const gp_copy_dim *inner = nullptr;
-    for (int d = copy.ndim - 1; d >= 0; d--) {
-        const gp_copy_dim &dim = copy.dims[d];
-        if (dim.size == 1) continue;
-        if (inner == nullptr)
-            args.from_stride = dim.from_stride, args.to_stride = dim.to_stride;
-        else
-            args.dims[args.wraps++] = {gp_divisor_of(args.count),
-                                       dim.from_stride - inner->size * inner->from_stride,
-                                       dim.to_stride - inner->size * inner->to_stride};
-        args.count *= unsigned(dim.size);
-        inner = &dim;
-    }
-    return args;
+    StridedDim<kArrays> dims[kMostDims] = {{1}};
+    int count = 0;
+    for (const gp_copy_dim *dim = copy.dims + copy.ndim; dim-- > copy.dims;)
+        if (dim->size > 1) dims[count++] = {dim->size, {dim->from_stride, dim->to_stride}};
+    return {copy.from, copy.to, {dims, most(count, 1)}};
 }
 
 template <int Bytes>
@@ -82,9 +54,10 @@ __global__ void __launch_bounds__(Transpose::threads())
 template <int Bytes> cudaError_t copy_in_parts(gp_copy &copy, cudaStream_t stream) {
     int64_t count = 1;
     for (int dim = 0; dim < copy.ndim; dim++) count *= copy.dims[dim].size;
-    if (count <= kMostElements)
-        return launch(copy_elements<Bytes>, gp_ceil_div(count, kThreads * kItems), kThreads, 0,
-                      stream, arguments_for(copy));
+    if (count <= kMostElements) {
+        const CopyArgs args = arguments_for(copy);
+        return launch(copy_elements<Bytes>, args.combs.blocks(), kCombThreads, 0, stream, args);
+    }
     gp_copy_dim *outer = copy.dims;
     while (outer->size == 1) outer++;
     const int64_t size = outer->size, half = size / 2;

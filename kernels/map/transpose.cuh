@@ -3,6 +3,8 @@
 // both are coalesced.
 #pragma once
 
+#include <cstdlib>
+
 #include "../common/launch.cuh"
 
 namespace gp {
@@ -26,17 +28,19 @@ class Transpose {
     }
 
   public:
-    int64_t tiles = 0; // or 0 if the copy is of another kind
+    int64_t tiles = 0; // or 0 if the copy is of another kind, or would leave them half empty
 
     explicit Transpose(const gp_copy &layouts) : copy(layouts) {
         written = extract(&gp_copy_dim::to_stride);
         read = extract(&gp_copy_dim::from_stride);
-        if (written.from_stride == copy.size || read.size * written.size < kThreads) return;
+        if (read.size == 0 || written.size == 0 || std::abs(written.from_stride) <= copy.size)
+            return;
         read_bits = most(least(gp_ceil_log2(read.size), 5), kBits - gp_ceil_log2(written.size));
         read_bits = most(read_bits, 1);
         read_tiles = gp_ceil_div(read.size, 1 << read_bits);
         written_tiles = gp_ceil_div(written.size, 1 << (kBits - read_bits));
         tiles = int64_t(read_tiles) * written_tiles;
+        if (2 * read.size * written.size < tiles << kBits) tiles = 0;
         for (int dim = 0; dim < copy.ndim; dim++) tiles *= copy.dims[dim].size;
     }
 

@@ -98,5 +98,37 @@ def test_costly_functions_of_narrow_dtypes(dtype):
     launches_of(gp.nextafter, x, y)
 
 
-def test_large_narrow_arrays_are_converted_apart():
-    assert launches_of(gp.add, sample(2**22, "i1"), sample(2**22, "i2")) == 2
+@pytest.mark.parametrize("name", ["logical_and", "logical_or", "logical_xor"])
+@pytest.mark.simulated
+def test_logical_functions_of_long_dtypes(name):
+    call, values = getattr(gp, name), np.array([0, 2, -0.0, np.nan, 256, 0])
+    loose = np.array([[0], [1], [2], [255]], "u1")
+    assert launches_of(lambda x, y: call(x, y.view(bool)), values, loose) == 1
+    assert launches_of(lambda x: call(x, 2), values) == 1
+    assert launches_of(gp.logical_not, values) == 1
+
+
+# Combs along the first, a middle and the last dimension, with some teeth beyond its end. Then those
+# for a transposed operand, whose dense dimension is short, of one span and of several.
+COMBED = [(2051,), (33, 70), (3, 70, 5), (3, 2, 301), (2, 41), (3, 9, 13), (7, 9), (2, 9, 67)]
+
+
+@pytest.mark.parametrize("dtypes", [("i1", "i2"), ("f4", "f8"), ("f4", "c8")], ids=str)
+@pytest.mark.simulated
+def test_operands_in_any_orders_take_one_launch(dtypes):
+    for shape in COMBED:
+        x, y = sample(shape, dtypes[0]), sample(shape, dtypes[1], 1)
+        for order in itertools.permutations(range(len(shape))):
+            turned = np.ascontiguousarray(x.transpose(order)).transpose(np.argsort(order))
+            assert launches_of(lambda a, b: gp.add(a, b, out=b), turned, y) == 1
+            assert launches_of(gp.subtract, turned, y[::-1]) == 1
+            assert launches_of(lambda a: a[::-1].copy(), turned) == 1
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "f8", "c8"])
+def test_large_arrays_take_one_launch(dtype):
+    x, y = sample((5, 18, 134, 130), dtype), sample((130, 5, 134, 18), dtype, 1)
+    assert launches_of(gp.add, x, y.transpose(1, 3, 2, 0)) == 1
+    assert launches_of(gp.multiply, x, x[:, :1, :, :1]) == 1
+    assert launches_of(gp.equal, x[..., ::2], x[0, 0, 0, :65]) == 1
+    assert launches_of(gp.add, x, sample(x.shape, "i2")) == 1

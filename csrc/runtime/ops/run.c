@@ -132,19 +132,14 @@ static gp_status copy_on_host(const gp_tensor *from, const gp_tensor *to) {
     gp_copy copy;
     copy.from = from->data, copy.to = to->data;
     copy.size = gp_dtype_size(to->dtype);
-    copy.swap = copy.ndim = 0;
+    copy.swap = 0, copy.ndim = to->ndim;
     copy.streaming = false;
     int order[GP_MAX_DIMS];
     gp_memory_order(to->ndim, to->strides, order);
-    for (int k = 0; k < to->ndim; k++) {
-        gp_copy_dim dim = {to->shape[order[k]], from->strides[order[k]], to->strides[order[k]]};
-        if (dim.size == 1) continue;
-        if (copy.ndim > 0 && copy.dims[copy.ndim - 1].from_stride == dim.size * dim.from_stride &&
-            copy.dims[copy.ndim - 1].to_stride == dim.size * dim.to_stride)
-            dim.size *= copy.dims[--copy.ndim].size;
-        copy.dims[copy.ndim++] = dim;
-    }
-    if (copy.ndim == 0) copy.dims[copy.ndim++] = (gp_copy_dim){1, copy.size, copy.size};
+    for (int k = 0; k < to->ndim; k++)
+        copy.dims[k] =
+            (gp_copy_dim){to->shape[order[k]], from->strides[order[k]], to->strides[order[k]]};
+    gp_simplify_copy(&copy);
     return host.engine->copy(&host, &copy);
 }
 
