@@ -9,7 +9,7 @@ import numpy as np
 from gpuprim import _core
 from gpuprim._array._input import as_dtype
 from gpuprim._array._layout import operand
-from gpuprim._array._operands import Operands, local_device, native, writable
+from gpuprim._array._operands import PLAIN_ARRAYS, Operands, local_device, native, writable
 from gpuprim._dtypes import result_type
 from gpuprim._ops._views import atleast_1d, atleast_2d
 
@@ -21,6 +21,15 @@ def _listed(arrays: Any) -> list[Any]:
     if not hasattr(arrays, "__getitem__") or isinstance(arrays, dict):
         raise TypeError(f"the arrays to join must be in a sequence, not a {type(arrays).__name__}")
     return list(arrays)
+
+
+def _has_dims(part: Any, least: int) -> bool:
+    """Whether it can be joined as it is, which spares a small call the making of a view."""
+    return type(part) in PLAIN_ARRAYS and part.ndim >= least
+
+
+def _as_rows(part: Any) -> Any:
+    return part[None] if _has_dims(part, 1) else atleast_2d(part)
 
 
 def joined_dtype(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
@@ -115,7 +124,7 @@ def hstack(
     >>> gp.hstack([0, [1, 2]])
     array([0, 1, 2])
     """
-    parts = [atleast_1d(part) for part in _listed(tup)]
+    parts = [part if _has_dims(part, 1) else atleast_1d(part) for part in _listed(tup)]
     axis = 1 if parts and parts[0].ndim > 1 else 0
     return concat(parts, axis, dtype=dtype, casting=casting, device=device)
 
@@ -128,7 +137,7 @@ def vstack(
     >>> gp.vstack([[1, 2], [[3, 4], [5, 6]]]).shape
     (3, 2)
     """
-    parts = [atleast_2d(part) for part in _listed(tup)]
+    parts = [part if _has_dims(part, 2) else _as_rows(part) for part in _listed(tup)]
     return concat(parts, dtype=dtype, casting=casting, device=device)
 
 

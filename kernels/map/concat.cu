@@ -27,6 +27,15 @@ struct ConcatArgs {
 template <int Bytes> constexpr int kItems = least(64 / Bytes, 16);
 
 template <int Bytes>
+__device__ __forceinline__ const Unit<Bytes> *unit_of(Source source, int64_t row, int column) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const auto *unit = reinterpret_cast<const Unit<Bytes> *>(source.origin + row * source.stride +
+                                                             int64_t(column) * Bytes);
+    __builtin_assume(__isGlobal(unit));
+    return unit;
+}
+
+template <int Bytes>
 __global__ void __launch_bounds__(kThreads) concat_tiles(const __grid_constant__ ConcatArgs args) {
     constexpr int kCount = kItems<Bytes>, kTile = kThreads * kCount;
     static_assert(kTile <= Period::kLongest && GP_MOST_PARTS <= kThreads);
@@ -37,6 +46,26 @@ __global__ void __launch_bounds__(kThreads) concat_tiles(const __grid_constant__
     const int64_t first = int64_t(blockIdx.x) * kTile;
     const int64_t first_row = int64_t(uint64_t(first) / unsigned(args.width));
     const int first_column = int(first - first_row * args.width);
+    const int room = int(gp_min(args.count - first, kTile));
+    char *to = args.to + (first + thread) * Bytes + first_row * args.gap;
+    Unit<Bytes> items[kCount];
+
+    // Where parts are wide, most tiles lie in one row of one part, and are plain copies.
+    int part = 0;
+#pragma unroll 1
+    for (int half = args.slots / 2; half > 0; half /= 2)
+        if (first_column >= args.starts[part + half]) part += half;
+    const int end = part + 1 < args.slots ? min(args.starts[part + 1], args.width) : args.width;
+    if (end - first_column >= kTile) {
+        const Unit<Bytes> *from = unit_of<Bytes>(args.sources[part], first_row, first_column);
+#pragma unroll
+        for (int k = 0; k < kCount; k++) items[k] = from[thread + k * kThreads];
+#pragma unroll
+        for (int k = 0; k < kCount; k++)
+            reinterpret_cast<Unit<Bytes> *>(to)[k * kThreads] = items[k];
+        return;
+    }
+
     if (thread < args.slots) {
         const Source source = args.sources[thread];
         starts[thread] = args.starts[thread];
@@ -44,7 +73,6 @@ __global__ void __launch_bounds__(kThreads) concat_tiles(const __grid_constant__
     }
     __syncthreads();
 
-    const int room = int(gp_min(args.count - first, kTile));
     const unsigned phase = args.period.phase(args.width - first_column);
     unsigned rows[kCount];
     int columns[kCount], parts[kCount] = {};
@@ -61,17 +89,9 @@ __global__ void __launch_bounds__(kThreads) concat_tiles(const __grid_constant__
         for (int k = 0; k < kCount; k++)
             if (columns[k] >= starts[parts[k] + half]) parts[k] += half;
 
-    Unit<Bytes> items[kCount];
 #pragma unroll
-    for (int k = 0; k < kCount; k++) {
-        const Source source = sources[parts[k]];
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        const auto *from = reinterpret_cast<const Unit<Bytes> *>(
-            source.origin + rows[k] * source.stride + int64_t(columns[k]) * Bytes);
-        __builtin_assume(__isGlobal(from));
-        items[k] = *from;
-    }
-    char *to = args.to + (first + thread) * Bytes + first_row * args.gap;
+    for (int k = 0; k < kCount; k++)
+        items[k] = *unit_of<Bytes>(sources[parts[k]], rows[k], columns[k]);
 #pragma unroll
     for (int k = 0; k < kCount; k++)
         if (thread + k * kThreads < room)

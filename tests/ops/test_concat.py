@@ -1,10 +1,12 @@
+import itertools
+
 import numpy as np
 import pytest
 import twins
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import BFLOAT16, LAYOUTS, sample
-from support import assert_same_bits, simulated
+from support import assert_same_bits, device_view, simulated
 from twins import arrays, check_twin
 
 import gpuprim as gp
@@ -46,7 +48,13 @@ def check_on_device(parts, axis):
 @pytest.mark.parametrize("dtype", [simulated(code) for code in ("u1", "u2", "f4", "f8", "c16")])
 def test_rows_of_any_width(dtype):
     """Tiles that lie within one part, span parts, and span rows."""
-    for rows, widths in [(1, (4101, 3, 999)), (3, (1201, 700)), (1500, (1, 2, 1)), (7, (16, 48))]:
+    for rows, widths in [
+        (1, (4101, 3, 999)),
+        (3, (1201, 700)),
+        (2, (5, 8201)),
+        (1500, (1, 2, 1)),
+        (7, (16, 48)),
+    ]:
         check_on_device([sample((rows, width), dtype, width) for width in widths], 1)
 
 
@@ -80,6 +88,22 @@ def test_parts_of_every_kind_together():
     ]
     for axis in (0, 1):
         assert_same_bits(gp.concat(parts + parts, axis), np.concatenate(hosts + hosts, axis))
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("layout", ["backward_stepped", "rolled", "padded"])
+def test_views_that_are_alike_share_a_copy(layout):
+    hosts = [LAYOUTS[layout](sample((3, 4, 5), "i2", seed)) for seed in range(3)]
+    first, second, third = map(device_view, hosts)
+    for join, axis in itertools.product(["concatenate", "stack"], range(3)):
+        ours, theirs = getattr(gp, join), getattr(np, join)
+        before = gp.stats()["kernel_launches"]
+        pair = ours([second, first], axis)
+        assert gp.stats()["kernel_launches"] - before <= 1
+        assert_same_bits(pair, theirs(hosts[1::-1], axis))
+        mixed = ours([first, first, first, third, second.copy(), second], axis)
+        assert_same_bits(mixed, theirs([hosts[k] for k in (0, 0, 0, 2, 1, 1)], axis))
+    assert_same_bits(gp.stack(list(first), 1), np.stack(list(hosts[0]), 1))
 
 
 def test_long_rows():
