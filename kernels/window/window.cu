@@ -1,6 +1,8 @@
 // Rolling windows (core/window.h). The kernels here read global memory directly, with neighbouring
 // threads on neighbouring columns, so they take any layout. Long rows have their own
-// (window_rows.cuh).
+// (window_rows.cuh), and so have short windows where a thread for each group would do badly
+// (window_each.cuh).
+#include "window_each.cuh"
 #include "window_rows.cuh"
 
 namespace gp {
@@ -89,6 +91,17 @@ bool has_long_rows(const gp_chunk &chunk) {
     return chunk.extent[GP_INNER] == 1 && chunk.extent[GP_LENGTH] >= kLeastRow;
 }
 
+// With a thread for each group, short lines leave most of a group unused, and narrow columns
+// scatter the accesses. The shortest windows gain nothing from sharing.
+bool suits_each(const gp_rolling &spec, const gp_chunk &chunk) {
+    constexpr int kMostUnshared = 4, kLeastColumns = 8, kLeastLength = 2 * GP_GROUP;
+    const int64_t window = gp_window_length(&spec);
+    return spec.behind == nullptr && window <= kMostEach && !has_long_rows(chunk) &&
+           gp_volume(chunk.extent) <= 1 << 30 &&
+           (window <= kMostUnshared || chunk.extent[GP_INNER] < kLeastColumns ||
+            chunk.extent[GP_LENGTH] < kLeastLength);
+}
+
 template <class Fold> bool is_near(const gp_rolling &spec, const gp_chunk &chunk) {
     return spec.behind == nullptr && has_long_rows(chunk) && RowTile<Fold>::is_near(spec);
 }
@@ -126,6 +139,7 @@ template <class Fold> cudaError_t roll(WindowArgs args, cudaStream_t stream) {
     using Shape = RowTile<Fold>;
     const gp_rolling &spec = args.spec;
     const gp_chunk &chunk = args.chunk;
+    if (suits_each(spec, chunk)) return roll_each_window<Fold>(spec, chunk, stream);
     const bool near = is_near<Fold>(spec, chunk);
     args.node_size = gp_largest_node(&spec, gp_read_by(&spec, &chunk));
     if (args.node_size > 0 && !near)

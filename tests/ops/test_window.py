@@ -93,6 +93,18 @@ def test_every_kernel(op, dtype, window):
     check(line[:1100], window, op, 4, times=uneven_times(1100), offsets=[0, 99])
 
 
+@pytest.mark.simulated
+@pytest.mark.parametrize(("op", "dtype"), [("sum", "f4"), ("std", "f8"), ("max", "f4")])
+def test_short_windows_on_short_lines_and_narrow_columns(op, dtype):
+    for shape, window in [
+        *[((9, 2, 1), 2), ((2, 5, 9), 3), ((1, 70, 3), 14), ((3, 61, 1), 15), ((1, 29, 11), 16)],
+        *[((2, 100, 2), 48), ((2, 100, 2), 49), ((1, 1, 1), 20), ((1, 40, 9), 5)],
+    ]:
+        a = gappy(shape, dtype)
+        for options in [{}, {"min_count": 1, "center": True}]:
+            run_everywhere(gp.rolling, a, window=window, op=op, axis=1, **options)
+
+
 @each_operation
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i8"])
 def test_the_engines_agree_on_every_path(op, dtype):

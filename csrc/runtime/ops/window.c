@@ -82,18 +82,25 @@ static gp_status prepare_offsets(gp_run *run, int64_t length, gp_tensor *offsets
     return gp_prepare_offsets(run, run->on_host ? GP_HOST_SCRATCH : GP_SCRATCH, length, offsets);
 }
 
+// Gives the reaching the times that its positions need, which may be a copy in scratch.
+static gp_status bring_times(gp_run *run, const gp_queue *queue, const gp_tensor *times,
+                             gp_reaching *r) {
+    r->first_time = gp_max(r->first - r->before, 0);
+    gp_tensor dense = gp_rows_of(times, r->first_time, r->first + r->count - r->first_time);
+    GP_TRY(gp_run_bring_dense_as(run, queue, r->dtype, &dense));
+    r->times = (const uint64_t *)dense.data;
+    return GP_OK;
+}
+
 // Adds what a piece of the times shows to the findings, and reads those.
 static gp_status survey(gp_run *run, const gp_queue *queue, gp_reaching r, const gp_tensor *times,
                         const gp_tensor *findings, uint64_t *found) {
-    r.first_time = gp_max(r.first - r.before, 0);
-    const gp_tensor given = gp_rows_of(times, r.first_time, r.first + r.count - r.first_time);
-    gp_tensor dense = given;
-    GP_TRY(gp_run_bring_dense_as(run, queue, r.dtype, &dense));
-    r.times = (const uint64_t *)dense.data;
+    struct gp_block_of_scratch *const mark = run->scratch;
+    GP_TRY(bring_times(run, queue, times, &r));
     r.findings = (uint64_t *)findings->data;
     GP_TRY(queue->engine->reach(queue, &r));
     GP_TRY(gp_run_read(run, findings, found));
-    return gp_run_free_copy(run, &dense, &given);
+    return gp_run_free_since(run, mark);
 }
 
 // Checks the times where the results are, and lowers the reach to the longest that they give. On
@@ -138,13 +145,8 @@ static gp_status find_reaches(gp_run *run, const rolling *w, const gp_chunk *chu
     gp_reaching r = w->reach;
     r.first = chunk->position;
     r.count = chunk->extent[GP_LENGTH];
+    if (w->times != NULL) GP_TRY(bring_times(run, &run->queue, w->times, &r));
     gp_tensor list;
-    if (w->times != NULL) {
-        r.first_time = gp_max(r.first - r.before, 0);
-        list = gp_rows_of(w->times, r.first_time, r.first + r.count - r.first_time);
-        GP_TRY(gp_run_bring_dense_as(run, &run->queue, r.dtype, &list));
-        r.times = (const uint64_t *)list.data;
-    }
     GP_TRY(
         gp_run_new(run, GP_SCRATCH, GP_U32, 2, (int64_t[]){r.after > 0 ? 2 : 1, r.count}, &list));
     spec->behind = r.behind = (uint32_t *)list.data;
