@@ -56,7 +56,7 @@ struct gp_window_addition;
     X(reduce, gp_fold_spec, CHUNK_WITH_SCRATCH)                                                    \
     X(scan, gp_fold_spec, CHUNK_WITH_SCRATCH)                                                      \
     X(segment, gp_fold_spec, CHUNK_WITH_SCRATCH)                                                   \
-    X(softmax, gp_fold_spec, CHUNK)                                                                \
+    X(softmax, gp_fold_spec, CHUNK_WITH_SCRATCH)                                                   \
     X(compact, gp_compact_spec, CHUNK_WITH_SCRATCH)                                                \
     X(cast, gp_cast_spec, CHUNK)                                                                   \
     X(map, gp_map_spec, CHUNK)                                                                     \

@@ -1,6 +1,7 @@
 // softmax (core/softmax.h). A block loads its tile (see common/tiling.cuh), each thread rewrites
 // its run in shared memory, and the block stores the tile. Short lines are first reduced there, as
-// in reduce_tiles.cuh, so they are read from global memory once.
+// in reduce_tiles.cuh, so they are read from global memory once. Middling ones take two launches:
+// the first leaves each tile's total, and in the second each block joins those of its lines.
 #include "core/softmax.h"
 #include "reduce_tiles.cuh"
 
@@ -23,10 +24,14 @@ namespace {
     };
 GP_SOFTMAX_FOLDS(GP_SOFTMAX_TYPE)
 
+enum Stage { kWholeLines, kToTotals, kFromTotals, kFromNormalisers };
+
 struct SoftmaxArgs {
+    Stage stage;
     Tiling tiling;
     Traffic in, out;
-    gp_span normalisers; // with no data for short lines
+    gp_span normalisers;
+    void *totals; // as (outer, tile along the line, column of a tile)
     gp_fold_params params;
 };
 
@@ -48,18 +53,57 @@ __device__ __forceinline__ void rewrite(unsigned char *shared, const Run &run, i
     }
 }
 
-// The total of the line that this thread's run is a part of. All threads of the block must call.
-template <class Fold, class Shape, class Acc>
-__device__ __forceinline__ Acc total_of_line(const Tile<Shape> &tile, const Run &run,
-                                             const unsigned char *shared, Acc *nodes,
+// Lines of up to this many elements stay in a thread's registers.
+constexpr int kTinyBits = 2;
+
+template <class Softmax>
+__device__ __forceinline__ void rewrite_tiny(unsigned char *shared, const Run &run,
                                              const gp_fold_params &params) {
-    const TreePlace place = place_of_run(tile);
-    // Four elements are read at a time, so a shorter run also reads some that others rewrite.
-    const bool overreads = tile.run_bits() < 2;
-    if (overreads) __syncthreads();
+    using Fold = typename Softmax::Fold;
+    constexpr int kCount = 1 << kTinyBits;
+    const bool takes_log = params.ending == GP_END_LOG_SOFTMAX;
+    typename Softmax::Element items[kCount][1] = {};
+    typename Fold::Acc terms[kCount];
+#pragma unroll
+    for (int k = 0; k < kCount; k++) {
+        if (k < run.count) read_run<typename Softmax::Shape, false>(shared, run, k, items[k]);
+        terms[k] = Fold::lift(items[k][0], items[k][0], k, params);
+    }
+    const auto normaliser = Softmax::normaliser(tree_of<Fold>(terms, run.count), takes_log);
+    const auto apply = [&](bool is_log) {
+#pragma unroll
+        for (int k = 0; k < kCount && k < run.count; k++) {
+            items[k][0] = Softmax::apply(items[k][0], normaliser, is_log, params);
+            write_run<false>(shared, run, k, items[k]);
+        }
+    };
+    takes_log ? apply(true) : apply(false);
+}
+
+// Where the total of one of a tile's columns goes, for any tile along its lines.
+template <class Acc, class Shape>
+__device__ __forceinline__ Acc *total_at(const SoftmaxArgs &args, const Tile<Shape> &tile,
+                                         unsigned number, int column) {
+    const int64_t row = tile.strip() * args.tiling.count[GP_LENGTH] + number;
+    return static_cast<Acc *>(args.totals) + (row << args.tiling.bits[GP_INNER]) + column;
+}
+
+// The total of the line that this thread's run is a part of, or before kFromTotals of the tile's
+// part of it. All threads of the block must call.
+template <class Fold, class Shape, class Acc>
+__device__ __forceinline__ Acc total_of_line(const SoftmaxArgs &args, const Tile<Shape> &tile,
+                                             const Run &run, const unsigned char *shared,
+                                             Acc *nodes) {
+    TreePlace place = place_of_run(tile);
     Acc total{};
-    if (run.count > 0) total = RunReader<Fold, Shape>{shared, run, params}.total();
-    if (overreads) __syncthreads();
+    if (args.stage == kFromTotals) {
+        place.count = int(args.tiling.count[GP_LENGTH]);
+        place.levels = gp_ceil_log2(place.count);
+        if (place.piece() < place.count)
+            total = *total_at<Acc>(args, tile, place.piece(), run.inner);
+    } else if (run.count > 0) {
+        total = RunReader<Fold, Shape>{shared, run, args.params}.total();
+    }
     if (place.levels == 0) return total;
     block_tree<Fold>(total, place, nodes);
     return nodes[threadIdx.x | ((1 << place.levels) - 1) << place.shift];
@@ -73,30 +117,43 @@ __global__ void __launch_bounds__(Shape::kThreads, kReduceBlocks<typename Softma
     __shared__ __align__(16) unsigned char shared[Shape::kBytes];
     __shared__ typename Fold::Acc nodes[Shape::kThreads];
 
-    // A reduction has just read long lines from start to end, so their ends are still in L2.
+    // Other lines have just been read from start to end, so their ends are still in L2.
     const gp_span &given = args.normalisers;
-    const bool is_given = given.data != nullptr;
-    const Tile<Shape> tile(args.tiling, is_given ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
+    const bool is_given = args.stage == kFromNormalisers;
+    const Tile<Shape> tile(args.tiling,
+                           args.stage >= kFromTotals ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
     const auto look_up = [&](const Run &run) {
         if (!is_given || run.count <= 0) return Normaliser{};
         return *reinterpret_cast<const Normaliser *>(
             given.data + (tile.start(GP_OUTER) + run.outer) * given.stride[GP_OUTER] +
             (tile.start(GP_INNER) + run.inner) * given.stride[GP_INNER]);
     };
-    await_previous_kernel();
+    if (args.stage == kToTotals) admit_next_kernel();
+    if (is_given) await_previous_kernel();
     tile.load(args.in, shared);
+    if (args.stage == kFromTotals) await_previous_kernel();
     Normaliser normaliser = look_up(tile.run(0));
     wait_for_loads();
 
 #pragma unroll 1
     for (int sweep = 0; sweep < tile.sweeps(); sweep++) {
         const Run run = tile.run(sweep);
-        if (!is_given)
-            normaliser =
-                Softmax::normaliser(total_of_line<Fold>(tile, run, shared, nodes, args.params),
-                                    args.params.ending == GP_END_LOG_SOFTMAX);
-        else if (sweep > 0)
+        if (!is_given && args.tiling.bits[GP_LENGTH] <= kTinyBits) {
+            if (run.count > 0) rewrite_tiny<Softmax>(shared, run, args.params);
+            continue;
+        }
+        if (!is_given) {
+            const auto total = total_of_line<Fold>(args, tile, run, shared, nodes);
+            if (args.stage == kToTotals) {
+                if (run.position == 0)
+                    *total_at<typename Fold::Acc>(args, tile, tile.number[GP_LENGTH], run.inner) =
+                        total;
+                return;
+            }
+            normaliser = Softmax::normaliser(total, args.params.ending == GP_END_LOG_SOFTMAX);
+        } else if (sweep > 0) {
             normaliser = look_up(run);
+        }
         int first = 0;
         if (run.pitch == Shape::kSize)
             rewrite<Softmax, true, least(2 * Shape::kVector, 8)>(shared, run, first, normaliser,
@@ -108,29 +165,67 @@ __global__ void __launch_bounds__(Shape::kThreads, kReduceBlocks<typename Softma
     tile.store(args.out, shared);
 }
 
-template <class Softmax>
-cudaError_t softmax(const gp_fold_spec &spec, const gp_chunk &chunk, cudaStream_t stream) {
-    using Shape = typename Softmax::Shape;
-    static_assert(Shape::kBytes == GP_SOFTMAX_TILE_BYTES);
-    const bool is_given = chunk.in[1].data != nullptr;
+template <class Shape> Stage first_stage(const gp_chunk &chunk) {
+    static_assert(Shape::kBytes == GP_SOFTMAX_TILE_BYTES && Shape::kThreads == GP_SOFTMAX_THREADS);
+    if (chunk.in[1].data != nullptr) return kFromNormalisers;
+    return gp_lines_are_short(chunk.extent[GP_LENGTH], chunk.extent[GP_INNER], Shape::kSize)
+               ? kWholeLines
+               : kToTotals;
+}
+
+template <class Shape> Tiling tiling_for(const gp_chunk &chunk, Stage stage) {
     const int room =
-        is_given ? Shape::kBytes : Shape::kBytes >> gp_ceil_log2(chunk.extent[GP_LENGTH]);
-    const Tiling tiling =
-        spread_tiling<Shape>(chunk.extent, least(room, kReduceRowBytes), kLeastRun<Shape>);
-    const SoftmaxArgs args{tiling, make_traffic<Shape>(tiling, chunk.in[0], Shape::kSize),
-                           make_traffic<Shape>(tiling, chunk.out, Shape::kSize), chunk.in[1],
-                           spec.params};
-    return launch(softmax_tiles<Softmax>, tiling.tiles(), Shape::kThreads, 0, stream, args,
-                  is_given);
+        Shape::kBytes >> (stage == kWholeLines ? gp_ceil_log2(chunk.extent[GP_LENGTH]) : 0);
+    Tiling t = spread_tiling<Shape>(chunk.extent, least(room, kReduceRowBytes), kLeastRun<Shape>);
+    while (stage == kToTotals && t.count[GP_LENGTH] << t.bits[GP_INNER] > Shape::kThreads)
+        t = shrunk_tiling<Shape>(chunk.extent, kReduceRowBytes, t.shrink - 1);
+    return t;
+}
+
+template <class Softmax, class Shape = typename Softmax::Shape>
+size_t scratch_size(const gp_chunk &chunk) {
+    if (first_stage<Shape>(chunk) != kToTotals) return 0;
+    const Tiling tiling = tiling_for<Shape>(chunk, kToTotals);
+    return (tiling.tiles() << tiling.bits[GP_INNER]) * sizeof(typename Softmax::Fold::Acc);
+}
+
+template <class Softmax, class Shape = typename Softmax::Shape>
+cudaError_t softmax(const gp_fold_spec &spec, const gp_chunk &chunk, void *scratch,
+                    cudaStream_t stream) {
+    const Stage stage = first_stage<Shape>(chunk);
+    const Tiling tiling = tiling_for<Shape>(chunk, stage);
+    SoftmaxArgs args{stage,
+                     tiling,
+                     make_traffic<Shape>(tiling, chunk.in[0], Shape::kSize),
+                     make_traffic<Shape>(tiling, chunk.out, Shape::kSize),
+                     chunk.in[1],
+                     scratch,
+                     spec.params};
+    const auto run = [&] {
+        return launch(softmax_tiles<Softmax>, tiling.tiles(), Shape::kThreads, 0, stream, args,
+                      args.stage >= kFromTotals);
+    };
+    const cudaError_t error = run();
+    if (error != cudaSuccess || stage != kToTotals) return error;
+    args.stage = kFromTotals;
+    return run();
 }
 
 } // namespace
 } // namespace gp
 
-cudaError_t gp_kernel_softmax(const gp_fold_spec *spec, const gp_chunk *chunk,
+size_t gp_kernel_softmax_scratch(const gp_fold_spec *spec, const gp_chunk *chunk) {
+#define GP_SCRATCH_CASE(name, ...)                                                                 \
+    if (spec->fold == GP_FOLD_##name) return gp::scratch_size<gp::Softmax_##name>(*chunk);
+    GP_SOFTMAX_FOLDS(GP_SCRATCH_CASE)
+    return 0;
+}
+
+cudaError_t gp_kernel_softmax(const gp_fold_spec *spec, const gp_chunk *chunk, void *scratch,
                               cudaStream_t stream) {
 #define GP_CASE(name, ...)                                                                         \
-    if (spec->fold == GP_FOLD_##name) return gp::softmax<gp::Softmax_##name>(*spec, *chunk, stream);
+    if (spec->fold == GP_FOLD_##name)                                                              \
+        return gp::softmax<gp::Softmax_##name>(*spec, *chunk, scratch, stream);
     GP_SOFTMAX_FOLDS(GP_CASE)
     return cudaErrorInvalidValue;
 }

@@ -73,6 +73,18 @@ def test_every_kernel(dtype):
     gp.testing.assert_matches(weighted, np.log(np.exp(values.astype("g")) @ abs(values)))
 
 
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", ["f2", "f8"])
+def test_tiny_and_middling_lines(dtype):
+    for shape in [(70, 1, 1), (70, 3, 1), (9, 4, 7), (2, 8400 // np.dtype(dtype).itemsize, 3)]:
+        check("log_softmax", logits(shape, dtype), 1)
+
+
+@pytest.mark.parametrize("shape", [(2**21, 1), (2**21 + 1, 1), (2**17, 3), (8192, 16), (70_001, 2)])
+def test_the_longest_middling_lines(shape):
+    check("softmax", logits(shape, "f4"), 0)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_any_axes_and_chunks(layout):
     values = LAYOUTS[layout](logits((3, 530, 19), "f4"))

@@ -104,7 +104,7 @@ gp_status gp_reduce_to_pairs(gp_run *run, const void *arguments) {
 
 // ---- softmax ----
 
-// `normalisers` is NULL for short lines.
+// `normalisers` is NULL for short or middling lines.
 static void start_softmax(gp_run *run, const batch *b, const gp_tensor *normalisers, gp_job *job) {
     const gp_recipe *recipe = b->work->recipe;
     const gp_tensor *in = &b->tensors[0];
@@ -135,8 +135,14 @@ gp_status gp_softmax(gp_run *run, const void *arguments) {
     start_batch(&all, work, 1, &work->out);
     gp_job job;
     start_softmax(run, &all, NULL, &job);
-    const bool is_short =
-        gp_lines_are_short(gp_operand_extent(job.in, GP_LENGTH),
-                           gp_operand_extent(job.in, GP_INNER), gp_dtype_size(work->recipe->reads));
-    return is_short ? gp_run_job(run, &job) : visit_batches(run, &all, normalise);
+    const gp_operand *in = job.in;
+    const int64_t length = gp_operand_extent(in, GP_LENGTH),
+                  inner = gp_operand_extent(in, GP_INNER);
+    const int size = gp_dtype_size(in->engine_dtype);
+    // Middling lines may be too long for a chunk, so they must need no buffer.
+    const bool is_in_place =
+        !in->on_host && in->dtype == in->engine_dtype && gp_operand_is_span(in);
+    const bool takes_one_job = gp_lines_are_short(length, inner, size) ||
+                               (is_in_place && gp_lines_are_middling(length, inner, size));
+    return takes_one_job ? gp_run_job(run, &job) : visit_batches(run, &all, normalise);
 }
