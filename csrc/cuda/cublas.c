@@ -122,6 +122,43 @@ static gp_status describe(const gp_product *p, const stored *m, descriptors *d) 
     GP_TRY(LT(MatmulDescCreate, &d->operation, compute, size == 2 ? CUDA_R_32F : types[p->dtype]));
     SET(MatmulDesc, d->operation, TRANSPOSE_A, int32_t, m[A].transposed);
     SET(MatmulDesc, d->operation, TRANSPOSE_B, int32_t, m[B].transposed);
+    for (int k = A; k < MATRICES; k++) {
+        GP_TRY(LT(MatrixLayoutCreate, &d->layouts[k], types[p->dtype], m[k].rows, m[k].columns,
+                  m[k].pitch));
+        SET(MatrixLayout, d->layouts[k], BATCH_COUNT, int32_t, p->batch);
+        SET(MatrixLayout, d->layouts[k], BATCH_STRIDE, int64_t, m[k].at.batch / size);
+    }
+    return GP_OK;
+}
+
+typedef struct footprint {
+    int64_t rows, columns, pitch, batch_stride, transposed, alignment;
+} footprint;
+
+// All that the choice of an algorithm depends on. It has no padding, so memcmp compares two.
+typedef struct problem {
+    uintptr_t library, handle;
+    int64_t dtype, compute, batch;
+    footprint matrices[MATRICES];
+} problem;
+
+static problem problem_of(void *handle, const gp_product *p, const stored *m) {
+    problem asked = {.library = (uintptr_t)lt.Matmul,
+                     .handle = (uintptr_t)handle,
+                     .dtype = p->dtype,
+                     .compute = compute_type(p),
+                     .batch = p->batch};
+    for (int k = A; k < MATRICES; k++) {
+        const uint32_t addresses = (uintptr_t)m[k].at.data | m[k].at.batch |
+                                   m[k].pitch * gp_dtype_size(p->dtype) | MOST_ALIGNMENT;
+        asked.matrices[k] = (footprint){m[k].rows,     m[k].columns,    m[k].pitch,
+                                        m[k].at.batch, m[k].transposed, addresses & -addresses};
+    }
+    return asked;
+}
+
+static gp_status describe_preference(const problem *asked, descriptors *d) {
+    const int size = gp_dtype_size((gp_dtype)asked->dtype);
     GP_TRY(LT(MatmulPreferenceCreate, &d->preference));
     SET(MatmulPreference, d->preference, WORKSPACE_BYTES, uint64_t, 32 * GP_MIB);
     // The other reduction schemes for split-K round partial sums to the result's 16-bit type.
@@ -129,19 +166,36 @@ static gp_status describe(const gp_product *p, const stored *m, descriptors *d) 
         SET(MatmulPreference, d->preference, REDUCTION_SCHEMES, uint32_t, REDUCE_IN_COMPUTE_TYPE);
     // Rule out TF32 kernels too: NVIDIA_TF32_OVERRIDE may have been set when cuBLASLt read it, and
     // unset since.
-    if (size > 2 && (compute == COMPUTE_F32 || compute == COMPUTE_F32_PEDANTIC))
+    if (size > 2 && (asked->compute == COMPUTE_F32 || asked->compute == COMPUTE_F32_PEDANTIC))
         SET(MatmulPreference, d->preference, IMPLEMENTATIONS, uint64_t, ~(uint64_t)INPUT_IN_TF32);
-    for (int k = A; k < MATRICES; k++) {
-        GP_TRY(LT(MatrixLayoutCreate, &d->layouts[k], types[p->dtype], m[k].rows, m[k].columns,
-                  m[k].pitch));
-        SET(MatrixLayout, d->layouts[k], BATCH_COUNT, int32_t, p->batch);
-        SET(MatrixLayout, d->layouts[k], BATCH_STRIDE, int64_t, m[k].at.batch / size);
-        const uint32_t addresses =
-            (uintptr_t)m[k].at.data | m[k].at.batch | m[k].pitch * size | MOST_ALIGNMENT;
-        for (int role = k; role <= k + (k == C); role++) // C is both read and written
-            SET(MatmulPreference, d->preference, ALIGNMENT_A + role, uint32_t,
-                addresses & -addresses);
-    }
+    for (int role = A; role <= MATRICES; role++) // C is both read and written
+        SET(MatmulPreference, d->preference, ALIGNMENT_A + role, uint32_t,
+            asked->matrices[gp_min(role, C)].alignment);
+    return GP_OK;
+}
+
+// Asking cuBLASLt is a good part of a small product's time, so each thread keeps its latest
+// answers.
+static gp_status choose(void *handle, const problem *asked, descriptors *d, choice *best,
+                        bool *exists) {
+    enum { KEPT = 8 };
+    static _Thread_local problem problems[KEPT];
+    static _Thread_local choice choices[KEPT];
+    static _Thread_local unsigned next;
+    *exists = true;
+    for (int k = 0; k < KEPT; k++)
+        if (memcmp(&problems[k], asked, sizeof *asked) == 0) {
+            *best = choices[k];
+            return GP_OK;
+        }
+    GP_TRY(describe_preference(asked, d));
+    int found = 0;
+    const int answer =
+        lt.MatmulAlgoGetHeuristic(handle, d->operation, d->layouts[A], d->layouts[B], d->layouts[C],
+                                  d->layouts[C], d->preference, 1, best, &found);
+    if (answer != NOT_SUPPORTED) GP_TRY(check(answer, "MatmulAlgoGetHeuristic"));
+    *exists = answer == 0 && found > 0;
+    if (*exists) problems[next % KEPT] = *asked, choices[next++ % KEPT] = *best;
     return GP_OK;
 }
 
@@ -161,12 +215,8 @@ static gp_status multiply(const gp_queue *queue, const gp_product *p, const stor
     if (!*done) return GP_OK;
     GP_TRY(describe(p, m, d));
     choice best = {.status = 0};
-    int found = 0;
-    const int answer =
-        lt.MatmulAlgoGetHeuristic(handle, d->operation, d->layouts[A], d->layouts[B], d->layouts[C],
-                                  d->layouts[C], d->preference, 1, &best, &found);
-    if (answer != NOT_SUPPORTED) GP_TRY(check(answer, "MatmulAlgoGetHeuristic"));
-    *done = answer == 0 && found > 0;
+    const problem asked = problem_of(handle, p, m);
+    GP_TRY(choose(handle, &asked, d, &best, done));
     if (!*done) return GP_OK;
 
     const gp_c64 one = {1, 0};
