@@ -12,6 +12,7 @@
 // clang-format off
 #define FILES(X) \
     X(attention) \
+    X(average) \
     X(blas) \
     X(cast) \
     X(codec) \

@@ -1,4 +1,4 @@
-"""Views and new arrays, in the same way for a NumPy array and a DeviceArray."""
+"""Views and layouts, in the same way for a NumPy array and a DeviceArray."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from gpuprim import _core
 from gpuprim._array._expression import node_if_lazy
-from gpuprim._array._operands import empty_result, native
 from gpuprim._core import DeviceArray
 
 if TYPE_CHECKING:
@@ -89,12 +88,3 @@ def on_one_device(a: Any, b: Any) -> tuple[Any, Any]:
         return a, b
     home = b.device if a.device == "cpu" else a.device
     return _core.to_device(a, home), _core.to_device(b, home)
-
-
-def empty_beside(arrays: Sequence[Any], shape: Sequence[int], device: str | None) -> Any:
-    """A result with the first array's dtype, on the host unless one of them is on a device.
-
-    Moving elements about on the host needs no engine, so `device` is only checked.
-    """
-    _core.choose_device(device, *arrays[:1])
-    return empty_result(tuple(shape), native(arrays[0].dtype), *arrays)

@@ -21,11 +21,6 @@ _SCALARS = (int, float, complex, str, np.generic)
 _INDEX = np.dtype(np.intp)
 
 
-def one_of(dtype: np.dtype[Any]) -> Any:
-    """In the quickest form that can be assigned to the dtype. A date with no unit takes no int."""
-    return np.ones((), dtype) if dtype.kind == "M" else 1
-
-
 def empty(
     shape: Shape, dtype: DType = float, order: str = "C", *, device: str | None = None
 ) -> DeviceArray:
@@ -54,6 +49,8 @@ def full(
     >>> gp.full(3, 7).to_numpy()
     array([7, 7, 7])
     """
+    if type(fill_value) in (int, float) and dtype is not None:
+        return _core.full(shape, dtype, order, device, fill_value)
     if not isinstance(fill_value, _SCALARS):
         if dtype is not None and as_dtype(dtype).kind in "biu":
             _core.refuse_nulls(operand(fill_value))  # which a copy would forget
@@ -76,7 +73,7 @@ def zeros(
     >>> gp.zeros(2).to_numpy()
     array([0., 0.])
     """
-    return _core.zeros(shape, dtype, order, device)
+    return _core.full(shape, dtype, order, device, False)
 
 
 def ones(
@@ -89,9 +86,7 @@ def ones(
     >>> gp.ones(2, int).to_numpy()
     array([1, 1])
     """
-    result = _core.empty(shape, dtype, order, device)
-    result[...] = one_of(result.dtype)
-    return result
+    return _core.full(shape, dtype, order, device, True)
 
 
 def _single(value: Any) -> Any:

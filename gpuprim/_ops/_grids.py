@@ -97,12 +97,13 @@ def meshgrid(
         places[:2] = places[:2][::-1]
     with Operands(*arrays) as vectors:
         device = home_of(*vectors) if device is None else device
-        grids = tuple(
-            _core.to_device(vector, device).reshape(
-                tuple(vector.size if axis == place else 1 for axis in range(len(places)))
-            )
-            for vector, place in zip(vectors, places, strict=True)
-        )
-        if not sparse:
-            grids = broadcast_arrays(*grids)
-        return tuple(grid.copy() for grid in grids) if copy else grids
+        shape = [vectors[place].size for place in places]
+        grids = []
+        for vector, place in zip(vectors, places, strict=True):
+            own, repeats = [1] * len(shape), shape.copy()
+            own[place], repeats[place] = shape[place], 1
+            line = _core.to_device(vector, device).reshape(*own)
+            if copy:
+                line = line.copy() if sparse else _core.tile(line, tuple(repeats), None)
+            grids.append(line)
+        return tuple(grids) if copy or sparse else broadcast_arrays(*grids)

@@ -12,23 +12,24 @@ import numpy as np
 from gpuprim import _core
 from gpuprim._array._layout import axes_in_order, described
 from gpuprim._array._operands import home_of, native
-from gpuprim._ops._create import one_of
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from gpuprim._core import DeviceArray
     from gpuprim._types import ArrayLike, DType, Shape
 
 
 def _like(
-    make: Callable[..., DeviceArray],
     a: ArrayLike,
+    value: float | None,
     dtype: DType,
     order: str,
     shape: Shape | None,
     device: str | None,
 ) -> DeviceArray:
+    """`value` is as `_core.full` takes it, or None to leave the result uninitialised."""
+    is_unchanged = order == "K" and dtype is None and shape is None and device is None
+    if is_unchanged and type(a) is _core.DeviceArray:
+        return _core.like(a, value)
     array: Any = a if type(a) is _core.DeviceArray else described(a)
     sizes = array.shape if shape is None else np.broadcast_to(0, shape).shape
     axes = axes_in_order(array, order)
@@ -37,9 +38,10 @@ def _like(
         axes = sorted(range(len(sizes)), reverse=is_fortran)
     dtype = native(array.dtype) if dtype is None else dtype
     device = home_of(array) if device is None else device
+    layout = tuple(sizes[axis] for axis in axes), dtype, "C", device
+    dense = _core.empty(*layout) if value is None else _core.full(*layout, value)
     if axes == sorted(axes):
-        return make(sizes, dtype, "C", device)
-    dense = make(tuple(sizes[axis] for axis in axes), dtype, "C", device)
+        return dense
     return dense.transpose(tuple(map(axes.index, range(len(axes)))))
 
 
@@ -56,7 +58,7 @@ def empty_like(
     >>> gp.empty_like(gp.ones((2, 3)).T).strides
     (8, 24)
     """
-    return _like(_core.empty, a, dtype, order, shape, device)
+    return _like(a, None, dtype, order, shape, device)
 
 
 def full_like(
@@ -73,7 +75,9 @@ def full_like(
     >>> gp.full_like([1, 2], 7.5).to_numpy()
     array([7, 7])
     """
-    result = empty_like(a, dtype, order, shape=shape, device=device)
+    if type(fill_value) is int or type(fill_value) is float:
+        return _like(a, fill_value, dtype, order, shape, device)
+    result = _like(a, None, dtype, order, shape, device)
     result[...] = fill_value
     return result
 
@@ -91,7 +95,7 @@ def zeros_like(
     >>> gp.zeros_like([1.5, 2.5]).to_numpy()
     array([0., 0.])
     """
-    return _like(_core.zeros, a, dtype, order, shape, device)
+    return _like(a, False, dtype, order, shape, device)
 
 
 def ones_like(
@@ -107,6 +111,4 @@ def ones_like(
     >>> gp.ones_like([1.5, 2.5], bool).to_numpy()
     array([ True,  True])
     """
-    result = empty_like(a, dtype, order, shape=shape, device=device)
-    result[...] = one_of(result.dtype)
-    return result
+    return _like(a, True, dtype, order, shape, device)

@@ -5,23 +5,13 @@ from __future__ import annotations
 import operator
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from gpuprim import _core
-from gpuprim._array._layout import empty_beside
 from gpuprim._array._operands import Operands
 from gpuprim._ops._views import diagonal
 
 if TYPE_CHECKING:
     from gpuprim._core import DeviceArray
     from gpuprim._types import ArrayLike, DType
-
-
-def _writable_diagonal(matrix: Any, k: int) -> Any:
-    """Of a matrix in C order."""
-    rows, columns = matrix.shape
-    length = max(min(rows + min(k, 0), columns - max(k, 0)), 0)
-    return matrix.ravel()[max(k, -k * columns) :: columns + 1][:length]
 
 
 def eye(
@@ -49,15 +39,14 @@ def diag(v: ArrayLike, k: int = 0, *, device: str | None = None) -> Any:
            [0, 2]])
     """
     k = operator.index(k)
+    if type(v) is _core.DeviceArray and v.ndim == 1:
+        return _core.diag(v, k, device)
     with Operands(v) as (array,):
         if array.ndim == 2:
             return diagonal(array, k)
         if array.ndim != 1:
             raise ValueError(f"diag takes a vector or a matrix, not the shape {array.shape}")
-        result = empty_beside([array], [array.size + abs(k)] * 2, device)
-        result[...] = np.zeros((), result.dtype)
-        _writable_diagonal(result, k)[...] = array
-        return result
+        return _core.diag(array, k, device)
 
 
 def tril(m: ArrayLike, k: int = 0, *, device: str | None = None) -> DeviceArray:

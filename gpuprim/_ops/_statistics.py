@@ -181,7 +181,9 @@ def average(
     np.float64(2.0)
     """
     if type(a) is type(weights) is _core.DeviceArray and not returned:
-        return _weighted_mean(a, weights, _axes_of(a, axis), keepdims, device)[0]
+        axes = _axes_of(a, axis)
+        means = _core.average(a, weights, axes, keepdims, device)
+        return _weighted_mean(a, weights, axes, keepdims, device)[0] if means is None else means
     with Streamed(a, *([] if weights is None else [weights])) as (array, *given):
         axes = _axes_of(array, axis)
         if given:

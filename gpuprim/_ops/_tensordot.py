@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from typing import TYPE_CHECKING, Any
@@ -11,17 +12,46 @@ import numpy as np
 from gpuprim import _core
 from gpuprim._array._operands import Operands
 from gpuprim._ops import _reduce
-from gpuprim._ops._matmul import matmul
 from gpuprim._ops._views import diagonal
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike, DType, Out
 
 
-def _split_axes(array: Any, given: Any) -> tuple[list[int], list[int]]:
+_Shape = tuple[int, ...]
+
+
+def _split_axes(ndim: int, given: Any) -> tuple[_Shape, _Shape]:
     """Those that are summed, and the others."""
-    summed = list(np.lib.array_utils.normalize_axis_tuple(given, array.ndim, "axes"))
-    return summed, [axis for axis in range(array.ndim) if axis not in summed]
+    summed = np.lib.array_utils.normalize_axis_tuple(given, ndim, "axes")
+    return summed, tuple(axis for axis in range(ndim) if axis not in summed)
+
+
+def _plan(left: _Shape, right: _Shape, axes: Any) -> tuple[_Shape, _Shape, _Shape, _Shape]:
+    """The order of each operand's axes, the sizes (m, k, n) of the product, and its shape."""
+    if not np.iterable(axes):
+        axes = range(-operator.index(axes), 0), range(operator.index(axes))
+    axes_of_a, axes_of_b = axes
+    left_summed, left_kept = _split_axes(len(left), axes_of_a)
+    right_summed, right_kept = _split_axes(len(right), axes_of_b)
+    rows, depth = (tuple(left[axis] for axis in part) for part in (left_kept, left_summed))
+    other, columns = (tuple(right[axis] for axis in part) for part in (right_summed, right_kept))
+    if depth != other:
+        raise ValueError(f"the axes to sum over have the sizes {depth} and {other}")
+    sizes = tuple(map(math.prod, (rows, depth, columns)))
+    return left_kept + left_summed, right_summed + right_kept, sizes, rows + columns
+
+
+# Planning takes as long as a small product.
+_known_plan = functools.lru_cache(maxsize=256)(_plan)
+
+
+def _contract(left: Any, right: Any, axes: Any, device: str | None) -> Any:
+    plan = _known_plan if type(axes) is int else _plan
+    left_order, right_order, (m, k, n), shape = plan(left.shape, right.shape, axes)
+    if type(axes) is not int:
+        left, right = left.transpose(left_order), right.transpose(right_order)
+    return _core.matmul(left.reshape(m, k), right.reshape(k, n), None, device, False).reshape(shape)
 
 
 def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2, *, device: str | None = None) -> Any:
@@ -32,24 +62,10 @@ def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2, *, device: str | None =
     >>> gp.tensordot([[1, 2], [3, 4]], [10, 1], axes=(0, 0))
     array([13, 24])
     """
-    if not np.iterable(axes):
-        axes = range(-operator.index(axes), 0), range(operator.index(axes))
-    axes_of_a, axes_of_b = axes
+    if type(a) is type(b) is _core.DeviceArray:
+        return _contract(a, b, axes, device)
     with Operands(a, b) as (left, right):
-        left_summed, left_kept = _split_axes(left, axes_of_a)
-        right_summed, right_kept = _split_axes(right, axes_of_b)
-        left, right = (
-            left.transpose(left_kept + left_summed),
-            right.transpose(right_summed + right_kept),
-        )
-        rows, depth = left.shape[: len(left_kept)], left.shape[len(left_kept) :]
-        other, columns = right.shape[: len(right_summed)], right.shape[len(right_summed) :]
-        if depth != other:
-            raise ValueError(f"the axes to sum over have the sizes {depth} and {other}")
-        m, k, n = map(math.prod, (rows, depth, columns))
-        return matmul(left.reshape(m, k), right.reshape(k, n), device=device).reshape(
-            rows + columns
-        )
+        return _contract(left, right, axes, device)
 
 
 def outer(a: ArrayLike, b: ArrayLike, out: Out = None, *, device: str | None = None) -> Any:
@@ -59,8 +75,14 @@ def outer(a: ArrayLike, b: ArrayLike, out: Out = None, *, device: str | None = N
     array([[ 1, 10],
            [ 2, 20]])
     """
+    if type(a) is type(b) is _core.DeviceArray:
+        return _outer(a, b, out, device)
     with Operands(a, b) as (left, right):
-        return _core.ufunc("multiply", out, device, left.ravel()[:, None], right.ravel())
+        return _outer(left, right, out, device)
+
+
+def _outer(left: Any, right: Any, out: Out, device: str | None) -> Any:
+    return _core.ufunc("multiply", out, device, left.reshape(-1, 1), right.reshape(-1))
 
 
 def trace(

@@ -16,7 +16,7 @@ from samples import (
     sample,
     with_nans,
 )
-from support import assert_same_bits, check, run_everywhere, simulated
+from support import assert_same_bits, check, device_view, run_everywhere, simulated
 
 import gpuprim as gp
 
@@ -145,6 +145,25 @@ def test_average(axis):
             assert got.dtype == part(np, *arrays).dtype
             wide = part(np, *(a.astype(np.result_type(a, float)) for a in arrays))
             gp.testing.assert_matches(got, wide)
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_average_of_arrays_that_are_alike(dtype):
+    values, weights = sample((4, 50, 3), dtype), sample((3, 50, 4), dtype, 1).T
+    for axis, keepdims in itertools.product([None, 1, (0, 2), ()], [False, True]):
+        for a, w in [(values, weights), (weights, values), (values[0, 0, 0], values[0, 0, 1])]:
+            if a.ndim == 0 and axis:
+                continue
+            ours = [device_view(np.asarray(x)) for x in (a, w)]
+            got = gp.average(ours[0], axis, ours[1], keepdims=keepdims)
+            composed, _ = gp.average(ours[0], axis, ours[1], True, keepdims=keepdims)
+            assert_same_bits(got, composed)
+            assert got._is_scalar == composed._is_scalar
+            assert gp.squeeze(got).strides == gp.squeeze(composed).strides
+    weights[2, :, 1] = [1, -1] * 25
+    with pytest.raises(ZeroDivisionError, match="sum to zero"):
+        gp.average(gp.to_device(values), 1, gp.to_device(weights))
 
 
 def test_bad_weights():

@@ -1,7 +1,8 @@
-// New DeviceArrays: empty ones, zeros, identity matrices and evenly spaced numbers.
+// New DeviceArrays: empty or filled ones, identity matrices and evenly spaced numbers.
 #include "python/call/algorithm.h"
 
 #include "core/sequence.h"
+#include "python/array/device_array.h"
 #include "runtime/ops/remap.h"
 
 // Each function's arguments start with these. `order` is "C" or "F".
@@ -73,11 +74,43 @@ static int generate(gp_call *call, gp_primitive primitive, const void *spec,
     return gp_call_run(call, &job);
 }
 
-static int run_zeros(gp_call *call, PyObject *const *args) {
+// `value` is one of Python's numbers. False and True stand for the zero and the one of any dtype.
+static int fill(gp_call *call, PyObject *value) {
+    const gp_dtype dtype = call->temporary.dtype;
+    gp_value element = {{0}};
+    if (value == Py_True) element = gp_one_of(dtype);
+    if (!PyBool_Check(value)) GP_CHECK(PyArray_Pack(call->descr, &element, value));
+    if (value == Py_False && call->place == GP_CPU &&
+        gp_host_clear_lazily(PyArray_DATA(call->temporary.view)))
+        return 0;
+    const gp_map_spec filling = gp_filling(dtype, element);
+    return generate(call, call->queue.engine->map, &filling, dtype);
+}
+
+// Its option is the value.
+static int run_full(gp_call *call, PyObject *const *args) {
     GP_CHECK(run_empty(call, args));
-    if (call->place == GP_CPU && gp_host_clear_lazily(PyArray_DATA(call->temporary.view))) return 0;
-    const gp_map_spec filling = gp_filling(call->temporary.dtype, (gp_value){{0}});
-    return generate(call, call->queue.engine->map, &filling, call->temporary.dtype);
+    return fill(call, args[OPTIONS]);
+}
+
+// like(a DeviceArray, a value or None) has that array's shape, dtype, device and order in memory.
+static int run_like(gp_call *call, PyObject *const *args) {
+    if (!gp_is_device_array(args[0])) return GP_RAISE(PyExc_TypeError, "a DeviceArray is needed");
+    PyArrayObject *view = gp_view_in(args[0]);
+    const int ndim = PyArray_NDIM(view);
+    const bool is_c = PyArray_IS_C_CONTIGUOUS(view), is_fortran = PyArray_IS_F_CONTIGUOUS(view);
+    int order[GP_MAX_DIMS];
+    gp_memory_order(ndim, is_c ? NULL : PyArray_STRIDES(view), order);
+    for (int dim = 0; dim < ndim && is_fortran && !is_c; dim++) order[dim] = ndim - 1 - dim;
+    call->keeps_0d = true;
+    GP_CHECK(gp_call_open(call, NULL, 0, Py_None));
+    call->descr = gp_native_descr(PyArray_DESCR(view));
+    if (call->descr == NULL) return -1;
+    call->place = gp_device_of(args[0]);
+    GP_CHECK(gp_queue_of(call->place, &call->queue));
+    GP_CHECK(
+        gp_array_new(call->place, call->descr, ndim, PyArray_DIMS(view), order, &call->temporary));
+    return args[1] == Py_None ? 0 : fill(call, args[1]);
 }
 
 // Its option is the diagonal.
@@ -151,13 +184,18 @@ static int run_linspace(gp_call *call, PyObject *const *args) {
 }
 
 GP_OPERATION(empty, run_empty, OPTIONS)
-GP_OPERATION(zeros, run_zeros, OPTIONS)
+GP_OPERATION(full, run_full, OPTIONS + 1)
+GP_OPERATION(like, run_like, 2)
 GP_OPERATION(eye, run_eye, OPTIONS + 1)
 GP_OPERATION(arange, run_arange, OPTIONS + 2)
 GP_OPERATION(linspace, run_linspace, OPTIONS + 3)
 
 PyMethodDef gp_create_methods[] = {
-    GP_FAST_METHOD("empty", empty),       GP_FAST_METHOD("zeros", zeros),
-    GP_FAST_METHOD("eye", eye),           GP_FAST_METHOD("arange", arange),
-    GP_FAST_METHOD("linspace", linspace), {0},
+    GP_FAST_METHOD("empty", empty),
+    GP_FAST_METHOD("full", full),
+    GP_FAST_METHOD("like", like),
+    GP_FAST_METHOD("eye", eye),
+    GP_FAST_METHOD("arange", arange),
+    GP_FAST_METHOD("linspace", linspace),
+    {0},
 };

@@ -1,4 +1,5 @@
-// roll, pad, tile, tril and triu. The Python layer has made their options Python's own integers.
+// roll, pad, tile, diag, tril and triu. The Python layer has made their options Python's own
+// integers.
 #include "runtime/ops/remap.h"
 #include "python/call/algorithm.h"
 #include "python/call/transfer.h"
@@ -131,6 +132,22 @@ static int run_tile(gp_call *call, PyObject *const *args) {
     return gp_call_run_algorithm(call, gp_tile_array, &a);
 }
 
+// ---- diag(vector, diagonal, device) ----
+
+static int run_diag(gp_call *call, PyObject *const *args) {
+    enum { VECTOR, DIAGONAL, DEVICE };
+    GP_CHECK(open_array(call, args[VECTOR], args[DEVICE]));
+    if (PyArray_NDIM(call->in->view) != 1) return GP_RAISE(PyExc_ValueError, "a vector is needed");
+    const Py_ssize_t k = PyNumber_AsSsize_t(args[DIAGONAL], NULL);
+    if (k == -1 && PyErr_Occurred()) return -1;
+    gp_diagonals_arguments a = {.lowest = k, .highest = k};
+    npy_intp side = gp_array_describe(call->in, &a.array)->shape[0];
+    if (k < 0 ? __builtin_sub_overflow(side, k, &side) : __builtin_add_overflow(side, k, &side))
+        return refuse_size();
+    GP_CHECK(make_result(call, 2, (npy_intp[]){side, side}, NULL, &a.out));
+    return gp_call_run_algorithm(call, gp_keep_diagonals, &a);
+}
+
 // ---- triangle(array, diagonal, whether it keeps the lower part, device) ----
 
 // The result is a DeviceArray, which only the CPU engine can fill straight from a host array.
@@ -166,10 +183,10 @@ static int run_triangle(gp_call *call, PyObject *const *args) {
 GP_OPERATION(roll, run_roll, 3)
 GP_OPERATION(pad, run_pad, 4)
 GP_OPERATION(tile, run_tile, 3)
+GP_OPERATION(diag, run_diag, 3)
 GP_OPERATION(triangle, run_triangle, 4)
 
-PyMethodDef gp_remap_methods[] = {GP_FAST_METHOD("roll", roll),
-                                  GP_FAST_METHOD("pad", pad),
-                                  GP_FAST_METHOD("tile", tile),
-                                  GP_FAST_METHOD("triangle", triangle),
-                                  {0}};
+PyMethodDef gp_remap_methods[] = {
+    GP_FAST_METHOD("roll", roll),         GP_FAST_METHOD("pad", pad),
+    GP_FAST_METHOD("tile", tile),         GP_FAST_METHOD("diag", diag),
+    GP_FAST_METHOD("triangle", triangle), {0}};

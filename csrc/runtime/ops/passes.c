@@ -53,8 +53,9 @@ gp_status gp_pass_compute_with(gp_run *run, gp_step step, const gp_tensor *a, in
     return compute(run, step, a, NULL, gp_integer_as(out->dtype, b), out);
 }
 
+// `second` is NULL unless the operation takes two inputs.
 static gp_status fold(gp_run *run, const gp_queue *queue, gp_request request, const gp_tensor *in,
-                      gp_axes axes, const gp_tensor *out) {
+                      const gp_tensor *second, gp_axes axes, const gp_tensor *out) {
     if (gp_tensor_size(out) == 0) return GP_OK;
     gp_plan plan;
     gp_plan_start(&plan, in->ndim, in->shape, in->strides, axes,
@@ -67,29 +68,35 @@ static gp_status fold(gp_run *run, const gp_queue *queue, gp_request request, co
         return gp_fail(GP_BAD_VALUE, "the operation is not defined for this dtype");
     recipe.spec.exclusive = request.needs_identity;
     gp_job job;
-    gp_job_start(&job, queue, 1);
+    gp_job_start(&job, queue, second == NULL ? 1 : 2);
     gp_job_make_fold(&job, &recipe, !request.scans);
     gp_plan_input(&plan, in, in->strides, recipe.reads, &job.in[0]);
+    if (second != NULL) gp_plan_input(&plan, second, second->strides, recipe.reads, &job.in[1]);
     gp_plan_output(&plan, out, recipe.writes, &job.out);
     return gp_run_job(run, &job);
 }
 
 gp_status gp_pass_reduce(gp_run *run, const gp_queue *queue, gp_operation operation,
                          const gp_tensor *in, gp_axes axes, const gp_tensor *out) {
-    return fold(run, queue, (gp_request){.operation = operation}, in, axes, out);
+    return fold(run, queue, (gp_request){.operation = operation}, in, NULL, axes, out);
+}
+
+gp_status gp_pass_dot(gp_run *run, const gp_tensor *a, const gp_tensor *b, gp_axes axes,
+                      const gp_tensor *out) {
+    return fold(run, &run->queue, (gp_request){.operation = GP_DOT}, a, b, axes, out);
 }
 
 gp_status gp_pass_prefix_sum(gp_run *run, const gp_tensor *in, bool exclusive,
                              const gp_tensor *out) {
     const gp_request request = {.operation = GP_ADD, .scans = true, .needs_identity = exclusive};
-    return fold(run, gp_queue_near(run, in->on_host ? out : in), request, in,
+    return fold(run, gp_queue_near(run, in->on_host ? out : in), request, in, NULL,
                 (gp_axes)1 << (in->ndim - 1), out);
 }
 
 gp_status gp_pass_scan(gp_run *run, gp_operation operation, const gp_tensor *in,
                        const gp_tensor *out) {
     return fold(run, gp_queue_near(run, in), (gp_request){.operation = operation, .scans = true},
-                in, (gp_axes)1 << (in->ndim - 1), out);
+                in, NULL, (gp_axes)1 << (in->ndim - 1), out);
 }
 
 gp_status gp_reduce_to_values(gp_run *run, const gp_tensor *in, int count,

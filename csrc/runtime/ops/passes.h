@@ -25,6 +25,10 @@ gp_status gp_pass_compute_with(gp_run *run, gp_step step, const gp_tensor *a, in
 gp_status gp_pass_reduce(gp_run *run, const gp_queue *queue, gp_operation operation,
                          const gp_tensor *in, gp_axes axes, const gp_tensor *out);
 
+// The same for the sum of the products of two tensors that have one shape and dtype.
+gp_status gp_pass_dot(gp_run *run, const gp_tensor *a, const gp_tensor *b, gp_axes axes,
+                      const gp_tensor *out);
+
 // A prefix sum along the last axis, in the dtype of `out`.
 gp_status gp_pass_prefix_sum(gp_run *run, const gp_tensor *in, bool exclusive,
                              const gp_tensor *out);

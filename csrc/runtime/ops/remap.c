@@ -95,13 +95,13 @@ gp_status gp_shift_array(gp_run *run, const void *arguments) {
     return launch(run, &r, &to);
 }
 
-// ---- tril, triu and eye ----
+// ---- tril, triu, diag and eye ----
 
-static gp_value one_of(gp_dtype dtype) {
-    return gp_integer_as(dtype == GP_TIME ? GP_I64 : dtype, 1);
-}
+gp_value gp_one_of(gp_dtype dtype) { return gp_integer_as(dtype == GP_TIME ? GP_I64 : dtype, 1); }
 
-static gp_status write_diagonal(gp_run *run, const gp_tensor *matrix, int64_t k) {
+// It is the vector, or all ones if that has no data.
+static gp_status write_diagonal(gp_run *run, const gp_tensor *vector, const gp_tensor *matrix,
+                                int64_t k) {
     GP_TRY(gp_pass_fill(run, (gp_value){{0}}, matrix));
     if (k <= -matrix->shape[0] || k >= matrix->shape[1]) return GP_OK;
     const int64_t row = gp_max(-k, 0), column = gp_max(k, 0);
@@ -110,7 +110,8 @@ static gp_status write_diagonal(gp_run *run, const gp_tensor *matrix, int64_t k)
     line.shape[0] = gp_min(matrix->shape[0] - row, matrix->shape[1] - column);
     line.data += row * matrix->strides[0] + column * matrix->strides[1];
     line.strides[0] += matrix->strides[1];
-    return gp_pass_fill(run, one_of(line.dtype), &line);
+    return vector->data == NULL ? gp_pass_fill(run, gp_one_of(line.dtype), &line)
+                                : gp_run_copy(run, vector, &line);
 }
 
 // There is one flag for each diagonal, and a row of the mask is a window on those.
@@ -140,12 +141,13 @@ gp_status gp_keep_diagonals(gp_run *run, const void *arguments) {
     if (gp_tensor_size(out) == 0) return GP_OK;
     // On an H200 a fill is so much quicker that from this size on it pays for a second launch.
     enum { LEAST_FILLED = 1 << 21 };
-    if (from.data == NULL && (out->on_host || gp_tensor_size(out) >= LEAST_FILLED))
-        return write_diagonal(run, out, a->lowest);
+    if (from.ndim == 1 ||
+        (from.data == NULL && (out->on_host || gp_tensor_size(out) >= LEAST_FILLED)))
+        return write_diagonal(run, &from, out, a->lowest);
     if (out->on_host) return mask_diagonals(run, a);
     if (from.data != NULL) GP_TRY(gp_run_bring(run, &run->queue, &from));
     gp_remapping r = {.from = from.data,
-                      .uniform = one_of(out->dtype),
+                      .uniform = gp_one_of(out->dtype),
                       .lowest = a->lowest,
                       .highest = a->highest};
     for (int dim = 0; dim < out->ndim; dim++)
@@ -173,7 +175,6 @@ gp_status gp_tile_array(gp_run *run, const void *arguments) {
     }
     gp_tensor_lay_out(&to, from.ndim, from.shape);
     if (to.on_host) return gp_run_copy(run, &from, &to);
-    gp_map_spec copy = gp_filling(to.dtype, (gp_value){{0}});
-    copy.operands[0].is_array = true;
+    const gp_map_spec copy = gp_copying(to.dtype);
     return gp_pass_map(run, &run->queue, &copy, 1, (const gp_tensor *[]){&from}, &to.dtype, &to);
 }

@@ -17,13 +17,16 @@ typedef struct gp_shift_arguments {
 gp_status gp_shift_array(gp_run *run, const void *arguments);
 
 // Keeps the diagonals from `lowest` to `highest` of the last two dimensions, and makes the rest
-// zero. If the array has no data, the one diagonal that is kept is all ones.
+// zero. If one is kept, the array may be just that diagonal, or have no data to make it all ones.
 typedef struct gp_diagonals_arguments {
     gp_tensor array, out;
     int64_t lowest, highest;
 } gp_diagonals_arguments;
 
 gp_status gp_keep_diagonals(gp_run *run, const void *arguments);
+
+// The element of that diagonal. For times it is one tick.
+gp_value gp_one_of(gp_dtype dtype);
 
 // Both have the same number of dimensions, and each size of `out` is a multiple of the array's.
 typedef struct gp_tile_arguments {
