@@ -68,8 +68,8 @@ gp_status gp_compute(gp_run *run, const void *arguments) {
     return gp_for_each_block(run, all, side, (void *)a, compute_block);
 }
 
-gp_status gp_sample_stretches(gp_run *run, const gp_tensor *array, int64_t size,
-                              gp_tensor *sample) {
+static gp_status sample_stretches(gp_run *run, const gp_tensor *array, int64_t size,
+                                  gp_tensor *sample) {
     enum { STRETCHES = 256 };
     const int64_t most = gp_ceil_div(size, STRETCHES), room = size + most;
     GP_TRY(gp_run_new_like(run, GP_HOST_SCRATCH, array, 1, &room, sample));
@@ -85,4 +85,28 @@ gp_status gp_sample_stretches(gp_run *run, const gp_tensor *array, int64_t size,
     }
     sample->shape[0] = size;
     return GP_OK;
+}
+
+static uint64_t bits_at(const gp_tensor *array, int64_t position) {
+    const char *at = array->data;
+    for (int dim = array->ndim - 1; dim >= 0; position /= array->shape[dim--])
+        at += position % array->shape[dim] * array->strides[dim];
+    const int size = gp_dtype_size(array->dtype);
+    uint64_t bits = 0;
+    memcpy(&bits, at, size);
+    return array->swapped ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits;
+}
+
+gp_status gp_sample_on_host(gp_run *run, const gp_tensor *array, gp_sampler *sampler, int64_t size,
+                            uint64_t *bits) {
+    enum { BETWEEN_CHECKS = 256 };
+    const int64_t length = gp_tensor_size(array);
+    const bool is_virtual = gp_is_virtual(array->data);
+    gp_tensor drawn = *array;
+    if (is_virtual) GP_TRY(sample_stretches(run, array, size, &drawn));
+    for (int64_t k = 0; k < size; k++) {
+        bits[k] = bits_at(&drawn, is_virtual ? k : sampler(k, size, length));
+        if (k % BETWEEN_CHECKS == 0) GP_TRY(gp_progress_check(&run->progress));
+    }
+    return is_virtual ? gp_run_free(run, &drawn) : GP_OK;
 }

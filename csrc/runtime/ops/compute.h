@@ -18,9 +18,13 @@ typedef struct gp_compute_arguments {
 
 gp_status gp_compute(gp_run *run, const void *arguments);
 
-// Single elements of a virtual tensor on the host cost far more than their share, since each needs
-// a job, and perhaps a file chunk. So a sample of one is made of short *stretches*, from all over
-// it. This makes a list of `size` such elements in host scratch.
-gp_status gp_sample_stretches(gp_run *run, const gp_tensor *array, int64_t size, gp_tensor *sample);
+// Where in an array of `length` elements to find element `k` of a sample of `size`.
+typedef int64_t gp_sampler(int64_t k, int64_t size, int64_t length);
+
+// Fills `bits` with a sample of a host array's elements, in the machine's byte order. That of a
+// virtual tensor is made of short stretches from all over it, whatever the sampler: a single
+// element would need a job of its own, and perhaps a file chunk.
+gp_status gp_sample_on_host(gp_run *run, const gp_tensor *array, gp_sampler *sampler, int64_t size,
+                            uint64_t *bits);
 
 #endif

@@ -78,31 +78,17 @@ static gp_status set_sample(search *s, gp_tensor keys, double weight) {
     return gp_run_free(s->run, &sorted[GP_VALUES]);
 }
 
-static uint64_t key_at(const search *s, const gp_tensor *line, int64_t position) {
-    const char *at = line->data;
-    for (int dim = line->ndim - 1; dim >= 0; position /= line->shape[dim--])
-        at += position % line->shape[dim] * line->strides[dim];
-    const int size = s->keying.key.size;
-    uint64_t bits = 0;
-    memcpy(&bits, at, size);
-    if (line->swapped) bits = __builtin_bswap64(bits) >> (64 - 8 * size);
-    return gp_key_of_bits(bits, &s->keying.key);
-}
-
 static gp_status draw_sample(search *s) {
-    enum { BETWEEN_CHECKS = 256 };
     const int64_t size = gp_sample_size(s->length, MOST_SAMPLE_BITS);
-    gp_tensor keys, drawn = *s->line;
-    const bool is_virtual = gp_is_virtual(drawn.data);
-    if (is_virtual) GP_TRY(gp_sample_stretches(s->run, s->line, size, &drawn));
+    gp_tensor keys, drawn;
     GP_TRY(gp_run_new(s->run, GP_HOST_SCRATCH, gp_key_dtype(&s->keying), 1, &size, &keys));
-    for (int64_t k = 0; k < size; k++) {
-        gp_store_bits(keys.data + k * keys.strides[0],
-                      key_at(s, &drawn, is_virtual ? k : gp_sampled_position(k, size, s->length)),
+    GP_TRY(gp_run_new(s->run, GP_HOST_SCRATCH, GP_U64, 1, &size, &drawn));
+    uint64_t *bits = (uint64_t *)drawn.data;
+    GP_TRY(gp_sample_on_host(s->run, s->line, gp_sampled_position, size, bits));
+    for (int64_t k = 0; k < size; k++)
+        gp_store_bits(keys.data + k * keys.strides[0], gp_key_of_bits(bits[k], &s->keying.key),
                       gp_dtype_size(keys.dtype));
-        if (k % BETWEEN_CHECKS == 0) GP_TRY(gp_progress_check(&s->run->progress));
-    }
-    if (is_virtual) GP_TRY(gp_run_free(s->run, &drawn));
+    GP_TRY(gp_run_free(s->run, &drawn));
     return set_sample(s, keys, (double)s->length / (double)size);
 }
 

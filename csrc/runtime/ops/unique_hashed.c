@@ -50,6 +50,12 @@ static int64_t estimate_values(const uint64_t *sample, int64_t size) {
     return seen + once * (once - 1) / (2 * (twice + 1));
 }
 
+// A stratified sample of a sorted line would never have a value twice.
+static int64_t anywhere(int64_t k, int64_t size, int64_t length) {
+    (void)size;
+    return (int64_t)((unsigned __int128)gp_scramble(k + 1) * length >> 64);
+}
+
 // The coder would judge a host line only after it had taken a batch. A far smaller sample tells
 // whether that is worth a try: of `most` equally likely values, it would have PAIRS twice.
 static gp_status sample_repeats(gp_run *run, const gp_tensor *line, int64_t most, bool *repeats) {
@@ -57,15 +63,7 @@ static gp_status sample_repeats(gp_run *run, const gp_tensor *line, int64_t most
     const int64_t size = (int64_t)sqrt(2.0 * PAIRS * (double)most);
     uint64_t *sample = NULL;
     GP_TRY(gp_run_new_list(run, size, sizeof *sample, (void **)&sample));
-    gp_tensor drawn = *line;
-    const bool is_virtual = gp_is_virtual(line->data);
-    if (is_virtual) GP_TRY(gp_sample_stretches(run, line, size, &drawn));
-    for (int64_t k = 0; k < size; k++)
-        sample[k] = is_virtual
-                        ? k
-                        : (int64_t)((unsigned __int128)gp_scramble(k + 1) * line->shape[0] >> 64);
-    for (int64_t k = 0; k < size; k++)
-        sample[k] = gp_host_element(&drawn, (int64_t)sample[k], line->dtype);
+    GP_TRY(gp_sample_on_host(run, line, anywhere, size, sample));
     gp_run on_cpu = {.queue = *gp_queue_near(run, line), .on_host = true};
     gp_tensor list = gp_engine_list(&on_cpu, sample, GP_U64, size), sorted[GP_LISTS];
     const gp_status status = gp_sort_lines(&on_cpu, &list, gp_ordering_of(GP_U64, false), size,
