@@ -105,6 +105,7 @@ struct gp_window_addition;
     X(attention, struct gp_attention, TASK)                                                        \
     X(take, struct gp_indexed_copy, TASK)                                                          \
     X(put, struct gp_indexed_copy, TASK)                                                           \
+    X(unravel, struct gp_unraveling, TASK)                                                         \
     X(copy, gp_copy, TASK)                                                                         \
     X(upload_inline, gp_inline_upload, TASK)                                                       \
     X(matmul, gp_product, TASK_WITH_LIBRARY)
@@ -119,7 +120,6 @@ struct gp_window_addition;
     X(post, struct gp_posting, TASK)                                                               \
     X(add_in_window, struct gp_window_addition, TASK)                                              \
     X(search_and_check, struct gp_checked_search, CHUNK_WITH_SCRATCH)                              \
-    X(unravel, struct gp_unraveling, TASK)                                                         \
     X(list_runs, struct gp_run_listing, TASK)
 
 #endif

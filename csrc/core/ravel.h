@@ -53,7 +53,7 @@ GP_INLINE int64_t gp_ravel_step(const gp_raveling *s, int64_t index, int64_t sum
     return (int64_t)((uint64_t)index / (uint64_t)s->weight % (uint64_t)s->unravels);
 }
 
-// ---- unravel: a GPU splits flat indices that are known to be good, for several axes at once ----
+// ---- unravel: splits flat indices that are known to be good, for several axes at once ----
 
 enum { GP_MOST_UNRAVELED_AXES = 8 };
 

@@ -149,15 +149,19 @@ static bool arrange_transposition(gp_copy *copy) {
 // stretches that stay in the cache, and a stretch takes the place next to the row. This copies the
 // whole stretches, and leaves the last one in `copy`.
 static void copy_small_planes(gp_copy *copy) {
-    enum { SMALL_PLANE_BYTES = 512, LONG = 16, STRETCH_BYTES = 4 * GP_BLOCK_BYTES };
+    enum { SMALL_PLANE = 64, LONG = 16, STRETCH_BYTES = 4 * GP_BLOCK_BYTES };
     const int last = copy->ndim - 1;
     if (last < 2 || copy->ndim == GP_MAX_DIMS) return;
     int dim = last - 1;
     int64_t inside = copy->dims[last].size * copy->size;
+    const int64_t plane = copy->dims[dim].size * copy->dims[last].size;
     for (; dim >= 0 && copy->dims[dim].size < LONG; dim--) inside *= copy->dims[dim].size;
-    if (dim < 0 || dim == last - 1 || inside > SMALL_PLANE_BYTES) return;
+    if (dim < 0 || dim == last - 1 ||
+        inside > (plane < SMALL_PLANE ? STRETCH_BYTES : STRETCH_BYTES / (2 * LONG)))
+        return;
     const gp_copy_dim whole = copy->dims[dim];
-    const int64_t stretch = STRETCH_BYTES / inside, count = (whole.size - 1) / stretch;
+    const int64_t stretch = gp_max(STRETCH_BYTES / inside, 2 * (int64_t)LONG);
+    const int64_t count = (whole.size - 1) / stretch;
     copy->dims[dim] = (gp_copy_dim){count, whole.from_stride * stretch, whole.to_stride * stretch};
     copy->dims[copy->ndim++] = copy->dims[last];
     copy->dims[last] = (gp_copy_dim){stretch, whole.from_stride, whole.to_stride};

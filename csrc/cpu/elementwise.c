@@ -118,14 +118,17 @@ void gp_run_elementwise(const gp_elementwise *work, const int64_t extent[GP_RANK
     int64_t widest = 1;
     for (int k = 0; k <= work->input_count; k++) widest = gp_max(widest, work->operands[k].size);
     const int64_t most = GP_BLOCK_BYTES / widest;
-    p.width = gp_min(p.extent[COLUMNS], most);
+    const int64_t task_bytes = gp_task_bytes(gp_volume(extent) * widest);
+    const bool needs_room =
+        work->input_count > 0 || p.work.operands->span.stride[COLUMNS] != widest;
+    p.width = gp_min(p.extent[COLUMNS], needs_room ? most : task_bytes / widest);
     if (has_transposed_operand(&p))
         p.width = gp_min(p.width, gp_max(TRANSPOSED_WIDTH, most / p.extent[ROWS]));
-    const bool is_long = p.width == p.extent[COLUMNS] && p.width >= LONG_ROW;
+    const bool is_long = p.width > most || (p.width == p.extent[COLUMNS] && p.width >= LONG_ROW);
     p.height = is_long ? 1 : gp_min(most / p.width, p.extent[ROWS]);
     p.count[PLANES] = p.extent[PLANES];
     p.count[ROWS] = gp_ceil_div(p.extent[ROWS], p.height);
     p.count[COLUMNS] = gp_ceil_div(p.extent[COLUMNS], p.width);
-    p.batch = gp_task_bytes(gp_volume(extent) * widest) / (p.height * p.width * widest);
+    p.batch = task_bytes / (p.height * p.width * widest);
     gp_parallel_for(gp_ceil_div(gp_volume(p.count), p.batch), run_batch, &p);
 }

@@ -4,8 +4,8 @@
 
 #include "cpu/internal.h"
 
-// No operand has more than a gp_block of elements. The result is apart from each input or the same
-// as it.
+// No operand has more than a gp_block of elements, unless there is no input. The result is apart
+// from each input or the same as it.
 typedef void (*gp_elementwise_loop)(const void *spec, void *out, const void *const *in,
                                     int64_t count);
 

@@ -386,6 +386,20 @@ enum { READ_STEP = 128 };
     }                                                                                              \
     *(gp_acc_##monoid *)out = *level;
 
+// Masked sums of real floats. The count is exact, and the rest is an ordinary sum.
+#define TOTAL_TALLY(name, monoid)                                                                  \
+    __typeof__(LIFTED(name, 0).total) terms[GP_BLOCK_BYTES / sizeof(gp_acc_##monoid)];             \
+    gp_acc_##monoid *total = out;                                                                  \
+    int32_t taken = 0;                                                                             \
+    for (int64_t k = 0; k < count; k++) {                                                          \
+        terms[k] = LIFTED(name, k).total;                                                          \
+        taken += (int32_t)LIFTED(name, k).count;                                                       \
+    }                                                                                              \
+    (sizeof *terms == 4 ? total_add_f32 : total_add_f64)(&total->total, terms, terms, count, 0, &p); \
+    total->count = taken;
+
+#define TOTAL_OF_tally_f32 , TOTAL_TALLY
+#define TOTAL_OF_tally_f64 , TOTAL_TALLY
 #define TOTAL_OF_best32 , TOTAL_BEST
 #define TOTAL_OF_best64 , TOTAL_BEST
 #define TOTAL_OF_add_f32 , TOTAL_IN_LANES

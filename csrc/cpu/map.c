@@ -71,6 +71,19 @@ static void copy(const void *spec, void *out, const void *const *in, int64_t cou
     memmove(out, in[0], count * gp_cpu_maps[((const mapping *)spec)->map].result_size);
 }
 
+typedef struct filling {
+    gp_value element;
+    int size;
+} filling;
+
+static void fill(const void *spec, void *out, const void *const *in, int64_t count) {
+    const filling *f = spec;
+    if (memcmp(f->element.bytes, f->element.bytes + 1, f->size - 1) == 0)
+        memset(out, f->element.bytes[0], count * f->size);
+    else
+        gp_cpu_move(out, f->size, (const char *)&f->element, 0, count, f->size);
+}
+
 #define INPUTS_CASE(name, step, inputs, ...)                                                       \
     case step: return inputs;
 
@@ -103,10 +116,14 @@ gp_status gp_cpu_map(const gp_map_spec *spec, const gp_chunk *chunk) {
             k < 2 ? loop->operand_size : gp_third_operand_size(loop->kind, loop->operand_size);
     }
     // A fill or an assignment is a choice by a constant.
+    filling constant;
     if (loop->kind == GP_CHOOSES && !spec->operands[2].is_array) {
-        if (spec->operands[2].constant.bytes[0] == 0) work.operands[1] = work.operands[2];
-        work.input_count = 1;
-        work.loop = copy;
+        const int chosen = spec->operands[2].constant.bytes[0] == 0;
+        constant = (filling){spec->operands[chosen].constant, loop->result_size};
+        work.operands[1] = work.operands[1 + chosen];
+        work.input_count = spec->operands[chosen].is_array;
+        work.loop = work.input_count > 0 ? copy : fill;
+        if (work.input_count == 0) work.spec = &constant;
     }
     gp_run_elementwise(&work, chunk->extent);
     return GP_OK;

@@ -62,3 +62,37 @@ gp_status gp_cpu_ravel(const gp_raveling *spec, const gp_chunk *chunk) {
     gp_visit_strips(spec, chunk, chunk->extent, sizeof(int64_t), ravel_strip);
     return GP_OK;
 }
+
+// ---- Several axes at once ----
+
+enum { TASK_INDICES = 1 << 14, BLOCK = GP_BLOCK_BYTES / sizeof(int64_t) };
+
+GP_VECTORISED static void split_off(int64_t *restrict flat, int64_t count, int64_t size,
+                                    int64_t *restrict coordinates) {
+    int64_t bits = size;
+    for (int64_t k = 0; k < count; k++) bits |= flat[k];
+    const gp_divisor divisor = gp_divisor_of(gp_min(gp_max(size, 2), INT32_MAX));
+    for (int64_t k = 0; bits <= INT32_MAX && k < count; k++) {
+        const uint32_t rest = quotient((uint32_t)flat[k], size, divisor);
+        coordinates[k] = (uint32_t)flat[k] - rest * (uint32_t)size;
+        flat[k] = rest;
+    }
+    for (int64_t k = 0; bits > INT32_MAX && k < count; k++) {
+        coordinates[k] = flat[k] % size;
+        flat[k] /= size;
+    }
+}
+
+static void unravel_task(void *context, int64_t task) {
+    const gp_unraveling *s = context;
+    const int64_t end = gp_min((task + 1) * TASK_INDICES, s->count);
+    for (int64_t first = task * TASK_INDICES; first < end; first += BLOCK)
+        for (int axis = 0; axis < s->axis_count; axis++)
+            split_off(s->flat + first, gp_min(BLOCK, end - first), s->axes[axis].size,
+                      s->axes[axis].coordinates + first);
+}
+
+gp_status gp_cpu_unravel(const gp_unraveling *spec) {
+    gp_parallel_for(gp_ceil_div(spec->count, TASK_INDICES), unravel_task, (void *)spec);
+    return GP_OK;
+}

@@ -87,6 +87,28 @@ static void scan_along(const gp_panels *panels, const gp_tile *tile, int64_t lin
     store(panels, tile, line, position, count, panels->spec->exclusive ? before : values);
 }
 
+// An inclusive sum of integers, whose results need no lowering, goes straight to a dense result.
+// Elements of 64 bits need no lifting either. False for any other scan.
+static bool sum_directly(const gp_panels *panels, const gp_tile *tile, int64_t line,
+                         int64_t position, int64_t count, bool continues, uint64_t *running,
+                         uint64_t *room) {
+    const gp_span *in = &panels->chunk->in[0], *out = &panels->chunk->out;
+    if (panels->monoid != gp_cpu_folds[GP_FOLD_add_u64].monoid || panels->spec->exclusive ||
+        out->stride[GP_LENGTH] != sizeof *room || streams(panels))
+        return false;
+    const uint64_t *from = room;
+    if (panels->spec->fold == GP_FOLD_add_u64 && in->stride[GP_LENGTH] == sizeof *room)
+        from = (const uint64_t *)gp_tile_at(panels, tile, in, line, position);
+    else
+        gp_tile_lift(panels, tile, line, position, count, room);
+    uint64_t *to = (uint64_t *)gp_tile_at(panels, tile, out, line, position);
+    uint64_t sum = continues ? *running : 0;
+#pragma GCC unroll 8
+    for (int64_t k = 0; k < count; k++) to[k] = sum += from[k];
+    *running = sum;
+    return true;
+}
+
 // An exact monoid needs no tree: each step goes on from the `running` value of every line.
 static void scan_exactly(const gp_panels *panels, const gp_tile *tile, const gp_nodes *outer) {
     const gp_monoid_loops *monoid = panels->monoid;
@@ -99,11 +121,14 @@ static void scan_exactly(const gp_panels *panels, const gp_tile *tile, const gp_
         const bool continues = position > 0 || outer->count > 0;
         const int64_t count = gp_min(panels->step, tile->length - position);
         for (int64_t line = 0; panels->along && line < width; line++) {
-            char *before = memcpy(values - size, running.bytes + line * size, size);
-            gp_tile_lift(panels, tile, line, position, count, values);
             if (tile->ahead != NULL)
                 gp_prefetch(tile->ahead + position * panels->fold->size,
                             count * panels->fold->size);
+            if (sum_directly(panels, tile, line, position, count, continues,
+                             (uint64_t *)&running + line, (uint64_t *)values))
+                continue;
+            char *before = memcpy(values - size, running.bytes + line * size, size);
+            gp_tile_lift(panels, tile, line, position, count, values);
             monoid->prefix(continues ? before : values, count + continues);
             memcpy(running.bytes + line * size, values + (count - 1) * size, size);
             store(panels, tile, line, position, count, exclusive ? before : values);

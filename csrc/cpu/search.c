@@ -32,7 +32,7 @@ GP_INLINE bool is_before(uint64_t met, uint64_t key, bool right) {
 // While the lowest and the highest key take the same turns, so do all the others. Keys that are
 // sorted, or close together, thus share most of their search.
 #define DESCEND_AS_ONE(width)                                                                      \
-    uint##width##_t lowest = radix_keys[0], highest = lowest;                                      \
+    uint##width##_t lowest = -1, highest = 0;                                                      \
     for (int64_t k = 0; k < count; k++) {                                                          \
         lowest = radix_keys[k] < lowest ? radix_keys[k] : lowest;                                  \
         highest = radix_keys[k] > highest ? radix_keys[k] : highest;                               \
@@ -49,25 +49,25 @@ GP_INLINE bool is_before(uint64_t met, uint64_t key, bool right) {
 // Integers need only an offset to be compared, and floats nothing, unless a key is NaN. `real` is
 // the float of the width, if the CPU has one.
 #define SEARCH(width, real, real_dtype)                                                            \
-    static void search##width(const gp_search_spec *spec, const char *from, int64_t stride,        \
-                              int64_t count, int64_t *restrict found) {                            \
+    static void search##width(const gp_search_spec *spec, const char *from, int64_t count,         \
+                              int64_t *restrict found) {                                           \
         typedef uint##width##_t word;                                                              \
         const gp_search_spec s = *spec;                                                            \
         const word *table = (const word *)s.table;                                                 \
         const int64_t stride_bytes = s.step * (int64_t)sizeof(word);                               \
         const bool is_long = s.length > GP_TASK_BYTES / (int64_t)sizeof(word);                     \
-        word keys[TOGETHER], radix_keys[TOGETHER] = {0};                                           \
+        word neighbours[TOGETHER], radix_keys[TOGETHER];                                           \
         bool rights[TOGETHER], exact[TOGETHER];                                                    \
-        for (int64_t k = 0; k < count; k++) {                                                      \
-            const char *key = from + k * stride;                                                   \
-            const gp_neighbour near = s.foreign                                                    \
-                                          ? gp_neighbour_of(*(const uint64_t *)key, spec)          \
-                                          : (gp_neighbour){*(const word *)key, s.right, true};     \
-            keys[k] = (word)near.bits;                                                             \
-            radix_keys[k] = gp_radix_key##width(keys[k], &s.ordering);                             \
+        for (int64_t k = 0; s.foreign && k < count; k++) {                                         \
+            const gp_neighbour near = gp_neighbour_of(((const uint64_t *)from)[k], spec);          \
+            neighbours[k] = (word)near.bits;                                                       \
             rights[k] = near.right;                                                                \
             exact[k] = near.is_exact;                                                              \
         }                                                                                          \
+        if (!s.foreign) memset(rights, s.right, sizeof rights), memset(exact, true, sizeof exact); \
+        const word *keys = s.foreign ? neighbours : (const word *)from;                            \
+        for (int64_t k = 0; k < count; k++)                                                        \
+            radix_keys[k] = gp_radix_key##width(keys[k], &s.ordering);                             \
         DESCEND_AS_ONE(width)                                                                      \
         if (!s.foreign && gp_dtype_is_integer(s.dtype)) {                                          \
             DESCEND_BY((word)(*(const word *)met + (word)s.ordering.offset), radix_keys[k])        \
@@ -93,21 +93,25 @@ SEARCH(64, double, GP_F64)
 static void store_answers(const gp_search_spec *s, const gp_chunk *chunk, const gp_strip *strip,
                           int64_t first, int64_t count, const int64_t *found) {
     const int64_t stride = chunk->out.stride[strip->axis];
-    // A bool is the first byte of its int64.
-    gp_cpu_move(gp_strip_at(strip, &chunk->out) + first * stride, stride, (const char *)found,
-                sizeof *found, count, s->answer == GP_PLACE ? sizeof *found : 1);
+    char *to = gp_strip_at(strip, &chunk->out) + first * stride;
+    if (stride == 1 && s->answer != GP_PLACE)
+        gp_cpu_convert((gp_cast_spec){GP_U64, GP_U8}, to, found, count);
+    else // A bool is the first byte of its int64.
+        gp_cpu_move(to, stride, (const char *)found, sizeof *found, count,
+                    s->answer == GP_PLACE ? sizeof *found : 1);
 }
 
 static void search_strip(const void *spec, const gp_chunk *chunk, const gp_strip *strip) {
-    static void (*const searches[])(const gp_search_spec *, const char *, int64_t, int64_t,
+    static void (*const searches[])(const gp_search_spec *, const char *, int64_t,
                                     int64_t *) = {search8, search16, search32, search64};
     const gp_search_spec *s = spec;
-    const int64_t stride = chunk->in[0].stride[strip->axis];
+    const int size = gp_dtype_size(s->keys);
+    gp_block room;
+    const char *keys = gp_read_strip(strip, chunk->in, size, &room);
     for (int64_t first = 0; first < strip->count; first += TOGETHER) {
         const int64_t count = gp_min(TOGETHER, strip->count - first);
         int64_t found[TOGETHER];
-        searches[gp_ceil_log2(s->ordering.size)](
-            s, gp_strip_at(strip, &chunk->in[0]) + first * stride, stride, count, found);
+        searches[gp_ceil_log2(s->ordering.size)](s, keys + first * size, count, found);
         store_answers(s, chunk, strip, first, count, found);
     }
 }
@@ -117,11 +121,11 @@ static void search_strip(const void *spec, const gp_chunk *chunk, const gp_strip
 // If a table is in order, a key's place is the number of its elements that come before the key.
 // In a short one, vectors count those sooner than a search finds it.
 
-enum { LONGEST_COUNTED = 48, STRIP = GP_BLOCK_BYTES / sizeof(int64_t) };
+enum { LONGEST_COUNTED = 64, STRIP = GP_BLOCK_BYTES / sizeof(int64_t) };
 
 typedef struct short_table {
     const gp_search_spec *spec;
-    int64_t keys[LONGEST_COUNTED + 1]; // padded with INT64_MAX
+    int64_t keys[LONGEST_COUNTED]; // padded with INT64_MAX
 } short_table;
 
 #define READ_KEYS(bits)                                                                            \
@@ -137,7 +141,7 @@ GP_VECTORISED static void read_keys(gp_ordering ordering, const char *from, int6
 GP_VECTORISED static void count_before(const short_table *table, const int64_t *keys, int64_t count,
                                        int64_t *restrict found) {
     const int64_t length = table->spec->length;
-    const bool right = table->spec->right && table->spec->answer == GP_PLACE;
+    const bool right = table->spec->right;
     // On the right of its ties, a key comes after all but the elements that are above it.
     const int64_t start = right ? gp_round_up(length, 4) : 0;
     for (int64_t k = 0; k < count; k++) found[k] = start;
@@ -153,20 +157,34 @@ GP_VECTORISED static void count_before(const short_table *table, const int64_t *
     for (int64_t k = 0; right && k < count; k++) found[k] = gp_min(found[k], length);
 }
 
+// Whether each key is there, or is not. A NaN equals nothing.
+GP_VECTORISED static void look_for(const short_table *table, const int64_t *keys, int64_t count,
+                                   int64_t *restrict found) {
+    const gp_search_spec *s = table->spec;
+    int64_t last = s->length - 1;
+    while (last >= 0 && gp_is_key_of_nan(table->keys[last] ^ 1ULL << 63, s)) last--;
+    memset(found, 0, count * sizeof *found);
+    for (int64_t first = 0; first <= last; first += 4) {
+        const int64_t *t = table->keys;
+        const int64_t a = t[first], b = t[gp_min(first + 1, last)], c = t[gp_min(first + 2, last)],
+                      d = t[gp_min(first + 3, last)];
+        for (int64_t k = 0; k < count; k++)
+            found[k] |= -(int64_t)(a == keys[k]) | -(int64_t)(b == keys[k]) |
+                        -(int64_t)(c == keys[k]) | -(int64_t)(d == keys[k]);
+    }
+    const int64_t inverted = s->answer != GP_IS_THERE;
+    for (int64_t k = 0; k < count; k++) found[k] = (found[k] & 1) ^ inverted;
+}
+
 static void count_strip(const void *spec, const gp_chunk *chunk, const gp_strip *strip) {
     const short_table *table = spec;
-    const gp_search_spec s = *table->spec;
-    const int64_t count = strip->count;
+    const gp_search_spec *s = table->spec;
     gp_block room;
     int64_t keys[STRIP], found[STRIP];
-    read_keys(s.ordering, gp_read_strip(strip, chunk->in, s.ordering.size, &room), count, keys);
-    count_before(table, keys, count, found);
-    int64_t numbers = s.length; // since a NaN equals nothing
-    while (numbers > 0 && gp_is_key_of_nan(table->keys[numbers - 1] ^ 1ULL << 63, &s)) numbers--;
-    for (int64_t k = 0; k < count && s.answer != GP_PLACE; k++)
-        found[k] = ((found[k] < numbers) & (table->keys[found[k]] == keys[k])) ==
-                   (s.answer == GP_IS_THERE);
-    store_answers(&s, chunk, strip, 0, count, found);
+    read_keys(s->ordering, gp_read_strip(strip, chunk->in, s->ordering.size, &room), strip->count,
+              keys);
+    (s->answer == GP_PLACE ? count_before : look_for)(table, keys, strip->count, found);
+    store_answers(s, chunk, strip, 0, strip->count, found);
 }
 
 // False if the table is long or out of order.
@@ -176,7 +194,7 @@ static bool read_short_table(const gp_search_spec *s, short_table *table) {
     const int size = s->ordering.size;
     gp_cpu_move((char *)dense, size, s->table, s->step * size, s->length, size);
     table->spec = s;
-    for (int k = 0; k <= LONGEST_COUNTED; k++) table->keys[k] = INT64_MAX;
+    for (int k = 0; k < LONGEST_COUNTED; k++) table->keys[k] = INT64_MAX;
     read_keys(s->ordering, (const char *)dense, s->length, table->keys);
     for (int64_t k = 1; k < s->length; k++)
         if (table->keys[k - 1] > table->keys[k]) return false;

@@ -7,7 +7,7 @@
 
 enum { BLOCK = GP_BLOCK_BYTES / sizeof(int64_t) };
 // From this length on, a strided row is quicker to move whole than element by element.
-enum { LEAST_ROW = 32 };
+enum { LEAST_ROW = 24 };
 
 // A place in a walk. It advances by *runs* of positions along the innermost dimension.
 typedef struct cursor {

@@ -10,19 +10,24 @@
     X(dot_f32, add_f32) X(dot_f64, add_f64) X(plain_f32, plain_f32) X(plain_f64, plain_f64)
 #define PLANAR_FOLDS(X)                                                                            \
     X(tally_f32, tally_f32) X(tally_f64, tally_f64) X(moments_f32, moments)                        \
-    X(moments_f64, moments) X(moments64, moments) X(sparse_f32, sparse) X(sparse_f64, sparse)
+    X(moments_f64, moments) X(moments64, moments) X(sparse_f32, sparse) X(sparse_f64, sparse)      \
+    X(moments_c128, complex_moments)
 
 // X(field, the type of its plane). A tile's counts fit in 32 bits.
 #define FIELDS_tally_f32(X) X(total, float) X(count, int32_t)
 #define FIELDS_tally_f64(X) X(total, double) X(count, int64_t)
 #define FIELDS_moments(X) X(count, double) X(spread, double) X(pivot, double) X(offset, double)
 #define FIELDS_sparse FIELDS_moments
+#define FIELDS_complex_moments(X)                                                                  \
+    X(re.count, double) X(re.spread, double) X(re.pivot, double) X(re.offset, double)              \
+    X(im.count, double) X(im.spread, double) X(im.pivot, double) X(im.offset, double)
 // clang-format on
 
 // A variance is bound by arithmetic, so it gains from the widest vectors. It multiplies no complex
 // numbers, which is where GCC would use FMA (see GP_VECTORISED).
 #define CLONES_moments GP_WIDELY_VECTORISED
 #define CLONES_sparse GP_WIDELY_VECTORISED
+#define CLONES_complex_moments GP_VECTORISED
 #define CLONES_add_u64 GP_VECTORISED
 #define CLONES_add_f32 GP_VECTORISED
 #define CLONES_add_f64 GP_VECTORISED
@@ -50,9 +55,9 @@ DEFINE_SIMPLE_ROW(plain_f64)
 #define PUT_FIELD(field, type) PLANE(type) = (type)a.field, NEXT_PLANE(type)
 
 // `unpack` makes a row of accumulators. `climb` totals such a row, and overwrites it. Where all
-// lines have the same count, `join` divides only once.
+// lines have the same count, `share_counts` says so, and `join` then divides only once.
 // clang-format off
-#define DEFINE_PLANAR_ROW(name, counts_agree)                                                      \
+#define DEFINE_PLANAR_ROW(name, share_counts)                                                      \
     GP_INLINE gp_acc_##name get_##name(const char *plane, int64_t k) {                             \
         gp_acc_##name a;                                                                           \
         FIELDS_##name(GET_FIELD)                                                                   \
@@ -66,7 +71,7 @@ DEFINE_SIMPLE_ROW(plain_f64)
         const gp_acc_##name first[] = {get_##name(left, 0), get_##name(right, 0)};                 \
         GP_INDEPENDENT for (int64_t k = 0; k < count; k++) {                                       \
             gp_acc_##name a = get_##name(left, k), b = get_##name(right, k);                       \
-            if (counts_agree) a.count = first[0].count, b.count = first[1].count;                  \
+            share_counts(a, first[0]), share_counts(b, first[1]);                                  \
             put_##name(out, k, gp_combine_##name(a, b));                                           \
         }                                                                                          \
     }                                                                                              \
@@ -81,10 +86,14 @@ DEFINE_SIMPLE_ROW(plain_f64)
         *(gp_acc_##name *)out = v[0];                                                              \
     }
 // clang-format on
-DEFINE_PLANAR_ROW(tally_f32, false)
-DEFINE_PLANAR_ROW(tally_f64, false)
-DEFINE_PLANAR_ROW(moments, true)
-DEFINE_PLANAR_ROW(sparse, false)
+#define OWN_COUNT(a, first) (void)(first)
+#define SAME_COUNT(a, first) (a).count = (first).count
+#define SAME_COUNTS(a, first) (a).re.count = (a).im.count = (first).re.count
+DEFINE_PLANAR_ROW(tally_f32, OWN_COUNT)
+DEFINE_PLANAR_ROW(tally_f64, OWN_COUNT)
+DEFINE_PLANAR_ROW(moments, SAME_COUNT)
+DEFINE_PLANAR_ROW(sparse, OWN_COUNT)
+DEFINE_PLANAR_ROW(complex_moments, SAME_COUNTS)
 
 // ---- Folds ----
 

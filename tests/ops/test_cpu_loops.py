@@ -67,7 +67,7 @@ def test_a_product_that_leaves_the_range_has_the_same_fractions(dtype, chunk_byt
 
 
 @pytest.mark.parametrize("length", [1, 2, 3, 7, 49, 511, 513, 4096, 4097, 9001])
-@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8", "c16"])
 def test_planar_folds_have_the_bits_of_masked_ones(dtype, length):
     lines = sample((19, length), dtype)
     for view, axis in [(lines, 1), (lines.T.copy(), 0), (lines[0], 0), (lines[:3].T.copy(), 0)]:
@@ -142,7 +142,7 @@ def test_floats_saturate_wherever_they_stand(source, target):
         assert_same_bits(gp.astype(values, target), wanted)
 
 
-@pytest.mark.parametrize("length", [1, 2, 4, 5, 33, 48, 49, 50])
+@pytest.mark.parametrize("length", [1, 2, 4, 5, 31, 33, 64, 65])
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "i8"])
 def test_short_tables_are_counted(dtype, length):
     keys = with_nans(sample(700, dtype))
@@ -193,3 +193,30 @@ def test_keys_that_count_from_the_end_or_name_no_cell(dtype):
     np.add.at(wanted, np.where(keys < 0, keys + 7, keys), values)
     gp.add_at(got[:7], keys, values, check=False)
     assert_same_bits(got, np.append(wanted[:7], got.dtype.type(0)))
+
+
+@pytest.mark.parametrize("dtype", ["?", "f4", "c16"])
+def test_takes_and_copies_with_short_last_dimensions(dtype):
+    for shape in [(70, 13, 4, 2, 2), (3, 40, 5, 3), (2, 3, 600, 14, 7, 2), (9, 50, 2)]:
+        values = sample(shape[::-1], dtype).T
+        assert_same_bits(gp.asarray(values).copy(order="C").to_numpy(), values.copy())
+        for axis, indices in itertools.product([0, -1], [[1], [1, -1, 0]]):
+            check("take", values, indices, axis=axis)
+
+
+@pytest.mark.parametrize("value", [0, -1, 3])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f8", "c16"])
+def test_long_and_strided_fills(dtype, value):
+    gp.configure(threads=3)
+    wanted, value = sample((3, 70_001), dtype), np.array(value).astype(dtype)[()]
+    target = gp.asarray(wanted, copy=True)
+    for index in (np.s_[0, 1::2], np.s_[1:, 5:-5], np.s_[:, :100]):
+        wanted[index] = target[index] = value
+        assert_same_bits(target.to_numpy(), wanted)
+
+
+def test_a_result_does_not_follow_a_broadcast_operand():
+    rows = np.broadcast_to(sample(50, "f4"), (40, 50))
+    for other in (sample((40, 50), "f4"), sample((50, 40), "f4").T):
+        assert gp.add(rows, other).strides == np.add(rows, other).strides
+    assert gp.negative(rows).flags.c_contiguous

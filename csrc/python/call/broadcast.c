@@ -44,6 +44,13 @@ int gp_prepare_repeated(gp_call *call, int input, gp_dtype reads) {
     return gp_array_replace(in, converted);
 }
 
+// It may have come broadcast already.
+static bool repeats_elements(const gp_broadcast *all, int operand) {
+    for (int dim = 0; dim < all->ndim; dim++)
+        if (all->shape[dim] > 1 && all->strides[operand][dim] == 0) return true;
+    return false;
+}
+
 int gp_broadcast_run(gp_call *call, gp_primitive primitive, const void *spec, const gp_dtype *reads,
                      bool assigns) {
     const int count = call->input_count + (call->out.object != NULL);
@@ -64,8 +71,7 @@ int gp_broadcast_run(gp_call *call, gp_primitive primitive, const void *spec, co
     // Work follows the layout of `out`, or else of the first input that is not broadcast.
     const npy_intp *followed = NULL;
     for (int k = 0; k < count; k++)
-        if (PyArray_SIZE(array_of(call, k)->view) == size &&
-            (followed == NULL || k == call->input_count))
+        if (k == call->input_count || (followed == NULL && !repeats_elements(&all, k)))
             followed = all.strides[k];
     if (call->records)
         return gp_call_record(call, primitive == call->queue.engine->map ? GP_OP_MAP : GP_OP_TIMES,

@@ -265,21 +265,19 @@ gp_status gp_compress(gp_run *run, const gp_queue *queue, const gp_tensor *mask,
 // `lists` has the address of a list like the positions for each other axis.
 static gp_status split_positions(gp_run *run, const gp_tensor *array, const gp_tensor *positions,
                                  char *const *lists) {
-    gp_unraveling spec = {.count = positions->shape[0], .flat = (int64_t *)positions->data};
-    gp_tensor indices = *positions;
-    for (int dim = array->ndim - 1; dim > 0 && spec.count > 0; dim--) {
-        const int64_t size = array->shape[dim];
-        indices.data = lists[dim];
-        if (positions->on_host) {
-            GP_TRY(gp_pass_compute_with(run, GP_DO_REMAINDER, positions, size, &indices));
-            GP_TRY(gp_pass_compute_with(run, GP_DO_FLOOR_DIVIDE, positions, size, positions));
-            continue;
+    const gp_queue *queue = gp_queue_near(run, positions);
+    const int64_t count = positions->shape[0], most = positions->on_host ? GP_HOST_PIECE : count;
+    for (int64_t first = 0; first < count; first += most) {
+        gp_unraveling spec = {.count = gp_min(most, count - first),
+                              .flat = (int64_t *)positions->data + first};
+        for (int dim = array->ndim - 1; dim > 0; dim--) {
+            spec.axes[spec.axis_count].size = array->shape[dim];
+            spec.axes[spec.axis_count++].coordinates = (int64_t *)lists[dim] + first;
+            if (dim > 1 && spec.axis_count < GP_MOST_UNRAVELED_AXES) continue;
+            GP_TRY(queue->engine->unravel(queue, &spec));
+            spec.axis_count = 0;
         }
-        spec.axes[spec.axis_count].size = size;
-        spec.axes[spec.axis_count++].coordinates = (int64_t *)indices.data;
-        if (dim > 1 && spec.axis_count < GP_MOST_UNRAVELED_AXES) continue;
-        GP_TRY(run->queue.engine->unravel(&run->queue, &spec));
-        spec.axis_count = 0;
+        if (count > most) GP_TRY(gp_progress_check(&run->progress));
     }
     return GP_OK;
 }

@@ -13,8 +13,30 @@ enum { MOST_UNCHECKED_SIZE = 1 << 22 };
 
 // ---- Gathering ----
 
+// The CPU's loops run along the last dimension, and a take may visit its positions in any order.
+// So if the last two are short, a longer one that stays in the cache takes the last place.
+static void lengthen_runs(gp_indexed *piece) {
+    enum { LONG = 32, CACHED = 1 << 16 };
+    const gp_tensor *list = &piece->tensors[GP_LISTED];
+    const int last = list->ndim - 1;
+    if (last < 1 || list->shape[last] >= LONG || piece->copy.size > GP_WIDEST_ELEMENT) return;
+    int best = last;
+    bool has_same_indices = true; // in the rows before the last, whose offsets are then shared
+    for (int k = GP_FIRST_INDEX; k < piece->count; k++)
+        has_same_indices &=
+            piece->tensors[k].strides[last - 1] == 0 && piece->tensors[k].strides[last] != 0;
+    if (has_same_indices && list->shape[last - 1] >= LONG) return;
+    int64_t size = list->shape[last];
+    for (int dim = last - 1; dim >= 0 && list->shape[best] < LONG; dim--) {
+        if ((size *= list->shape[dim]) > CACHED) break;
+        if (list->shape[dim] > list->shape[best]) best = dim;
+    }
+    for (int k = 0; k < piece->count; k++) gp_tensor_move_axis(&piece->tensors[k], best, last);
+}
+
 static gp_status take_in_place(gp_run *run, const gp_queue *queue, gp_indexed *piece) {
     gp_indexed_join_rows(piece);
+    if (!gp_is_on_gpu(queue)) lengthen_runs(piece);
     gp_indexed_finish(piece);
     return queue->engine->take(queue, &piece->copy);
 }
