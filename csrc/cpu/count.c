@@ -20,7 +20,7 @@ typedef struct stretch {
     int axis;
 } stretch;
 
-static const void *dense(const gp_span *span, const stretch *s, int size, gp_block *room) {
+static const void *dense(const gp_span *span, const stretch *s, int size, void *room) {
     const char *from =
         span->data + s->row * span->stride[GP_LENGTH] + s->column * span->stride[GP_INNER];
     return gp_dense_block(from, span->stride[s->axis], s->count, size, room);
@@ -51,7 +51,7 @@ static gp_cells find_cells(const count_work *work, const stretch *s, int64_t roo
     const gp_span *keys = &work->chunk->in[0];
     const int64_t width = work->spec->table.width;
     if (bins->locator == GP_LOCATE_key_i64 && width == 1)
-        return (gp_cells){dense(keys, s, locator->size, (gp_block *)room), s->count, bins->count,
+        return (gp_cells){dense(keys, s, locator->size, room), s->count, bins->count,
                           bins->from_end ? bins->count : 0};
     gp_block gathered;
     locator->locate(room, dense(keys, s, locator->size, &gathered), s->count, bins);
@@ -64,7 +64,7 @@ static gp_cells find_cells(const count_work *work, const stretch *s, int64_t roo
 static void count_stretch(const count_work *work, const stretch *s, uint64_t *copy) {
     const gp_count_spec *spec = work->spec;
     const gp_chunk *chunk = work->chunk;
-    _Alignas(gp_block) int64_t listed[BLOCK];
+    int64_t listed[BLOCK];
     const gp_cells cells = find_cells(work, s, listed);
     uint64_t *words = copy != NULL ? copy : spec->table.words;
     if (spec->update == GP_INCREMENT && spec->table.narrow) {

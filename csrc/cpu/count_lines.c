@@ -32,15 +32,11 @@ static const void *gather(const gp_span *span, const gp_box *box, int size, gp_b
         return gp_dense_block(from, size, gp_volume(extent), size, room);
     char *to = room->bytes;
     for (int64_t outer = 0; outer < extent[GP_OUTER]; outer++, from += stride[GP_OUTER]) {
-        for (int64_t k = 0; rows > extent[GP_INNER] && k < extent[GP_INNER]; k++)
-            gp_cpu_move(to + k * size, row_bytes, from + k * stride[GP_INNER], stride[GP_LENGTH],
-                        rows, size);
-        for (int64_t k = 0; rows <= extent[GP_INNER] && k < rows; k++) {
-            const char *row = from + k * stride[GP_LENGTH];
-            for (int64_t at = 0; has_dense_rows && at < row_bytes; at += GP_CACHE_LINE)
-                __builtin_prefetch(row + ROWS_AHEAD * stride[GP_LENGTH] + at);
-            gp_cpu_move(to + k * row_bytes, size, row, stride[GP_INNER], extent[GP_INNER], size);
-        }
+        for (int64_t k = 0; has_dense_rows && rows <= extent[GP_INNER] && k < rows; k++)
+            gp_prefetch(from + (k + ROWS_AHEAD) * stride[GP_LENGTH], row_bytes);
+        gp_cpu_move_rows((gp_matrix){to, row_bytes, size},
+                         (gp_matrix){(char *)from, stride[GP_LENGTH], stride[GP_INNER]}, rows,
+                         extent[GP_INNER], size);
         to += rows * row_bytes;
     }
     return room->bytes;

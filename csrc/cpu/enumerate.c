@@ -84,10 +84,7 @@ static void check_task(void *context, int64_t task) {
          k--)
         found[gp_check_range(&c, k, gp_bound_at(c.starts, k), gp_bound_at(c.stops, k))] = ~k;
     for (int finding = 0; finding < GP_SPANNED; finding++)
-        for (uint64_t held = 0; held < found[finding];)
-            if (__atomic_compare_exchange_n(c.findings + finding, &held, found[finding], false,
-                                            __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-                break;
+        gp_raise_word(c.findings + finding, found[finding]);
 }
 
 gp_status gp_cpu_check_ranges(const gp_range_check *spec) {

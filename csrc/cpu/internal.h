@@ -56,11 +56,15 @@ typedef struct gp_block {
     _Alignas(GP_CACHE_LINE) char bytes[GP_BLOCK_BYTES];
 } gp_block;
 
+// Into the second-level cache.
+GP_INLINE void gp_prefetch(const char *from, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += GP_CACHE_LINE) __builtin_prefetch(from + at, 0, 2);
+}
+
 // The hardware's own prefetching starts anew at each page. Asking two pages ahead made staged
 // uploads 15 to 25% faster on a Xeon.
 GP_INLINE void gp_read_ahead(const void *reading, int64_t bytes) {
-    for (int64_t at = 0; at < bytes; at += GP_CACHE_LINE)
-        __builtin_prefetch((const char *)reading + at + 8 * GP_KIB, 0, 2);
+    gp_prefetch((const char *)reading + 8 * GP_KIB, bytes);
 }
 
 // An atomic maximum.
@@ -75,6 +79,14 @@ GP_INLINE void gp_raise_word(uint64_t *word, uint64_t to) {
 // Copies `count` elements of `size` bytes between two strides.
 void gp_cpu_move(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count,
                  int size);
+
+// The elements where they are if they are consecutive, and else a copy in `room`.
+static inline const char *gp_side_by_side(const char *from, int64_t stride, int64_t count, int size,
+                                          void *room) {
+    if (stride == size) return from;
+    gp_cpu_move(room, size, from, stride, count, size);
+    return room;
+}
 
 // Rows of elements. Strides are in bytes.
 typedef struct gp_matrix {

@@ -22,8 +22,7 @@ GP_WIDELY_VECTORISED static void read_words(const gp_key key, const char *from, 
 void gp_read_words(const gp_key *key, const char *from, int64_t stride, int64_t count,
                    char *words) {
     gp_block gathered;
-    if (stride != key->size) gp_cpu_move(gathered.bytes, key->size, from, stride, count, key->size);
-    read_words(*key, stride == key->size ? from : gathered.bytes, count, words);
+    read_words(*key, gp_side_by_side(from, stride, count, key->size, &gathered), count, words);
 }
 
 // Adding `shift` takes the range's first key to the lowest word, and its last to `most`. So one

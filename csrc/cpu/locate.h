@@ -55,14 +55,11 @@ GP_INLINE bool gp_read_four_cells(gp_cells cells, int64_t first, uint64_t four[4
     }
 // clang-format on
 
-// The elements where they are if they are dense, and else a copy in `room`.
+// As gp_side_by_side, for a stream of blocks.
 static inline const void *gp_dense_block(const char *from, int64_t stride, int64_t count, int size,
-                                         gp_block *room) {
-    if (stride != size)
-        gp_cpu_move(room->bytes, size, from, stride, count, size);
-    else
-        gp_read_ahead(from, count * size);
-    return stride == size ? from : room->bytes;
+                                         void *room) {
+    if (stride == size) gp_read_ahead(from, count * size);
+    return gp_side_by_side(from, stride, count, size, room);
 }
 
 // Among how many threads to share elements, if each needs a private copy of a table of `words`.

@@ -1,23 +1,8 @@
 #include "cpu/lookup.h"
 
-enum { BATCH = 256 };
+#include "cpu/indices.h"
 
-// The indices are checked apart, so that the loop which reads the table has no branch and many
-// cache misses in flight.
-#define DEFINE_FIND_ROWS(type)                                                                     \
-    GP_VECTORISED static bool find_rows_##type(const gp_lookup *of, const type *indices,           \
-                                               int64_t count, int64_t *restrict rows) {            \
-        const int64_t length = of->rows, from_end = of->from_end;                                  \
-        uint64_t outside = 0; /* in its sign */                                                    \
-        for (int64_t k = 0; k < count; k++) {                                                      \
-            const int64_t index = indices[k];                                                      \
-            rows[k] = index + (index < 0 ? from_end : 0);                                          \
-            outside |= rows[k] | ((uint64_t)length - 1 - rows[k]);                                 \
-        }                                                                                          \
-        return outside <= INT64_MAX;                                                               \
-    }
-DEFINE_FIND_ROWS(int32_t)
-DEFINE_FIND_ROWS(int64_t)
+enum { BATCH = 256 };
 
 #define UNROLLED _Pragma("GCC unroll 4")
 #define DEFINE_GATHER(type)                                                                        \
@@ -45,8 +30,7 @@ static bool look_up_batch(const gp_fold_spec *spec, const gp_chunk *chunk, int64
     gp_read_ahead(indices, count * of->index_size);
     if (weights != NULL) gp_read_ahead(weights, count * factors->stride[GP_LENGTH]);
     int64_t rows[BATCH];
-    if (!(of->index_size == 4 ? find_rows_int32_t(of, indices, count, rows)
-                              : find_rows_int64_t(of, indices, count, rows)))
+    if (!gp_check_block((gp_indices){indices, of->index_size, count, of->rows, of->from_end}, rows))
         return false;
     switch (spec->fold) {
     case GP_FOLD_add_f32: gather_float(of, rows, weights, count, out); break;

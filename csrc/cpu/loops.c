@@ -346,11 +346,14 @@ enum { READ_STEP = 128 };
             nodes[k] = gp_combine_##monoid(nodes[2 * k], nodes[2 * k + 1]);                        \
     *(gp_acc_##monoid *)out = nodes[0];
 
+// An exact monoid may take any order. For the others, each level of the tree is written after the
+// one below, so that its loop vectorises. A block's levels above the elements have one node fewer
+// than it has elements.
 #define TOTAL_COMBINED(name, monoid)                                                               \
-    int64_t done = 0;                                                                              \
     if (gp_exact_##monoid) {                                                                       \
         gp_acc_##monoid sum = LIFTED(name, 0);                                                     \
-        for (done = 1; done + READ_STEP <= count; done += READ_STEP) {                             \
+        int64_t done = 1;                                                                          \
+        for (; done + READ_STEP <= count; done += READ_STEP) {                                     \
             READ_AHEAD(name, done, READ_STEP);                                                     \
             for (int64_t k = 0; k < READ_STEP; k++)                                                \
                 sum = gp_combine_##monoid(sum, LIFTED(name, done + k));                            \
@@ -360,20 +363,6 @@ enum { READ_STEP = 128 };
         *(gp_acc_##monoid *)out = sum;                                                             \
         return;                                                                                    \
     }                                                                                              \
-    gp_acc_##monoid nodes[GP_BLOCK_BYTES / sizeof(gp_acc_##monoid)];                               \
-    GP_INDEPENDENT for (int64_t k = 0; k < count / 2; k++)                                         \
-        nodes[k] = gp_combine_##monoid(LIFTED(name, 2 * k), LIFTED(name, 2 * k + 1));              \
-    if (count % 2) nodes[count / 2] = LIFTED(name, count - 1);                                     \
-    for (count -= count / 2; count > 1; count -= count / 2) {                                      \
-        for (int64_t k = 0; k < count / 2; k++)                                                    \
-            nodes[k] = gp_combine_##monoid(nodes[2 * k], nodes[2 * k + 1]);                        \
-        if (count % 2) nodes[count / 2] = nodes[count - 1];                                        \
-    }                                                                                              \
-    *(gp_acc_##monoid *)out = nodes[0];
-
-// Sums of exponentials and of complex numbers. Each level of the tree is written after the one
-// below, so that its loop vectorises. A block's levels above the elements have one node fewer than it has elements.
-#define TOTAL_BY_LEVELS(name, monoid)                                                              \
     gp_acc_##monoid nodes[GP_BLOCK_BYTES / sizeof(gp_acc_##monoid)], *level = nodes;               \
     GP_INDEPENDENT for (int64_t k = 0; k < count / 2; k++)                                         \
         level[k] = gp_combine_##monoid(LIFTED(name, 2 * k), LIFTED(name, 2 * k + 1));              \
@@ -406,10 +395,6 @@ enum { READ_STEP = 128 };
 #define TOTAL_OF_add_f64 , TOTAL_IN_LANES
 #define TOTAL_OF_plain_f32 , TOTAL_IN_LANES
 #define TOTAL_OF_plain_f64 , TOTAL_IN_LANES
-#define TOTAL_OF_add_c64 , TOTAL_BY_LEVELS
-#define TOTAL_OF_add_c128 , TOTAL_BY_LEVELS
-#define TOTAL_OF_exp_sum_f32 , TOTAL_BY_LEVELS
-#define TOTAL_OF_exp_sum_f64 , TOTAL_BY_LEVELS
 
 #define DEFINE_TOTAL(name, element, operands, monoid, ...)                                         \
     CLONES(monoid) static void total_##name(void *out, const void *x, const void *y, int64_t count,\

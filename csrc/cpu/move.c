@@ -96,6 +96,11 @@ static gp_matrix turned(gp_matrix m) { return (gp_matrix){m.data, m.stride, m.ro
 
 void gp_cpu_move_rows(gp_matrix to, gp_matrix from, int64_t rows, int64_t width, int size) {
     enum { SHORT_ROW = 16 };
+    if (width == 1) to.stride = to.row_stride, from.stride = from.row_stride;
+    if (to.row_stride == width * to.stride && from.row_stride == width * from.stride) {
+        gp_cpu_move(to.data, to.stride, from.data, from.stride, rows * width, size);
+        return;
+    }
     if (rows > 1 && to.stride == size && from.stride == size && width * size <= GP_BLOCK_BYTES) {
         gp_cpu_move(to.data, to.row_stride, from.data, from.row_stride, rows, (int)width * size);
         return;

@@ -68,9 +68,8 @@ GP_VECTORISED static void widen_mask(void *restrict out, int size, const uint8_t
 static const char *read_mask(const gp_panels *panels, const char *mask, int64_t stride,
                              int64_t count, gp_block *room) {
     gp_block gathered;
-    if (stride != 1) gp_cpu_move(gathered.bytes, 1, mask, stride, count, 1);
-    widen_mask(room, panels->fold->size, (const uint8_t *)(stride == 1 ? mask : gathered.bytes),
-               count);
+    widen_mask(room, panels->fold->size,
+               (const uint8_t *)gp_side_by_side(mask, stride, count, 1, &gathered), count);
     return room->bytes;
 }
 

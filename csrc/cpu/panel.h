@@ -86,11 +86,6 @@ gp_status gp_run_on_panels(const gp_fold_spec *spec, const gp_chunk *chunk,
 // Whether this thread's arithmetic has overflowed or underflowed since it last asked.
 bool gp_take_range_flags(void);
 
-// Into the second-level cache.
-GP_INLINE void gp_prefetch(const char *from, int64_t bytes) {
-    for (int64_t at = 0; at < bytes; at += GP_CACHE_LINE) __builtin_prefetch(from + at, 0, 2);
-}
-
 char *gp_tile_at(const gp_panels *panels, const gp_tile *tile, const gp_span *span, int64_t line,
                  int64_t position);
 

@@ -2,6 +2,7 @@
 #include "core/ravel.h"
 
 #include "core/divisor.h"
+#include "cpu/indices.h"
 #include "cpu/strips.h"
 
 GP_INLINE uint32_t quotient(uint32_t dividend, int64_t value, gp_divisor divisor) {
@@ -12,13 +13,9 @@ GP_INLINE uint32_t quotient(uint32_t dividend, int64_t value, gp_divisor divisor
 // For any other this does nothing, and gives false. `out` may be `sums` or the indices.
 GP_VECTORISED static bool ravel_inside(gp_raveling s, const char *given, const int64_t *sums,
                                        int64_t *out, int64_t count) {
-    int64_t widened[GP_BLOCK_BYTES / sizeof(int64_t)], outside = 0; // in its sign
-    for (int64_t k = 0; s.dtype == GP_I32 && k < count; k++)
-        widened[k] = ((const int32_t *)given)[k];
-    const int64_t *indices = s.dtype == GP_I32 ? widened : (const int64_t *)given;
-    for (int64_t k = 0; k < count; k++)
-        outside |= indices[k] | (int64_t)((uint64_t)(s.length - 1) - (uint64_t)indices[k]);
-    if (outside < 0 || (s.ignores_bad && sums != NULL) || (s.unravels > 0 && s.length > INT32_MAX))
+    int64_t indices[GP_BLOCK_BYTES / sizeof(int64_t)];
+    if (!gp_check_block((gp_indices){given, gp_dtype_size(s.dtype), count, s.length, 0}, indices) ||
+        (s.ignores_bad && sums != NULL) || (s.unravels > 0 && s.length > INT32_MAX))
         return false;
     if (s.unravels > 0) {
         const gp_divisor by_weight = gp_divisor_of(gp_max(s.weight, 2)),

@@ -119,8 +119,8 @@ void gp_reader_start(gp_reader *reader, const gp_row *row, const char *elements,
     for (int64_t k = 0; 8 * o.size == (bits) && k < count; k++)                                    \
         radix_keys[k] = gp_radix_key##bits(((const uint##bits##_t *)from)[k], &o);
 
-GP_VECTORISED static void radix_key_block(const gp_ordering *ordering, const char *from,
-                                          int64_t count, uint64_t *restrict radix_keys) {
+GP_VECTORISED void gp_read_radix_keys(const gp_ordering *ordering, const char *from, int64_t count,
+                                      uint64_t *restrict radix_keys) {
     const gp_ordering o = *ordering;
     EACH_RADIX_KEY(8)
     EACH_RADIX_KEY(16)
@@ -132,7 +132,7 @@ bool gp_reader_next(gp_reader *reader) {
     reader->first += reader->count;
     reader->count = gp_min(GP_BLOCK_RADIX_KEYS, reader->end - reader->first);
     if (reader->count == 0) return false;
-    radix_key_block(reader->ordering, reader->elements + reader->first * reader->ordering->size,
-                    reader->count, reader->radix_keys);
+    gp_read_radix_keys(reader->ordering, reader->elements + reader->first * reader->ordering->size,
+                       reader->count, reader->radix_keys);
     return true;
 }

@@ -51,6 +51,10 @@ gp_status gp_visit_parts(const gp_row *row, void (*task)(void *context, int64_t 
 
 enum { GP_BLOCK_RADIX_KEYS = GP_BLOCK_BYTES / sizeof(uint64_t) };
 
+// The radix keys of consecutive elements.
+void gp_read_radix_keys(const gp_ordering *ordering, const char *from, int64_t count,
+                        uint64_t *restrict radix_keys);
+
 // Reads one part of a row's elements, a block at a time. `first` and `count` say which were read.
 typedef struct gp_reader {
     const gp_ordering *ordering;

@@ -72,10 +72,9 @@ static void scan_along(const gp_panels *panels, const gp_tile *tile, int64_t lin
     const gp_float_scan scan_floats = gp_float_scan_for(panels->spec->fold);
     if (scan_floats != NULL) {
         const gp_span *in = &panels->chunk->in[0];
-        const char *x = gp_tile_at(panels, tile, in, line, position);
-        if (in->stride[GP_LENGTH] != size)
-            gp_cpu_move(values, size, x, in->stride[GP_LENGTH], count, (int)size);
-        scan_floats(values, in->stride[GP_LENGTH] == size ? x : values, count, &nodes, total,
+        const char *x = gp_side_by_side(gp_tile_at(panels, tile, in, line, position),
+                                        in->stride[GP_LENGTH], count, (int)size, values);
+        scan_floats(values, x, count, &nodes, total,
                     tile->ahead == NULL ? values : tile->ahead + position * size);
     } else {
         gp_tile_lift(panels, tile, line, position, count, values);

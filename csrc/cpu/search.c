@@ -1,5 +1,6 @@
 // Binary searches of a sorted table.
 #include "core/search.h"
+#include "cpu/rows.h"
 #include "cpu/strips.h"
 
 // This many searches advance together, so that their cache misses overlap.
@@ -128,15 +129,16 @@ typedef struct short_table {
     int64_t keys[LONGEST_COUNTED]; // padded with INT64_MAX
 } short_table;
 
-#define READ_KEYS(bits)                                                                            \
-    for (int64_t k = 0; ordering.size == (bits) / 8 && k < count; k++)                             \
-        keys[k] = (int64_t)(gp_radix_key##bits(((const uint##bits##_t *)from)[k], &ordering) ^     \
-                            1ULL << 63);
+// Radix keys as signed numbers, which vectors compare best. This bit of them is inverted.
+static uint64_t sign_of_keys(const gp_search_spec *s) {
+    return s->ordering.size == 8 ? 1ULL << 63 : 0;
+}
 
-// Radix keys, with the top bit inverted, since vectors compare signed numbers.
-GP_VECTORISED static void read_keys(gp_ordering ordering, const char *from, int64_t count,
-                                    int64_t *restrict keys){READ_KEYS(8) READ_KEYS(16) READ_KEYS(32)
-                                                                READ_KEYS(64)}
+static void read_keys(const gp_search_spec *s, const char *from, int64_t count, int64_t *keys) {
+    gp_ordering ordering = s->ordering;
+    ordering.invert ^= sign_of_keys(s);
+    gp_read_radix_keys(&ordering, from, count, (uint64_t *)keys);
+}
 
 GP_VECTORISED static void count_before(const short_table *table, const int64_t *keys, int64_t count,
                                        int64_t *restrict found) {
@@ -162,7 +164,7 @@ GP_VECTORISED static void look_for(const short_table *table, const int64_t *keys
                                    int64_t *restrict found) {
     const gp_search_spec *s = table->spec;
     int64_t last = s->length - 1;
-    while (last >= 0 && gp_is_key_of_nan(table->keys[last] ^ 1ULL << 63, s)) last--;
+    while (last >= 0 && gp_is_key_of_nan(table->keys[last] ^ sign_of_keys(s), s)) last--;
     memset(found, 0, count * sizeof *found);
     for (int64_t first = 0; first <= last; first += 4) {
         const int64_t *t = table->keys;
@@ -181,8 +183,7 @@ static void count_strip(const void *spec, const gp_chunk *chunk, const gp_strip 
     const gp_search_spec *s = table->spec;
     gp_block room;
     int64_t keys[STRIP], found[STRIP];
-    read_keys(s->ordering, gp_read_strip(strip, chunk->in, s->ordering.size, &room), strip->count,
-              keys);
+    read_keys(s, gp_read_strip(strip, chunk->in, s->ordering.size, &room), strip->count, keys);
     (s->answer == GP_PLACE ? count_before : look_for)(table, keys, strip->count, found);
     store_answers(s, chunk, strip, 0, strip->count, found);
 }
@@ -195,7 +196,7 @@ static bool read_short_table(const gp_search_spec *s, short_table *table) {
     gp_cpu_move((char *)dense, size, s->table, s->step * size, s->length, size);
     table->spec = s;
     for (int k = 0; k < LONGEST_COUNTED; k++) table->keys[k] = INT64_MAX;
-    read_keys(s->ordering, (const char *)dense, s->length, table->keys);
+    read_keys(s, (const char *)dense, s->length, table->keys);
     for (int64_t k = 1; k < s->length; k++)
         if (table->keys[k - 1] > table->keys[k]) return false;
     return true;

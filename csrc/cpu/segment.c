@@ -106,24 +106,13 @@ static void join(const segment_work *w, node left, node right, int64_t width) {
     *right.marks = gp_join_marks(*left.marks, *right.marks);
 }
 
-static void move_rows(gp_span to, gp_span from, int64_t rows, int64_t width, int size) {
-    const bool in_order = to.stride[GP_LENGTH] == width * to.stride[GP_INNER] &&
-                          from.stride[GP_LENGTH] == width * from.stride[GP_INNER];
-    const int axis = width > 1 && (in_order || width >= 8) ? GP_INNER : GP_LENGTH;
-    const int across = GP_INNER + GP_LENGTH - axis;
-    const int64_t count = axis == GP_LENGTH ? rows : in_order ? rows * width : width;
-    for (int64_t k = 0; k * count < rows * width; k++)
-        gp_cpu_move(to.data + k * to.stride[across], to.stride[axis],
-                    from.data + k * from.stride[across], from.stride[axis], count, size);
+static gp_matrix rows_at(gp_span span, int64_t row, int64_t column) {
+    return (gp_matrix){span.data + row * span.stride[GP_LENGTH] + column * span.stride[GP_INNER],
+                       span.stride[GP_LENGTH], span.stride[GP_INNER]};
 }
 
-static gp_span span_at(gp_span span, int64_t row, int64_t column) {
-    span.data += row * span.stride[GP_LENGTH] + column * span.stride[GP_INNER];
-    return span;
-}
-
-static gp_span dense_rows(char *data, int64_t width, int64_t size) {
-    return (gp_span){data, {0, width * size, size}};
+static gp_matrix dense_rows(char *data, int64_t width, int64_t size) {
+    return (gp_matrix){data, width * size, size};
 }
 
 // Rows [first, end) of the tile's elements, which are gathered in `room` unless they are dense.
@@ -136,11 +125,10 @@ static const char *read_rows(const segment_work *w, const tile *t, int64_t first
         *w->has_bad_index = true;
         return memset(room->bytes, 0, (end - first) * size);
     }
-    const gp_span from = span_at(w->chunk->in[0], t->row + first, t->column);
-    if (from.stride[GP_LENGTH] == t->width * size &&
-        (t->width == 1 || from.stride[GP_INNER] == size))
+    const gp_matrix from = rows_at(w->chunk->in[0], t->row + first, t->column);
+    if (from.row_stride == t->width * size && (t->width == 1 || from.stride == size))
         return from.data;
-    move_rows(dense_rows(room->bytes, t->width, size), from, end - first, t->width, size);
+    gp_cpu_move_rows(dense_rows(room->bytes, t->width, size), from, end - first, t->width, size);
     return room->bytes;
 }
 
@@ -206,10 +194,10 @@ static void apply_lead(const segment_work *w, const lead *l, int first, char *va
         for (int k = first; k < l->count; k++) w->monoid->join(row, l->nodes[k], row, width);
 }
 
-static void write_rows(const segment_work *w, gp_span to, const char *values, int64_t rows,
+static void write_rows(const segment_work *w, gp_matrix to, const char *values, int64_t rows,
                        int64_t width, tile_values *room) {
     w->scan->lower(room->bytes, values, rows * width, &w->spec->params);
-    move_rows(to, dense_rows(room->bytes, width, w->scan->size), rows, width, w->scan->size);
+    gp_cpu_move_rows(to, dense_rows(room->bytes, width, w->scan->size), rows, width, w->scan->size);
 }
 
 // Writes a row for each segment that ends in the tile. The first may still lack its lead.
@@ -245,10 +233,10 @@ static void reduce_tile(const segment_work *w, int64_t index) {
     w->monoid->spread(values.bytes, t.end_count * t.width, (const void *[]){params->initial},
                       params->has_initial);
     const gp_lists *kept = &w->chunk->kept;
-    const gp_span all =
-        dense_rows(kept->data[GP_VALUES], w->chunk->extent[GP_INNER], w->scan->size);
+    const int64_t size = w->scan->size;
+    const gp_span all = {kept->data[GP_VALUES], {0, w->chunk->extent[GP_INNER] * size, size}};
     if (rank + t.end_count <= kept->capacity)
-        write_rows(w, span_at(all, rank, t.column), values.bytes, t.end_count, t.width, &room);
+        write_rows(w, rows_at(all, rank, t.column), values.bytes, t.end_count, t.width, &room);
 }
 
 // Turns an inclusive scan into an exclusive one that starts one row before `values`: each end's row
@@ -283,7 +271,7 @@ static void scan_tile(const segment_work *w, int64_t index) {
         first = end;
     }
     if (w->spec->exclusive) shift_in_starts(w, &t, &l, values);
-    write_rows(w, span_at(w->chunk->out, t.row, t.column),
+    write_rows(w, rows_at(w->chunk->out, t.row, t.column),
                w->spec->exclusive ? values - t.width * w->size : values, t.rows, t.width, &room);
 }
 

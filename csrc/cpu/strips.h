@@ -28,10 +28,8 @@ static inline char *gp_strip_at(const gp_strip *strip, const gp_span *span) {
 // The strip's elements side by side, where they are or else in `room`.
 static inline const char *gp_read_strip(const gp_strip *strip, const gp_span *span, int size,
                                         gp_block *room) {
-    const char *from = gp_strip_at(strip, span);
-    if (span->stride[strip->axis] == size) return from;
-    gp_cpu_move(room->bytes, size, from, span->stride[strip->axis], strip->count, size);
-    return room->bytes;
+    return gp_side_by_side(gp_strip_at(strip, span), span->stride[strip->axis], strip->count, size,
+                           room);
 }
 
 #endif

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/take.h"
-#include "cpu/internal.h"
+#include "cpu/indices.h"
 
 enum { BLOCK = GP_BLOCK_BYTES / sizeof(int64_t) };
 // From this length on, a strided row is quicker to move whole than element by element.
@@ -71,52 +71,33 @@ GP_VECTORISED static void load_indices(cursor *c, gp_dtype dtype, int64_t count,
     }
 }
 
-// The next indices, where they are if they are dense int64, and else in `room`.
-static const int64_t *read_indices(cursor *c, gp_dtype dtype, int64_t count, int64_t *room) {
-    int64_t at = 0;
-    if (gp_dtype_size(dtype) != sizeof at || c->stride != sizeof at || left_in_run(c) < count) {
+// The next indices, where they are if they are consecutive int32 or of 64 bits, and else in `room`.
+static gp_indices read_indices(cursor *c, gp_dtype dtype, int64_t count, int64_t *room) {
+    const int size = gp_dtype_size(dtype);
+    if ((size < 8 && dtype != GP_I32) || c->stride != size || left_in_run(c) < count) {
         load_indices(c, dtype, count, room);
-        return room;
+        return (gp_indices){room, sizeof *room, .count = count};
     }
+    int64_t at = 0;
     next_run(c, count, &at);
-    return (const int64_t *)(c->walk->data + at);
-}
-
-// Whether all the values are in [-from_end, length).
-GP_VECTORISED static bool are_inside(uint64_t from_end, uint64_t length, int64_t count,
-                                     const int64_t *values) {
-    uint64_t outside = 0; // in its sign
-    for (int64_t k = 0; k < count; k++)
-        outside |= ((uint64_t)values[k] + from_end) | (length - 1 - (uint64_t)values[k]);
-    return (int64_t)outside >= 0;
-}
-
-static void report_bad_index(const gp_indexed_copy *copy) {
-    if (copy->report.bad != NULL) __atomic_store_n(copy->report.bad, 1, __ATOMIC_RELAXED);
+    return (gp_indices){c->walk->data + at, size, .count = count};
 }
 
 // Reads the next `count` values of index number `which`, and adds their steps to the offsets.
 GP_VECTORISED static void add_index(const gp_indexed_copy *copy, int which, cursor *c,
                                     int64_t count, int64_t *restrict offsets) {
     const gp_index_walk *index = &copy->indices[which];
-    const int64_t from_end = gp_from_end(copy, index);
     int64_t values[BLOCK];
-    const int64_t *given = read_indices(c, index->dtype, count, values);
-    if (copy->size == 0) {
-        if (!are_inside(from_end, index->length, count, given)) report_bad_index(copy);
-        return;
-    }
-    // It is the copy that is checked, since another thread may change the indices.
-    GP_INDEPENDENT for (int64_t k = 0; k < count; k++) {
-        const int64_t value = given[k];
-        values[k] = value + (value < 0 ? from_end : 0);
-    }
-    if (!are_inside(0, index->length, count, values)) {
-        report_bad_index(copy);
-        for (int64_t k = 0; k < count; k++)
-            if ((uint64_t)values[k] >= (uint64_t)index->length)
-                values[k] = gp_bring_inside(copy->mode, index->dtype, index->length, values[k]);
-    }
+    gp_indices given = read_indices(c, index->dtype, count, values);
+    given.length = index->length;
+    given.from_end = gp_from_end(copy, index);
+    const bool are_inside = gp_check_block(given, copy->size == 0 ? NULL : values);
+    if (!are_inside && copy->report.bad != NULL)
+        __atomic_store_n(copy->report.bad, 1, __ATOMIC_RELAXED);
+    if (copy->size == 0) return;
+    for (int64_t k = 0; !are_inside && k < count; k++)
+        if ((uint64_t)values[k] >= (uint64_t)index->length)
+            values[k] = gp_bring_inside(copy->mode, index->dtype, index->length, values[k]);
     for (int axis = index->end_axis - 1; axis > index->first_axis; axis--)
         for (int64_t k = 0; k < count; k++) {
             offsets[k] += values[k] % copy->axes[axis].size * copy->axes[axis].stride;

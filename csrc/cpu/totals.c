@@ -63,11 +63,8 @@ const char *gp_read_line(const gp_panels *panels, gp_matrix rows, int64_t line, 
                          int64_t count) {
     const int size = panels->fold->size;
     const char *from = rows.data + line * rows.stride + first * rows.row_stride;
-    if (rows.row_stride != size) {
-        gp_cpu_move(sheets[0], size, from, rows.row_stride, count, size);
-        return sheets[0];
-    }
     // Prefetching only costs time where the array is in the cache.
-    if (gp_volume(panels->chunk->extent) * size >= GP_MIB) gp_read_ahead(from, count * size);
-    return from;
+    if (rows.row_stride == size && gp_volume(panels->chunk->extent) * size >= GP_MIB)
+        gp_read_ahead(from, count * size);
+    return gp_side_by_side(from, rows.row_stride, count, size, sheets[0]);
 }
