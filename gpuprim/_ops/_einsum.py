@@ -191,7 +191,7 @@ def einsum(
         plan = _plan(subscripts, tuple(a.shape for a in arrays))
         common = _core.common_dtype(*(a.dtype for a in arrays))
         dtype = common if dtype is None else as_dtype(dtype)
-        if dtype.kind in "mM" or not np.can_cast(common, dtype):
+        if dtype.kind in "mM" or not (dtype is common or np.can_cast(common, dtype)):
             raise TypeError(f"einsum cannot give {dtype} for operands of {common}")
         result = plan.make([converted(a, dtype) for a in arrays], device)
         if out is None:

@@ -10,7 +10,7 @@ from gpuprim import _core
 from gpuprim._array._operands import Operands, native
 from gpuprim._dtypes import result_type
 from gpuprim._ops._compact import compress
-from gpuprim._ops._concat import joined_dtype
+from gpuprim._ops._concat import concat, joined_dtype
 from gpuprim._ops._merge import merge
 from gpuprim._ops._reduce import count_nonzero
 from gpuprim._ops._sort import sort
@@ -18,6 +18,9 @@ from gpuprim._ops._unique import unique
 
 if TYPE_CHECKING:
     from gpuprim._types import ArrayLike
+
+# Up to this size, one sort of two arrays is quicker than a sort of each and a merge.
+_MOST_JOINED = 2**16
 
 
 def _among(values: Any, others: Any, device: str | None, *, invert: bool = False) -> Any:
@@ -98,6 +101,9 @@ def union1d(ar1: ArrayLike, ar2: ArrayLike, *, device: str | None = None) -> Any
     array([1, 3, 7])
     """
     with Operands(ar1, ar2) as arrays:
+        first, second = arrays
+        if first.dtype == second.dtype and first.size + second.size <= _MOST_JOINED:
+            return unique(concat(arrays, None, device=device), device=device)
         parts = _in_one_dtype([unique(array, device=device) for array in arrays], arrays, device)
         return _core.run_length_encode((merge(*parts, device=device),), device)[0]
 
