@@ -104,18 +104,23 @@ static bool has_output(const gp_pipeline *p, const gp_box *box) {
     return !p->job->reduces || ends_lines(p, box);
 }
 
+// What earlier chunks have left of the sink's own lists.
+static gp_lists rest_of_lists(const gp_sink *sink, int64_t *count) {
+    const int64_t filled = gp_min(sink->count, sink->capacity);
+    gp_lists lists = {.capacity = sink->capacity - filled};
+    lists.count = count;
+    for (int list = 0; list < GP_LISTS; list++)
+        if (sink->size[list] > 0) lists.data[list] = sink->data[list] + filled * sink->size[list];
+    return lists;
+}
+
 static gp_lists lists_for(const gp_pipeline *p, int slot, int64_t *count) {
     const gp_sink *sink = p->job->sink;
-    const int64_t filled = gp_min(sink->count, sink->capacity);
-    char *staging = p->link == NULL ? NULL : p->link->mapped_staging + slot * p->staging_pitch;
-    const bool staged = staging != NULL && sink->on_host;
-    gp_lists lists = {.capacity = sink->capacity - filled,
-                      .count = staging == NULL ? count : (int64_t *)(staging + p->count)};
-    if (p->transport != NULL && staging == NULL) lists.count = NULL;
-    for (int list = 0; list < GP_LISTS; list++)
-        if (sink->size[list] > 0)
-            lists.data[list] =
-                staged ? staging + p->lists[list] : sink->data[list] + filled * sink->size[list];
+    if (p->link == NULL) return rest_of_lists(sink, p->transport == NULL ? count : NULL);
+    char *staging = p->link->mapped_staging + slot * p->staging_pitch;
+    gp_lists lists = rest_of_lists(sink, (int64_t *)(staging + p->count));
+    for (int list = 0; list < GP_LISTS && sink->on_host; list++)
+        if (sink->size[list] > 0) lists.data[list] = staging + p->lists[list];
     return lists;
 }
 
@@ -361,7 +366,25 @@ GP_OUTLINE gp_status run_fused(const gp_job *job) {
     return gp_first_failure(status, gp_fusion_close(&fusion));
 }
 
+static gp_status run_unrouted(const gp_job *job, gp_chunk *chunk) {
+    const gp_box all = {{0}, {0}};
+    gp_progress progress = job->progress;
+    gp_sink *sink = job->sink;
+    int64_t kept = 0;
+    chunk->progress = &progress;
+    for (int k = 0; k < job->input_count; k++) chunk->in[k] = gp_operand_span(&job->in[k], &all);
+    if (sink != NULL)
+        chunk->kept = rest_of_lists(sink, &kept);
+    else if (!job->accumulates)
+        chunk->out = gp_operand_span(&job->out, &all);
+    GP_TRY(job->primitive(&job->queue, job->spec, chunk));
+    if (sink != NULL) sink->count += kept;
+    return GP_OK;
+}
+
 gp_status gp_pipeline_run(const gp_queue *queue, const void *job) {
+    gp_chunk whole = {.last = true};
+    if (gp_needs_no_route(job, whole.extent)) return run_unrouted(job, &whole);
     if (only_rearranges(job)) return rearrange(job);
     if (only_reads_back(job)) return read_back(job);
     bool has_run = false;

@@ -64,9 +64,13 @@ static int64_t strip_of_files(const gp_pipeline *p, int64_t columns) {
     return strip;
 }
 
+static int64_t cpu_chunk_bytes(void) {
+    return gp_min(gp_thread_count() * GP_MIB, MOST_STREAMED_BYTES);
+}
+
 static int64_t automatic_chunk_bytes(const gp_pipeline *p, int64_t total) {
     if (strip_of_files(p, 1) > 0) return MOST_READ_BYTES;
-    if (p->transport == NULL) return gp_min(gp_thread_count() * GP_MIB, MOST_STREAMED_BYTES);
+    if (p->transport == NULL) return cpu_chunk_bytes();
     if (!p->crosses) return MOST_RESIDENT_BYTES;
     if (total <= MAPPED_BYTES && p->job->reduces) return MAPPED_BYTES;
     return gp_min(gp_max(total / (2 * (int64_t)GP_SLOTS), LEAST_STREAMED_BYTES),
@@ -252,4 +256,27 @@ void gp_route(gp_pipeline *p, const gp_job *job, gp_fusion *fusion, gp_port *por
     p->resident |= job->accumulates || job->looks_up || (job->sink != NULL && !job->sink->on_host);
     plan_chunks(p);
     plan_buffers(p);
+}
+
+static bool needs_no_buffer(const gp_job *job, const gp_operand *operand) {
+    return operand->source == NULL && !converts(operand) && operand->packing == 0 &&
+           (operand->halo_before | operand->halo_after) == 0 &&
+           (job->needs_dense ? gp_operand_is_dense(operand) : gp_operand_is_span(operand));
+}
+
+bool gp_needs_no_route(const gp_job *job, int64_t extent[GP_RANK]) {
+    const bool has_out = job->sink == NULL && !job->accumulates;
+    if (job->queue.engine->transport != NULL || job->spare_size > 0 || job->length > 0 ||
+        job->earlier_count > 0 || job->untouched.bytes > 0 ||
+        gp_settings[GP_CHUNK_BYTES] != GP_AUTOMATIC ||
+        (has_out && !needs_no_buffer(job, &job->out)))
+        return false;
+    int64_t widest = has_out && !job->reduces ? gp_dtype_size(job->out.dtype) : 1;
+    for (const gp_operand *in = job->in; in < job->in + job->input_count; in++) {
+        if (!needs_no_buffer(job, in)) return false;
+        widest = gp_max(widest, gp_dtype_size(in->dtype));
+    }
+    for (int axis = 0; axis < GP_RANK; axis++)
+        extent[axis] = gp_operand_extent(job->input_count > 0 ? job->in : &job->out, axis);
+    return gp_volume(extent) <= cpu_chunk_bytes() >> gp_lowest_bit(widest);
 }

@@ -58,4 +58,8 @@ static inline bool gp_pipeline_waits(const gp_pipeline *p) {
     return !sink->unwanted || gp_volume(p->chunking.count) > 1;
 }
 
+// Whether the CPU engine can take the job as one chunk of this extent, with every operand in place.
+// Planning would be a fifth of such a small call.
+bool gp_needs_no_route(const gp_job *job, int64_t extent[GP_RANK]);
+
 #endif

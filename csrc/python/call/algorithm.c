@@ -52,13 +52,13 @@ static int go_on_without_copy(gp_call *call) {
     return PyErr_Occurred() ? -1 : 0;
 }
 
-// A result never holds more than twice its size. Small blocks are rounded up, so those are copied.
+// A result never holds more than twice its size. A GPU rounds small blocks up, so those are copied.
 static int shorten(gp_call *call, npy_intp length, gp_array *list) {
     if (list->place == GP_HOST)
         return gp_discard(
             PyArray_Resize(list->view, &(PyArray_Dims){&length, 1}, false, NPY_CORDER));
-    const bool is_snug =
-        2 * length >= PyArray_SIZE(list->view) && PyArray_NBYTES(list->view) > 2 * GP_MIB;
+    const bool is_snug = 2 * length >= PyArray_SIZE(list->view) &&
+                         (list->place == GP_CPU || PyArray_NBYTES(list->view) > 2 * GP_MIB);
     GP_CHECK(gp_array_replace(list, PySequence_GetSlice(list->object, 0, length)));
     if (is_snug) return 0;
     PyObject *copy = gp_copy_to(list->object, list->place, true, Py_None);
