@@ -1,9 +1,10 @@
-// Adding floats to a large target (core/add_rows.h). Each thread counts and then copies its share
-// of the terms into buckets, as one pass of a radix sort does. A bucket is then summed and flushed
-// by one thread, in a table that fits its cache.
+// Adding floats to a target of one column (core/add_rows.h). If that is large, each thread counts
+// and then copies its share of the terms into buckets, as one pass of a radix sort does. A bucket
+// is then summed and flushed by one thread, in a table that fits its cache.
 #include <string.h>
 
 #include "core/add_rows.h"
+#include "cpu/add_plainly.h"
 #include "cpu/digits.h"
 #include "runtime/host_memory.h"
 
@@ -37,31 +38,26 @@ GP_INLINE void copy_terms(const bucketing *b, uint32_t *restrict cursors, gp_cel
     const int bits = b->bits;
     int64_t places[BLOCK];
     memset(places, -1, count * sizeof *places);
-    GP_EACH_CELL(binned, places[k] = cursors[cell >> bits]++)
+    uint16_t own[BLOCK];
+    GP_EACH_CELL(binned, own[k] = (uint16_t)cell, places[k] = cursors[cell >> bits]++)
     const char *from = b->spec->values + first * stride;
     uint16_t *cells = b->cells;
     char *terms = b->terms;
     const gp_cells placed = {places, count, b->spec->count, 0};
-    GP_EACH_CELL(placed, cells[cell] = (uint16_t)binned.list[k],
-                 memcpy(terms + cell * size, from + k * stride, size))
+    GP_EACH_CELL(placed, cells[cell] = own[k], memcpy(terms + cell * size, from + k * stride, size))
 }
 
 static void visit_share(const bucketing *b, int64_t task, bool copies) {
     const gp_row_addition *s = b->spec;
-    const gp_cpu_locator *locator = &gp_cpu_locators[s->bins.locator];
     const int64_t share = gp_ceil_div(s->count, b->tasks),
                   end = gp_min((task + 1) * share, s->count);
     const int bits = b->bits;
     uint32_t *cursors = cursors_of(b, task);
     for (int64_t first = task * share; first < end; first += BLOCK) {
         const int64_t count = gp_min(end - first, BLOCK);
-        gp_block room;
-        int64_t bins[BLOCK];
-        locator->locate(bins,
-                        gp_dense_block(s->keys + first * s->key_stride, s->key_stride, count,
-                                       locator->size, &room),
-                        count, &s->bins);
-        const gp_cells binned = {bins, count, s->bins.count, 0};
+        int64_t room[BLOCK];
+        const gp_cells binned =
+            gp_find_cells(&s->bins, s->keys + first * s->key_stride, s->key_stride, count, room);
         if (copies && s->dtype == GP_F32)
             copy_terms(b, cursors, binned, first, sizeof(float));
         else if (copies)
@@ -178,7 +174,7 @@ static void sum_buckets(void *context, int64_t task) {
     }
 }
 
-gp_status gp_cpu_add_rows(const gp_row_addition *spec) {
+static gp_status add_through_buckets(const gp_row_addition *spec) {
     bucketing b = {.spec = spec};
     const int64_t count_bits =
         gp_min(gp_ceil_log2(spec->count) - LEAST_TERMS_BITS, MOST_BUCKETS_BITS);
@@ -200,4 +196,36 @@ gp_status gp_cpu_add_rows(const gp_row_addition *spec) {
     gp_parallel_for(b.tasks, sum_buckets, &b);
     gp_host_release(b.parts);
     return GP_OK;
+}
+
+// ---- Small targets ----
+
+static gp_status add_through_table(const gp_row_addition *spec) {
+    gp_flush flush = spec->flush;
+    gp_table *table = &flush.table;
+    flush.ndim = 1;
+    table->cells = spec->bins.count;
+    const size_t bytes = gp_words_in(table) * sizeof(uint64_t) + table->cells * sizeof(uint32_t);
+    GP_TRY(gp_host_allocate(bytes, (void **)&table->words));
+    table->peaks = (uint32_t *)((uint64_t *)memset(table->words, 0, bytes) + gp_words_in(table));
+    const gp_chunk all = {.extent = {1, spec->count, 1},
+                          .in = {{(char *)spec->keys, {0, spec->key_stride, 0}},
+                                 {(char *)spec->values, {0, spec->row_stride, 0}}}};
+    gp_count_spec pass = {spec->bins, GP_RAISE_PEAK, spec->dtype, *table};
+    gp_status status = gp_cpu_count(&pass, &all);
+    pass.update = GP_ADD_DIGITS;
+    if (status == GP_OK) status = gp_cpu_count(&pass, &all);
+    if (status == GP_OK) status = gp_cpu_flush(&flush);
+    gp_host_release(table->words);
+    return status;
+}
+
+gp_status gp_cpu_add_rows(const gp_row_addition *spec) {
+    // Buckets pay once a table outgrows a core's cache, or for a lone thread the last one.
+    const int64_t most_cells = gp_thread_count() == 1 ? 1 << 18 : 1 << 13;
+    bool is_done = false;
+    GP_TRY(gp_try_adding_plainly(spec, &is_done));
+    if (is_done) return GP_OK;
+    const bool is_small = spec->bins.count <= gp_min(most_cells, gp_max(4 * spec->count, 1 << 13));
+    return is_small ? add_through_table(spec) : add_through_buckets(spec);
 }

@@ -20,10 +20,8 @@ typedef struct stretch {
     int axis;
 } stretch;
 
-static const void *dense(const gp_span *span, const stretch *s, int size, void *room) {
-    const char *from =
-        span->data + s->row * span->stride[GP_LENGTH] + s->column * span->stride[GP_INNER];
-    return gp_dense_block(from, span->stride[s->axis], s->count, size, room);
+static const char *start_of(const gp_span *span, const stretch *s) {
+    return span->data + s->row * span->stride[GP_LENGTH] + s->column * span->stride[GP_INNER];
 }
 
 // `copy` is NULL, or stands in for the part of the table that the update changes.
@@ -44,19 +42,14 @@ static void add_weights(const gp_count_spec *spec, uint64_t *copy, gp_terms term
     }
 }
 
-// Keys of int64 for a table of one column are their own cells. Others are listed in `room`.
 static gp_cells find_cells(const count_work *work, const stretch *s, int64_t room[BLOCK]) {
     const gp_bins *bins = &work->spec->bins;
-    const gp_cpu_locator *locator = &gp_cpu_locators[bins->locator];
     const gp_span *keys = &work->chunk->in[0];
-    const int64_t width = work->spec->table.width;
-    if (bins->locator == GP_LOCATE_key_i64 && width == 1)
-        return (gp_cells){dense(keys, s, locator->size, room), s->count, bins->count,
-                          bins->from_end ? bins->count : 0};
-    gp_block gathered;
-    locator->locate(room, dense(keys, s, locator->size, &gathered), s->count, bins);
+    const int64_t width = work->spec->table.width, stride = keys->stride[s->axis];
+    if (width == 1) return gp_find_cells(bins, start_of(keys, s), stride, s->count, room);
+    gp_list_cells(bins, start_of(keys, s), stride, s->count, room);
     const int64_t column = work->chunk->column + s->column, step = s->axis == GP_INNER;
-    for (int64_t k = 0, count = s->count; width > 1 && k < count; k++)
+    for (int64_t k = 0, count = s->count; k < count; k++)
         if (room[k] >= 0) room[k] = room[k] * width + column + k * step;
     return (gp_cells){room, s->count, work->spec->table.cells, 0};
 }
@@ -75,7 +68,9 @@ static void count_stretch(const count_work *work, const stretch *s, uint64_t *co
         GP_EACH_CELL(cells, words[cell] = chunk->position + s->row + k)
     } else {
         gp_block room;
-        const void *weights = dense(&chunk->in[1], s, gp_dtype_size(spec->weights), &room);
+        const void *weights =
+            gp_dense_block(start_of(&chunk->in[1], s), chunk->in[1].stride[s->axis], s->count,
+                           gp_dtype_size(spec->weights), &room);
         add_weights(spec, copy, (gp_terms){cells, weights, spec->weights});
     }
 }

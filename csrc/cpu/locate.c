@@ -18,3 +18,19 @@ GP_LOCATORS(DEFINE_LOCATE)
 
 #define LIST_LOCATE(name, dtype, element, ...) {sizeof(element), locate_##name},
 const gp_cpu_locator gp_cpu_locators[] = {GP_LOCATORS(LIST_LOCATE)};
+
+gp_cells gp_list_cells(const gp_bins *bins, const char *from, int64_t stride, int64_t count,
+                       int64_t *room) {
+    const gp_cpu_locator *locator = &gp_cpu_locators[bins->locator];
+    gp_block gathered;
+    locator->locate(room, gp_dense_block(from, stride, count, locator->size, &gathered), count,
+                    bins);
+    return (gp_cells){room, count, bins->count, 0};
+}
+
+gp_cells gp_find_cells(const gp_bins *bins, const char *from, int64_t stride, int64_t count,
+                       int64_t *room) {
+    if (bins->locator != GP_LOCATE_key_i64) return gp_list_cells(bins, from, stride, count, room);
+    return (gp_cells){gp_dense_block(from, stride, count, sizeof *room, room), count, bins->count,
+                      bins->from_end ? bins->count : 0};
+}

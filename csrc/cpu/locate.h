@@ -22,6 +22,14 @@ typedef struct gp_cells {
     uint64_t limit, from_end; // which is 0, or `limit` if negative ones count from the end
 } gp_cells;
 
+// The bins of keys or values that are `stride` bytes apart, which are listed in `room`.
+gp_cells gp_list_cells(const gp_bins *bins, const char *from, int64_t stride, int64_t count,
+                       int64_t *room);
+
+// The same, but keys of int64 are their own cells.
+gp_cells gp_find_cells(const gp_bins *bins, const char *from, int64_t stride, int64_t count,
+                       int64_t *room);
+
 GP_INLINE bool gp_read_four_cells(gp_cells cells, int64_t first, uint64_t four[4]) {
     for (int k = 0; k < 4; k++) {
         four[k] = cells.list[first + k];

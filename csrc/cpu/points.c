@@ -33,12 +33,8 @@ static void find_cells(const gp_points *p, int64_t first, int64_t count, int64_t
     else
         memset(cells, 0, count * sizeof *cells);
     for (const gp_coordinate *c = p->coordinates; c < p->coordinates + p->rank; c++) {
-        const gp_cpu_locator *locator = &gp_cpu_locators[c->bins.locator];
-        gp_block room;
         int64_t bins[BLOCK];
-        const char *from = c->data + first * c->stride;
-        locator->locate(bins, gp_dense_block(from, c->stride, count, locator->size, &room), count,
-                        &c->bins);
+        gp_list_cells(&c->bins, c->data + first * c->stride, c->stride, count, bins);
         add_bins(cells, bins, count, c->step);
     }
 }

@@ -193,3 +193,23 @@ def test_a_bad_index_leaves_integers_as_they_were(dtype, count, width):
     with pytest.raises(IndexError, match=f"index 2500 .* at position {count // 2}"):
         gp.add_at(resident, gp.to_device(keys), values)
     assert_same_bits(resident, a)
+
+
+@pytest.mark.parametrize("target", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("spread", [0, 8, 20, 29, 60])
+def test_plain_sums_on_the_cpu_have_the_bits_of_digits(spread, target):
+    gp.configure(threads=3)
+    rng = np.random.default_rng(spread)
+    for count, cells in [(40, 30), (3000, 900), (3000, 3), (70_001, 11)]:
+        scales = rng.integers(-spread, 1, count)
+        values = np.ldexp(rng.standard_normal(count), scales).astype("f4")
+        keys = rng.integers(-cells, cells, count)
+        values[keys % cells == 1] = -0.0
+        # Digits keep the small term, which a sum in float64 would lose.
+        cancelling = np.concatenate([values, np.float32([2**30, 2**-30, -(2**30)])])
+        for terms, at in [(values, keys), (cancelling, np.append(keys, [1, 1, 1]))]:
+            start = rng.integers(0, 2, cells).astype(target) * -1
+            got, wanted = start.copy(), np.stack([start, start], 1)
+            gp.add_at(got, at, terms, device="cpu")
+            gp.add_at(wanted, at, np.stack([terms, terms], 1), device="cpu")
+            assert_same_bits(got, wanted[:, 0])

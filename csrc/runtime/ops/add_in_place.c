@@ -5,6 +5,9 @@
 #include "runtime/ops/alarm.h"
 #include "runtime/ops/table.h"
 
+// The CPU adds this many terms in some milliseconds.
+enum { QUICK_ON_CPU = 1 << 24 };
+
 // The operands as matrices: a column of keys, a row of values for each, and the target's rows.
 typedef struct addition {
     gp_tensor keys, values, target;
@@ -79,9 +82,9 @@ static void describe(const addition *a, gp_row_addition *spec) {
 // ---- Integers ----
 
 // Where keys repeat much, a table is no slower. It can then count a lone value's keys, and Ctrl-C
-// need not wait for it, which matters once the CPU would take over some milliseconds.
+// need not wait for it.
 static bool suits_integers(const gp_run *run, const addition *a, bool is_lone_value) {
-    enum { MOST_HITS = 4, ALWAYS_QUICK = 1 << 16, QUICK_ON_CPU = 1 << 24 };
+    enum { MOST_HITS = 4, ALWAYS_QUICK = 1 << 16 };
     const int64_t size = gp_tensor_size(&a->values);
     const bool repeats = size > ALWAYS_QUICK && size / MOST_HITS > gp_tensor_size(&a->target);
     return size <= INT32_MAX && gp_dtype_size(a->target.dtype) >= 4 &&
@@ -156,20 +159,20 @@ static bool suits_lists(const addition *a) {
            (a->values.shape[1] >= LEAST_WIDTH || cells / CELLS_A_KEY >= a->values.shape[0]);
 }
 
-// Buckets pay once a table outgrows a core's cache. They may take half of the memory that a call on
-// host arrays has, besides what the table would.
-static bool suits_buckets(const addition *a) {
+// A small target with very many terms is left to a table, since Ctrl-C can stop that. Buckets may
+// take half of the memory that a call on host arrays has, besides what the table would.
+static bool suits_cpu(const addition *a) {
     enum { CACHED_CELLS = 1 << 13, TABLE_BYTES_A_CELL = 20, SPARE_BYTES = 128 << 20 };
     const int64_t cells = gp_tensor_size(&a->target), size = gp_dtype_size(a->values.dtype);
-    return a->values.shape[1] == 1 && size >= 4 && cells > CACHED_CELLS &&
-           cells <= GP_MOST_BUCKETED_CELLS &&
+    return a->values.shape[1] == 1 && size >= 4 && cells <= GP_MOST_BUCKETED_CELLS &&
+           (cells > CACHED_CELLS || a->values.shape[0] <= QUICK_ON_CPU) &&
            a->values.shape[0] * (size + 2) <= SPARE_BYTES + cells * TABLE_BYTES_A_CELL;
 }
 
 static bool suits_floats(const gp_run *run, const addition *a) {
     return gp_dtype_is_inexact(a->values.dtype) && is_on_engine(run, &a->values) &&
            a->values.shape[0] <= GP_MOST_LISTED_ROWS &&
-           (gp_is_on_gpu(&run->queue) ? suits_lists(a) : suits_buckets(a));
+           (gp_is_on_gpu(&run->queue) ? suits_lists(a) : suits_cpu(a));
 }
 
 static gp_status add_floats(gp_run *run, const addition *a) {
