@@ -16,6 +16,8 @@
 // If a GPU has this much memory to spare, a failed allocation had some other cause.
 #define AMPLE_BYTES (256 * GP_MIB)
 
+#define MOST_UNCHUNKED_COPY (64 * GP_MIB)
+
 static const gp_queue host = {&gp_cpu_engine, GP_CPU, NULL};
 
 // ---- One chunk ----
@@ -276,11 +278,16 @@ static gp_status open_link(gp_pipeline *p) {
     return GP_OK;
 }
 
-// A copy within a GPU, of which one side is dense, needs no buffer between.
+// A copy within an engine, of which one side is dense, needs no buffer between. The CPU leaves a
+// long one to chunks, between which Ctrl-C can stop it.
 static bool only_rearranges(const gp_job *job) {
     const gp_operand *in = &job->in[0], *out = &job->out;
-    return job->queue.engine->transport != NULL && job->primitive == job->queue.engine->cast &&
-           !in->on_host && !out->on_host && in->source == NULL && in->dtype == out->dtype &&
+    if (job->primitive != job->queue.engine->cast) return false;
+    const bool is_within = job->queue.engine->transport != NULL
+                               ? !in->on_host && !out->on_host
+                               : !in->converts_twice && !out->converts_twice &&
+                                     gp_operand_bytes(in) <= MOST_UNCHUNKED_COPY;
+    return is_within && in->source == NULL && in->dtype == out->dtype &&
            in->dtype == in->engine_dtype && out->dtype == out->engine_dtype &&
            gp_operand_is_dense(in) != gp_operand_is_dense(out);
 }
@@ -288,6 +295,8 @@ static bool only_rearranges(const gp_job *job) {
 static gp_status rearrange(const gp_job *job) {
     const bool gathers = gp_operand_is_dense(&job->out);
     const gp_operand *strided = gathers ? &job->in[0] : &job->out;
+    gp_progress progress = job->progress;
+    GP_TRY(gp_prefault(job->untouched, &progress));
     gp_box all = {{0}, {0}};
     for (int axis = 0; axis < GP_RANK; axis++) all.extent[axis] = gp_operand_extent(strided, axis);
     return gp_operand_copy(&job->queue, strided, &all, gathers ? job->out.data : job->in[0].data,

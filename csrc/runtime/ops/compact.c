@@ -9,7 +9,7 @@
 #include "runtime/range.h"
 
 // Shrinking a large list costs as much as making it, so its size is first estimated from a sample.
-enum { LEAST_SAMPLED = 1 << 23, SAMPLES = 8192 };
+enum { LEAST_SAMPLED = 1 << 23, LEAST_SAMPLED_ON_CPU = 1 << 18, SAMPLES = 8192 };
 // An input that repeats each element so often is not worth passing over.
 enum { LEAST_REPEATS = 64 };
 
@@ -122,7 +122,8 @@ typedef struct forecast {
 
 // Narrows the forecast, where that pays. A much repeated input is counted exactly.
 static gp_status estimate(gp_run *run, const gp_queue *queue, const gp_compaction *c, forecast *f) {
-    if (f->most < LEAST_SAMPLED || c->spec.drain != 0) return GP_OK;
+    const int64_t least = gp_is_on_gpu(queue) ? LEAST_SAMPLED : LEAST_SAMPLED_ON_CPU;
+    if (f->most < least || c->spec.drain != 0) return GP_OK;
     const int64_t size = tested_size(c);
     const bool has_scalar = c->comparison != NULL && c->comparison->scalar != NULL;
     pass p;
