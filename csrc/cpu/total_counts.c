@@ -45,17 +45,17 @@ void gp_total_counts(const gp_panels *panels, const gp_tile *tile, void *row) {
     const bool may_settle = gp_fold_may_settle(panels->spec);
     const gp_matrix all = gp_tile_rows(panels, tile, 0);
     uint64_t *totals = memset(row, 0, tile->width * sizeof *totals);
-    const int64_t step =
-        panels->along ? GP_BLOCK_BYTES / size : gp_min(gp_sheet_rows(tile->width, size), MOST_ROWS);
-    for (int64_t line = 0; line < (panels->along ? tile->width : 1); line++)
-        for (int64_t first = 0; first < tile->length; first += step) {
-            const int64_t count = gp_min(step, tile->length - first);
-            if (!panels->along) {
-                loops[which].across(totals, gp_read_rows(all, 0, first, count, tile->width, size),
-                                    count, tile->width, mask);
-                continue;
-            }
+    const int64_t step = gp_min(gp_sheet_rows(tile->width, size), MOST_ROWS);
+    for (int64_t first = 0; !panels->along && first < tile->length; first += step) {
+        const int64_t rows = gp_min(step, tile->length - first);
+        loops[which].across(totals, gp_read_rows(all, 0, first, rows, tile->width, size), rows,
+                            tile->width, mask);
+    }
+    for (int64_t line = 0; panels->along && line < tile->width; line++)
+        for (int64_t first = 0, count = 0; first < tile->length; first += count) {
             if (first > 0 && may_settle && gp_total_settles(panels, &totals[line], first)) break;
+            count =
+                gp_min(gp_next_block(panels, may_settle && size == 1, first), tile->length - first);
             totals[line] +=
                 loops[which].along(gp_read_line(panels, all, line, first, count), count, mask);
         }

@@ -260,11 +260,12 @@ static int64_t top_of(work *w, int side, const char *x, int64_t count) {
 // Gives the position of the best element, if the tile needs that.
 static int64_t total_along(work *w, int64_t line) {
     const keying *k = w->keyings;
-    const int64_t step = GP_BLOCK_BYTES / w->size, length = w->tile->length;
-    int64_t tops[2] = {INT64_MIN, INT64_MIN}, best = 0, first = 0;
+    const int64_t length = w->tile->length;
+    const bool has_bools = k->clamp == 1 && w->sides == 1;
+    int64_t tops[2] = {INT64_MIN, INT64_MIN}, best = 0, first = 0, count = 0;
     const char *x = NULL;
-    for (; first < length && (tops[0] < k->ceiling || w->sides > 1); first += step) {
-        const int64_t count = gp_min(step, length - first);
+    for (; first < length && (tops[0] < k->ceiling || w->sides > 1); first += count) {
+        count = gp_min(gp_next_block(w->panels, has_bools, first), length - first);
         x = gp_read_line(w->panels, w->all, line, first, count);
         int64_t top = top_of(w, 0, x, count);
         if (w->has_places) top = gp_min(top + (top < k->upper_zero), k->ceiling);
@@ -275,8 +276,10 @@ static int64_t total_along(work *w, int64_t line) {
     for (int side = 0; side < w->sides; side++)
         gp_store_bits(w->tops[side].bytes + line * w->size, tops[side], w->size);
     if (!w->has_places) return 0;
-    const int64_t count = gp_min(step, length - best);
-    if (best != first - step) x = gp_read_line(w->panels, w->all, line, best, count);
+    if (best != first - count) {
+        count = gp_min(gp_next_block(w->panels, has_bools, best), length - best);
+        x = gp_read_line(w->panels, w->all, line, best, count);
+    }
     const bool was_raised = k->magnitude != 0 && tops[0] <= k->upper_zero;
     return best + w->loops->find(x, count, k, tops[0] - was_raised);
 }

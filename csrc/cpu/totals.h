@@ -26,6 +26,13 @@ void gp_total_step_in_pieces(const gp_panels *panels, const gp_tile *tile, int64
 bool gp_fold_may_settle(const gp_fold_spec *spec);
 bool gp_total_settles(const gp_panels *panels, const void *total, int64_t length);
 
+// How many elements of a line to take from `first` on. Bools tend to settle a result early, so
+// their blocks start short and double.
+static inline int64_t gp_next_block(const gp_panels *panels, bool may_settle_early, int64_t first) {
+    const int64_t block = GP_BLOCK_BYTES / panels->fold->size;
+    return may_settle_early ? gp_min(first + 128, block) : block;
+}
+
 // ---- Reading a tile ----
 
 // A *sheet* has room for at least four positions of a panel.

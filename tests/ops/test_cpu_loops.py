@@ -220,3 +220,11 @@ def test_a_result_does_not_follow_a_broadcast_operand():
     for other in (sample((40, 50), "f4"), sample((50, 40), "f4").T):
         assert gp.add(rows, other).strides == np.add(rows, other).strides
     assert gp.negative(rows).flags.c_contiguous
+
+
+@pytest.mark.parametrize("length", [127, 129, 3000, 9000])
+def test_rows_of_bools_that_settle_anywhere(length):
+    places = np.array([0, 126, 127, 128, 383, 384, 2999, 3967, 3968, 8063, 8999, 9000])
+    rows = np.arange(length) == places[:, None]
+    for name, values in [("argmax", rows), ("any", rows), ("argmin", ~rows), ("all", ~rows)]:
+        check(name, values, axis=1)
