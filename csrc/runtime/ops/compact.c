@@ -290,7 +290,7 @@ gp_status gp_nonzero(gp_run *run, const void *arguments) {
     GP_TRY(gp_compact(run, &run->queue, &c));
     if (a->is_flat) return GP_OK;
     const gp_tensor *positions = &c.lists[GP_POSITIONS];
-    char *lists[GP_MAX_DIMS];
+    char *lists[GP_MAX_DIMS] = {0};
     for (int dim = 1; dim < a->array.ndim; dim++) {
         gp_tensor indices;
         GP_TRY(gp_run_new(run, dim, GP_I64, 1, positions->shape, &indices));
@@ -310,7 +310,7 @@ gp_status gp_argwhere(gp_run *run, const void *arguments) {
     *rest = rows;
     gp_tensor_index(rest, 0, 0);
     GP_TRY(gp_compact(run, &run->queue, &c));
-    char *lists[GP_MAX_DIMS];
+    char *lists[GP_MAX_DIMS] = {0};
     for (int dim = 1; dim < array->ndim; dim++) lists[dim] = rows.data + dim * rows.strides[0];
     return split_positions(run, array, rest, lists);
 }
