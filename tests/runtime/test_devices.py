@@ -50,6 +50,25 @@ def test_auto_goes_by_the_work_the_size_and_the_threads(engine, name, size, thre
     assert (launched > 0) == (takes_gpu and gp.cuda_available())
 
 
+@pytest.mark.parametrize(
+    ("name", "shape", "argument", "takes_gpu"),
+    [
+        ("topk", (2**18,), 10, False),
+        ("topk", (2**18,), 2**14, True),
+        ("sort", (2**14, 16), -1, False),
+        ("sort", (16, 2**14), -1, True),
+        ("median", (2**14, 16), 1, False),
+        ("median", (16, 2**14), 1, True),
+        ("digitize", (2**18,), np.arange(10), False),
+        ("digitize", (2**18,), np.arange(1000), True),
+    ],
+)
+def test_auto_leaves_short_lines_and_tables_to_the_cpu(engine, name, shape, argument, takes_gpu):
+    gp.configure(threads=16)
+    launched = launches(lambda: getattr(gp, name)(np.ones(shape, "f4"), argument, device="auto"))
+    assert (launched > 0) == (takes_gpu and gp.cuda_available())
+
+
 def test_auto_counts_the_elementary_functions_of_an_expression(engine):
     gp.configure(threads=16)
     x = gp.lazy(np.ones(10**5))

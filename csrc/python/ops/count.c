@@ -13,12 +13,12 @@ int gp_compute_complex_weights(gp_call *call, int input) {
     return gp_dtype_kind(call->in[input].dtype) == 'c' ? gp_call_compute_input(call, input) : 0;
 }
 
-int gp_choose_counting_device(gp_call *call, PyObject *device, bool has_weights) {
+int gp_choose_counting_device(gp_call *call, PyObject *device, bool has_weights, gp_effort effort) {
     gp_tensor keys;
     gp_array_describe(&call->in[0], &keys);
     if (!has_weights) gp_tensor_unbroadcast(&keys);
     return gp_call_choose_device(
-        call, device, call->place == GP_HOST && gp_gpu_pays(GP_BINNING, gp_tensor_size(&keys)));
+        call, device, call->place == GP_HOST && gp_gpu_pays(effort, gp_tensor_size(&keys)));
 }
 
 // ---- bincount ----
@@ -80,7 +80,8 @@ static int run_bincount(gp_call *call, PyObject *const *args) {
     if (least > a.length)
         return GP_RAISE(PyExc_ValueError, "minlength=%S is more than length=%S", args[MINLENGTH],
                         args[LENGTH]);
-    GP_CHECK(gp_choose_counting_device(call, args[DEVICE], a.has_weights));
+    GP_CHECK(gp_choose_counting_device(call, args[DEVICE], a.has_weights,
+                                       a.has_weights ? GP_EVALUATING : GP_COMPACTING));
     return gp_call_run_algorithm(call, gp_bincount, &a);
 }
 

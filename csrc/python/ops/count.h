@@ -11,7 +11,7 @@ int gp_check_addable(const gp_array *array, const char *role);
 int gp_check_real_weights(const gp_array *weights, const char *function);
 
 // Sets the call's queue, by the number of keys or values in its first input that it must read.
-int gp_choose_counting_device(gp_call *call, PyObject *device, bool has_weights);
+int gp_choose_counting_device(gp_call *call, PyObject *device, bool has_weights, gp_effort effort);
 
 // Their parts are summed apart, through views of their memory, so they cannot stay an expression.
 int gp_compute_complex_weights(gp_call *call, int input);

@@ -122,7 +122,7 @@ static int run_histogram(gp_call *call, PyObject *const *args) {
     GP_CHECK(
         parse_bins(args[BINS], "bins", &call->in[BINS], &a.binning)); // which the call releases
     GP_CHECK(parse_range(args[RANGE], &a.binning));
-    GP_CHECK(gp_choose_counting_device(call, args[DEVICE], a.has_weights));
+    GP_CHECK(gp_choose_counting_device(call, args[DEVICE], a.has_weights, GP_BINNING));
     return gp_call_run_algorithm(call, gp_histogram, &a);
 }
 
@@ -205,7 +205,7 @@ static int count_sample(gp_call *call, PyObject *const *args, dd_parts *parts) {
     GP_CHECK(gp_discard((PyObject *)gp_descr_from(args[DD_DTYPE], &a.dtype)));
     GP_CHECK(parse_binnings(args[DD_BINS], args[DD_RANGE], a.sample.rank, parts));
     const bool gpu_pays =
-        call->place == GP_HOST && gp_gpu_pays(GP_COMPUTING, parts->columns->shape[0]);
+        call->place == GP_HOST && gp_gpu_pays(GP_WEIGHING, parts->columns->shape[0]);
     GP_CHECK(gp_call_choose_device(call, args[DD_DEVICE], gpu_pays));
     return gp_call_run_algorithm(call, gp_histogramdd, &a);
 }

@@ -24,9 +24,10 @@ static int run_interp(gp_call *call, PyObject *const *args) {
     a.table.has_right = parse_end(args[RIGHT], a.table.right);
     a.table.period = PyFloat_AsDouble(args[PERIOD]);
     if (PyErr_Occurred()) return -1;
+    const bool is_short = gp_tensor_size(&a.xs) <= GP_SHORT_TABLE;
     // A GPU pays for the searches only if they outweigh the upload of the table.
-    const bool gpu_pays =
-        gp_call_suits_gpu(call, GP_COMPUTING) && gp_tensor_size(&a.x) >= gp_tensor_size(&a.xs);
+    const bool gpu_pays = gp_call_suits_gpu(call, is_short ? GP_WEIGHING : GP_COMPUTING) &&
+                          gp_tensor_size(&a.x) >= gp_tensor_size(&a.xs);
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], gpu_pays));
     return gp_call_run_algorithm(call, gp_interp, &a);
 }

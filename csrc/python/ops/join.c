@@ -53,7 +53,7 @@ static int join_columns(gp_call *call, PyObject *const *args, const gp_tensor *c
                                  .refused = &refused};
     GP_CHECK(find_units(call, units));
     const int64_t longer = gp_max(a.left->shape[0], a.right->shape[0]);
-    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_gpu_pays(GP_COMPUTING, longer)));
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_gpu_pays(GP_SORTING, longer)));
     if (gp_call_run_ordering(call, args[DEVICE], gp_join, &a, NULL) == 0) return 0;
     return explain_refusal(refused);
 }

@@ -41,8 +41,13 @@ static int run_quantile(gp_call *call, PyObject *const *args) {
                         GP_MAX_DIMS);
     // A GPU would need more passes than the CPU over a line that is streamed.
     const bool is_one_line = a.axes == gp_all_axes(a.array.ndim);
-    const bool suits_gpu = gp_call_suits_gpu(call, GP_SELECTING) &&
-                           !(is_one_line && a.wanted.count > GP_MOST_SIFTED_ON_GPU);
+    enum { SHORT_LINE = 256 };
+    int64_t length = 1;
+    for (int dim = 0; dim < a.array.ndim; dim++)
+        length *= a.axes >> dim & 1 ? a.array.shape[dim] : 1;
+    const bool suits_gpu =
+        gp_call_suits_gpu(call, length <= SHORT_LINE ? GP_EVALUATING : GP_SELECTING) &&
+        !(is_one_line && a.wanted.count > GP_MOST_SIFTED_ON_GPU);
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], suits_gpu));
     return gp_call_run_ordering(call, args[DEVICE], gp_quantile, &a, NULL);
 }

@@ -117,7 +117,7 @@ static int reduce_to_pairs(gp_call *call, const gp_plan *plan, const gp_recipe *
 
 static bool suits_gpu(const gp_call *call, gp_operation operation) {
     if (operation == GP_LOGSUMEXP || operation == GP_SIGNED_LOGSUMEXP)
-        return gp_call_suits_gpu(call, GP_COMPUTING);
+        return gp_call_suits_gpu(call, GP_WEIGHING);
     return gp_operation_measures_spread(operation) && gp_call_suits_gpu(call, GP_EVALUATING);
 }
 

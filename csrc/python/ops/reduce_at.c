@@ -172,7 +172,14 @@ static int run_at(gp_call *call, PyObject *const *args, gp_operation operation) 
     a.is_apart = !gp_arrays_overlap(call->in, &call->out);
     for (int k = 0; k < a.count; k++)
         a.is_apart &= !gp_arrays_overlap(&call->columns[k], &call->out);
-    const bool gpu_pays = gp_gpu_pays(GP_BINNING, PyArray_SIZE(call->columns->view));
+    // The CPU adds to a target that stays in its cache in one pass, unless the terms are float64.
+    enum { CACHED_CELLS = 1 << 16 };
+    const bool is_one_pass =
+        operation == GP_ADD && (!gp_dtype_is_inexact(a.target.dtype) || a.values.dtype == GP_F32);
+    const gp_effort effort = gp_tensor_size(&a.target) > CACHED_CELLS ? GP_BINNING
+                             : is_one_pass                            ? GP_COMPACTING
+                                                                      : GP_EVALUATING;
+    const bool gpu_pays = gp_gpu_pays(effort, PyArray_SIZE(call->columns->view));
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], call->place == GP_HOST && gpu_pays));
     a.indices = gp_call_describe_columns(call);
     const int status = a.indices == NULL ? -1 : gp_call_run_algorithm(call, gp_reduce_at, &a);

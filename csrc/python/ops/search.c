@@ -24,7 +24,8 @@ static int run_search(gp_call *call, PyObject *const *args, gp_algorithm algorit
     GP_CHECK(gp_check_ordered(&call->in[TABLE]));
     const int64_t size = gp_tensor_size(&a.keys);
     if (is_rising != NULL && (a.table.on_host || size == 0)) return 0;
-    const bool gpu_pays = gp_gpu_pays(GP_COMPUTING, size) &&
+    const bool is_short = gp_tensor_size(&a.table) <= GP_SHORT_TABLE;
+    const bool gpu_pays = gp_gpu_pays(is_short ? GP_EVALUATING : GP_COMPUTING, size) &&
                           size >= gp_tensor_size(&a.table) / MOST_ELEMENTS_FOR_A_KEY;
     GP_CHECK(gp_call_choose_device(call, args[DEVICE], gpu_pays));
     return gp_call_run_ordering(call, args[DEVICE], algorithm, &a, NULL);

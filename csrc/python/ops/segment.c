@@ -27,7 +27,7 @@ int gp_prepare_segment_fold(gp_call *call, const gp_request *request, const gp_r
                                                               gp_tensor_size(&fold->values);
     return gp_fold_choose_device(
         call, device,
-        repays_upload && gp_call_suits_gpu(call, request->scans ? GP_COMPUTING : GP_EVALUATING),
+        repays_upload && gp_call_suits_gpu(call, request->scans ? GP_SCANNING : GP_EVALUATING),
         request->scans ? "segmented_scan" : "segmented_reduce", &fold->recipe);
 }
 

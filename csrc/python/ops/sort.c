@@ -15,12 +15,14 @@ static int run_sorting(gp_call *call, PyObject *const *args, int list) {
         .keys = &array, .count = 1, .descending = args[DESCENDING] == Py_True, .list = list};
     GP_CHECK(gp_call_open(call, args, 1, Py_None));
     GP_CHECK(gp_check_ordered(&call->in[ARRAY]));
-    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SORTING)));
     gp_array_describe(&call->in[ARRAY], &array);
     // As in NumPy, argsort takes a scalar for a line of one.
     a.flattens = args[AXIS] == Py_None || (array.ndim == 0 && list == GP_POSITIONS);
     const int ndim = a.flattens ? 1 : array.ndim;
     if (args[AXIS] != Py_None) GP_CHECK(gp_parse_axis(args[AXIS], ndim, &a.axis));
+    const int64_t length = a.flattens ? gp_tensor_size(&array) : array.shape[a.axis];
+    const gp_effort effort = gp_effort_of_sorting(length, list == GP_POSITIONS);
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, effort)));
 
     // As in NumPy, sort keeps Fortran order: it sorts the transpose, and transposes the result.
     const bool transposes = list == GP_VALUES && !a.flattens && is_fortran_ordered(&array);

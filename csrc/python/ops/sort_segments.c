@@ -14,17 +14,20 @@ static int open_line(gp_call *call, PyObject *const *args, gp_tensor *line, gp_t
         return gp_raise_shape(PyExc_ValueError,
                               "ordering segments needs a 1-d array, but its shape is %R",
                               &call->in[ARRAY]);
-    GP_CHECK(gp_describe_offsets(&call->in[OFFSETS], offsets));
-    // The CPU sorts a short segment in registers, about as quickly as it scans one.
-    enum { SHORT_SEGMENT = 64 };
-    const bool are_short = PyArray_SIZE(call->in[ARRAY].view) / SHORT_SEGMENT < offsets->shape[0];
-    return gp_call_choose_device(call, args[DEVICE],
-                                 gp_call_suits_gpu(call, are_short ? GP_SCANNING : GP_SORTING));
+    return gp_describe_offsets(&call->in[OFFSETS], offsets);
+}
+
+static int choose_device(gp_call *call, PyObject *device, bool needs_positions) {
+    const int64_t length =
+        PyArray_SIZE(call->in[ARRAY].view) / gp_max(PyArray_SIZE(call->in[OFFSETS].view) - 1, 1);
+    return gp_call_choose_device(
+        call, device, gp_call_suits_gpu(call, gp_effort_of_sorting(length, needs_positions)));
 }
 
 static int run_sorting(gp_call *call, PyObject *const *args, int list) {
     gp_segment_sort_arguments a = {.descending = args[DESCENDING] == Py_True, .list = list};
     GP_CHECK(open_line(call, args, &a.line, &a.offsets));
+    GP_CHECK(choose_device(call, args[DEVICE], list == GP_POSITIONS));
     return gp_call_run_ordering(call, args[DEVICE], gp_sort_segments, &a, NULL);
 }
 
@@ -35,6 +38,7 @@ static int run_segmented_topk(gp_call *call, PyObject *const *args) {
     if (a.k < 0) return GP_RAISE(PyExc_ValueError, "k must not be negative, but it is %S", args[K]);
     call->streamed = GP_STREAMS(ARRAY);
     GP_CHECK(open_line(call, args, &a.line, &a.offsets));
+    GP_CHECK(choose_device(call, args[DEVICE], true));
     return gp_call_run_ordering(call, args[DEVICE], gp_topk_segments, &a, NULL);
 }
 

@@ -18,7 +18,9 @@ static int run_topk(gp_call *call, PyObject *const *args) {
         return GP_RAISE(PyExc_ValueError, "k must be from 0 to the axis's size, %lld, but it is %S",
                         length, args[K]);
     GP_CHECK(gp_check_ordered(&call->in[ARRAY]));
-    GP_CHECK(gp_call_choose_device(call, args[DEVICE], gp_call_suits_gpu(call, GP_SORTING)));
+    GP_CHECK(gp_call_choose_device(call, args[DEVICE],
+                                   gp_call_suits_gpu(call, GP_SORTING) &&
+                                       !gp_topk_is_mostly_a_reduction(&a)));
     const gp_footprint footprint = {gp_topk_most_ordered(&a), gp_dtype_size(a.array.dtype), 3,
                                     a.array.ndim > 1};
     return gp_call_run_ordering(call, args[DEVICE], gp_topk, &a, &footprint);

@@ -92,7 +92,7 @@ static int run_rolling(gp_call *call, PyObject *const *args) {
 static int run_fill(gp_call *call, PyObject *const *args) {
     gp_dtype dtype;
     gp_plan plan;
-    GP_CHECK(open_lines(call, args, args, 1, GP_SCANNING, &dtype, &plan));
+    GP_CHECK(open_lines(call, args, args, 1, GP_EVALUATING, &dtype, &plan));
     const gp_recipe recipe = gp_recipe_for_filling(dtype);
     return gp_fold_run(call, &plan, (const npy_intp *[]){PyArray_STRIDES(call->in[ARRAY].view)},
                        &recipe);

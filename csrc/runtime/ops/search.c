@@ -60,7 +60,10 @@ gp_status gp_search_into(gp_run *run, const gp_queue *queue, const gp_search_arg
     if (a->answer != GP_PLACE) GP_TRY(sort_table(run, &table));
     const int64_t length = table.shape[0];
     gp_tensor_unbroadcast(&table);
-    GP_TRY(gp_run_bring(run, queue, &table));
+    // With a long stride, the elements that every search meets would share a few sets of a cache.
+    const bool packs =
+        !gp_is_on_gpu(queue) && table.shape[0] <= gp_min(gp_tensor_size(&keys), GP_HOST_PIECE);
+    GP_TRY((packs ? gp_run_bring_dense : gp_run_bring)(run, queue, &table));
     // One key from the host travels as a kernel's argument, so a table on the GPU needs no wait.
     if (keys.on_host && keys.ndim == 0 && !run->on_host) GP_TRY(gp_run_upload_inline(run, &keys));
 

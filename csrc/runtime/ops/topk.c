@@ -11,7 +11,7 @@
 // It is quicker to sort lines up to this length, and arrays up to this size, than to select first.
 enum { LONGEST_SORTED = 256, MOST_SORTED = 4096 };
 // Groups pay when they are this wide, in an array of this size.
-enum { LEAST_GROUP = 8, LEAST_GROUPED_SIZE = 1 << 20 };
+enum { LEAST_GROUP = 8, LEAST_GROUPED_SIZE = 1 << 20, LEAST_GROUPED_ON_CPU = 1 << 13 };
 
 static const int in_scratch[GP_LISTS] = {GP_SCRATCH, GP_SCRATCH};
 
@@ -57,9 +57,10 @@ static gp_status copy_span(gp_run *run, const gp_tensor *from, int64_t from_firs
 // This is the delegate method of Dr. Top-k, with one delegate for each group.
 
 // It is 0 where groups do not pay.
-static int64_t group_width(const gp_tensor *lines, int64_t k) {
+static int64_t group_width(const gp_tensor *lines, int64_t k, bool on_gpu) {
     const int64_t length = gp_line_length(lines);
-    if (k == 0 || length <= LONGEST_SORTED || gp_tensor_size(lines) < LEAST_GROUPED_SIZE ||
+    if (k == 0 || length <= LONGEST_SORTED ||
+        gp_tensor_size(lines) < (on_gpu ? LEAST_GROUPED_SIZE : LEAST_GROUPED_ON_CPU) ||
         lines->ndim == GP_MAX_DIMS)
         return 0;
     const int64_t width = (int64_t)1 << gp_bit_length(length / k) / 2;
@@ -148,7 +149,7 @@ static gp_status locate_in_lines(gp_run *run, const gp_tensor *chosen, int64_t w
 // Like best_by_ordering, but through groups where they pay.
 static gp_status best_of_lines(gp_run *run, gp_tensor *lines, int64_t k, bool largest,
                                const int *slots, gp_tensor *lists) {
-    const int64_t width = group_width(lines, k);
+    const int64_t width = group_width(lines, k, gp_is_on_gpu(&run->queue));
     if (width == 0) return best_by_ordering(run, lines, k, largest, slots, lists);
     gp_tensor chosen;
     GP_TRY(keep_candidates(run, lines, k, largest, width, &chosen));
@@ -173,15 +174,15 @@ static int64_t line_count(const gp_tensor *lines) {
     return gp_tensor_size(lines) / gp_max(gp_line_length(lines), 1);
 }
 
-// The delegates and the candidates, or else the whole line.
-static int64_t scratch_for_line(const gp_tensor *lines, int64_t k) {
-    const int64_t length = gp_line_length(lines), width = group_width(lines, k);
+// The delegates and the candidates, or else the whole line. The CPU never takes more than a GPU.
+static int64_t scratch_for_line(const gp_tensor *lines, int64_t k, bool on_gpu) {
+    const int64_t length = gp_line_length(lines), width = group_width(lines, k, on_gpu);
     return width == 0 ? length : length / width + (k + 1) * width;
 }
 
 static int64_t lines_at_once(const gp_tensor *lines, int64_t k) {
     if (!is_streamed(lines) || k == 0) return line_count(lines);
-    int64_t count = piece_size() / scratch_for_line(lines, k);
+    int64_t count = piece_size() / scratch_for_line(lines, k, true);
     // A gather copies its source if that is virtual, or if its lines are not evenly spaced, so such
     // a batch must be small.
     if (gp_is_virtual(lines->data)) count = gp_min(count, piece_size() / gp_line_length(lines));
@@ -285,7 +286,14 @@ int64_t gp_topk_most_ordered(const gp_topk_arguments *a) {
     if (goes_in_pieces(a)) return piece_size();
     gp_tensor lines;
     describe_lines(a, &lines);
-    return lines_at_once(&lines, a->k) * scratch_for_line(&lines, a->k);
+    return lines_at_once(&lines, a->k) * scratch_for_line(&lines, a->k, true);
+}
+
+bool gp_topk_is_mostly_a_reduction(const gp_topk_arguments *a) {
+    enum { COST_OF_ORDERING = 16 }; // an element, beside that of sending one to a GPU
+    gp_tensor lines;
+    describe_lines(a, &lines);
+    return scratch_for_line(&lines, a->k, false) <= gp_line_length(&lines) / COST_OF_ORDERING;
 }
 
 gp_status gp_topk(gp_run *run, const void *arguments) {
