@@ -17,7 +17,8 @@ enum { HEADER_BYTES = GP_BLOCK_ALIGNMENT };
 typedef struct header {
     struct header *next; // among the idle blocks, most recently used first
     size_t size;
-    size_t mapped; // or 0 for a block from malloc
+    size_t mapped;      // or 0 for a block from malloc
+    void *from_malloc; // what free() takes
     bool fresh;
 } header;
 
@@ -122,9 +123,12 @@ gp_status gp_host_allocate(size_t bytes, void **block) {
     size_t needed = gp_round_up((int64_t)bytes + HEADER_BYTES, HEADER_BYTES);
     header *found = NULL;
     if (bytes < GP_POOLED_BYTES) {
-        found = aligned_alloc(HEADER_BYTES, needed);
-        if (found == NULL) return refuse(bytes);
-        *found = (header){0};
+        // glibc's aligned_alloc does not reuse a freed block for one of the same size. A call that
+        // takes scratch for each chunk would then hold many times what it needs.
+        char *start = malloc(needed + HEADER_BYTES);
+        if (start == NULL) return refuse(bytes);
+        found = (header *)(start + -(uintptr_t)start % HEADER_BYTES);
+        *found = (header){.from_malloc = start};
     } else if ((found = reuse(needed)) == NULL) {
         char *pages = NULL;
         if (gp_map_pages(needed, &pages) != GP_OK) gp_host_trim(true);
@@ -142,7 +146,7 @@ void gp_host_release(void *block) {
     if (block == NULL) return;
     header *freed = header_of(block);
     if (freed->mapped == 0) {
-        free(freed);
+        free(freed->from_malloc);
         return;
     }
     freed->fresh = false;
