@@ -1,4 +1,4 @@
-// Clipping floats in one pass, with the bits of a maximum and then a minimum (core/arithmetic.h).
+// Clipping in one pass, with the bits of a maximum and then a minimum (core/arithmetic.h).
 #include "cpu/internal.h"
 #include "cpu/map_loops.h"
 
@@ -21,9 +21,22 @@
 DEFINE_LOOP(f32, float)
 DEFINE_LOOP(f64, double)
 
-void gp_cpu_clip_reals(gp_dtype dtype, void *out, const void *const *in, int64_t count) {
-    if (dtype == GP_F32)
-        clip_f32(out, in, count);
-    else
-        clip_f64(out, in, count);
+#define DEFINE_INTEGER_LOOP(name, type, ...)                                                       \
+    GP_VECTORISED static void clip_##name(void *out, const void *const *in, int64_t count) {       \
+        const type *x = in[0];                                                                     \
+        const type *lows = in[1];                                                                  \
+        const type *highs = in[2];                                                                 \
+        GP_INDEPENDENT for (int64_t k = 0; k < count; k++) {                                       \
+            const type raised = x[k] > lows[k] ? x[k] : lows[k];                                   \
+            ((type *)out)[k] = raised < highs[k] ? raised : highs[k];                              \
+        }                                                                                          \
+    }
+GP_INTEGER_TYPES(DEFINE_INTEGER_LOOP)
+
+#define LIST_LOOP(name, ...) clip_##name,
+static void (*const loops[])(void *, const void *const *, int64_t) = {
+    [GP_I8] = GP_INTEGER_TYPES(LIST_LOOP)[GP_F32] = clip_f32, clip_f64};
+
+void gp_cpu_clip(gp_dtype dtype, void *out, const void *const *in, int64_t count) {
+    loops[dtype](out, in, count);
 }

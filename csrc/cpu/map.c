@@ -57,8 +57,8 @@ static void compare(const void *spec, void *out, const void *const *in, int64_t 
 static void clip(const void *spec, void *out, const void *const *in, int64_t count) {
     // The family of clips lacks the two complex maps.
     const int place = (int)((const mapping *)spec)->map - GP_MAP_clip_b8;
-    if (place == GP_F32 || place == GP_F64) {
-        gp_cpu_clip_reals((gp_dtype)place, out, in, count);
+    if (place > GP_BOOL && place <= GP_F64 && place != GP_F16) {
+        gp_cpu_clip((gp_dtype)place, out, in, count);
         return;
     }
     const gp_map map = (gp_map)(GP_MAP_compute_b8 + place + (place >= GP_C64 ? 2 : 0));

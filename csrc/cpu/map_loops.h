@@ -23,7 +23,7 @@ bool gp_step_takes_bits(int step);
 void gp_cpu_compare(gp_dtype dtype, int relations, uint8_t *out, const void *const *in,
                     int64_t count);
 
-// Keeps the first operand between the other two, for float32 or float64.
-void gp_cpu_clip_reals(gp_dtype dtype, void *out, const void *const *in, int64_t count);
+// Keeps the first operand between the other two, for integers, float32 or float64.
+void gp_cpu_clip(gp_dtype dtype, void *out, const void *const *in, int64_t count);
 
 #endif
