@@ -17,8 +17,8 @@ struct Keys {
         return min(first + k * kThreads, c.rows - 1);
     }
 
-    __device__ __forceinline__ Keys(const gp_coding &c, bool is_plain, unsigned tile)
-        : first(tile * kTile + threadIdx.x) {
+    __device__ __forceinline__ Keys(const gp_coding &c, bool is_plain, unsigned start)
+        : first(start + threadIdx.x) {
         unsigned rows[kItems];
 #pragma unroll
         for (int k = 0; k < kItems; k++) rows[k] = row(k, c);
@@ -26,10 +26,10 @@ struct Keys {
     }
 
     template <class Answer, class Get>
-    __device__ __forceinline__ void answer(const gp_coding &c, Get get) const {
+    __device__ __forceinline__ void answer(const gp_coding &c, Get get, int items = kItems) const {
 #pragma unroll
         for (int k = 0; k < kItems; k++)
-            if (first + k * kThreads < c.rows)
+            if (k < items && first + k * kThreads < c.rows)
                 __stcs(reinterpret_cast<Answer *>(c.answers) + first + k * kThreads,
                        Answer(get(k)));
     }
@@ -43,26 +43,31 @@ __global__ void __launch_bounds__(kThreads, 2) insert_keys(const __grid_constant
     cache.clear();
     __syncthreads();
     const bool wants_codes = c.answers != nullptr;
+    // A thread's insertions wait for each other, so it takes one row if there are threads enough.
+    const int items = gridDim.x * kThreads >= c.rows ? 1 : kItems;
     // A block's tiles are neighbours, so that of sorted keys it meets only its share.
-    const unsigned tiles = (c.rows + kTile - 1) / kTile, each = (tiles + gridDim.x - 1) / gridDim.x;
+    const unsigned tiles = items == 1 ? gridDim.x : (c.rows + kTile - 1) / kTile,
+                   each = (tiles + gridDim.x - 1) / gridDim.x;
     const unsigned end = min((blockIdx.x + 1) * each, tiles);
 #pragma unroll 1
     for (unsigned tile = blockIdx.x * each; tile < end; tile++) {
-        const Keys keys(c, kPlain, tile);
+        const Keys keys(c, kPlain, tile * items * kThreads);
         uint64_t salted[kItems];
         unsigned codes[kItems], missed = 0;
         bool has_room = false;
 #pragma unroll
         for (int k = 0; k < kItems; k++) {
             salted[k] = keys.keys[k] ^ c.dictionary.seed;
-            codes[k] = cache.find(salted[k], wants_codes, has_room);
+            codes[k] = k < items ? cache.find(salted[k], wants_codes, has_room) : 1;
             missed |= (codes[k] == 0) << k;
         }
         const auto row_of = [&](int k) { return keys.row(k, c); };
         if (__any_sync(~0U, missed != 0) &&
             !insert_missed(c, cache, has_room, row_of, salted, missed, wants_codes, codes))
             return;
-        if (wants_codes) keys.answer<unsigned>(c, [&](int k) { return codes[k] - 1; });
+        if (wants_codes)
+            keys.answer<unsigned>(
+                c, [&](int k) { return codes[k] - 1; }, items);
     }
 }
 
@@ -83,7 +88,7 @@ __global__ void __launch_bounds__(kThreads, kPlain ? blocks_that_fit(3, kThreads
     }
 #pragma unroll 1
     for (unsigned tile = blockIdx.x; tile * kTile < c.rows; tile += gridDim.x) {
-        const Keys keys(c, kPlain, tile);
+        const Keys keys(c, kPlain, tile * kTile);
         uint64_t hashes[kItems];
         unsigned places[kItems], found = 0;
 #pragma unroll
@@ -131,7 +136,8 @@ template <bool kPlain> cudaError_t launch_coding(const gp_coding &c, cudaStream_
     const size_t bytes = is_shared ? c.dictionary.buckets * sizeof(ulonglong2) : 0;
     int resident = 0;
     if (cudaError_t error = resident_blocks(kernel, kThreads, bytes, resident)) return error;
-    return launch(kernel, gp_min(gp_ceil_div(c.rows, kTile), resident), kThreads, bytes, stream, c);
+    const int tile = !finds && c.rows <= unsigned(resident) * kThreads ? kThreads : kTile;
+    return launch(kernel, gp_min(gp_ceil_div(c.rows, tile), resident), kThreads, bytes, stream, c);
 }
 
 } // namespace
