@@ -25,8 +25,12 @@ struct SlicedLines {
         constexpr int kSectorBytes = 32;
         const gp_strided_lines &lines = s.lines;
         team = int(gp_ceil_div(lines.length, kSlicedKeys));
+        // With few lines, the time is that of one team's sums, and a whole warp's are the quickest.
+        constexpr int kFewThreads = 1 << 15;
+        const bool are_few = lines.count * most(team, kWarp) <= kFewThreads;
+        if (are_few) team = most(team, kWarp);
         int64_t across = 1;
-        if (lines.inner > 1 && llabs(lines.inner_stride) < llabs(lines.stride)) {
+        if (!are_few && lines.inner > 1 && llabs(lines.inner_stride) < llabs(lines.stride)) {
             // Two blocks on a multiprocessor hide each other's loads, but whole sectors matter
             // more.
             const int64_t roomy = gp_min(most_threads / 2 / team, team == 2 ? kWarp / 2 : kWarp);

@@ -189,6 +189,14 @@ def test_lengths_around_each_kernel(dtype):
         check_ranks(values.T.copy(), [length // 2], axis=0)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_lines_so_many_that_they_share_warps(dtype):
+    for length in [17, 33, 65, 129, 513, 1025]:
+        values = with_nans(sample((1031, length), dtype))
+        check_ranks(values, [length // 2, length * 7 // 8])
+        check_ranks(values.T.copy(), [length // 2], axis=0)
+
+
 @pytest.mark.simulated
 @pytest.mark.parametrize(
     ("dtype", "shape", "axis"),
@@ -200,6 +208,8 @@ def test_lengths_around_each_kernel(dtype):
         ("f4", (2, 1100), 1),
         ("f4", (1, 1000), 1),
         ("f8", (2, 130, 3), 1),
+        ("i1", (1030, 40), 1),
+        ("i2", (70, 1030), 0),
         ("f4", (33_001, 2), 0),
         ("f8", (17_001,), 0),
     ],
