@@ -33,16 +33,16 @@ def _decreases(edges: NDArray) -> bool:
 
 
 def _search(values: Any, edges: Any, right: bool, device: str | None) -> Any:
+    if type(edges) is not np.ndarray:
+        places = _core.search_if_rising(edges, values, not right, device)
+        if places is not None:
+            return places
     if values.dtype.kind == "c":
         raise TypeError("x may not be complex")
     if kind_of(edges.dtype) not in "biuf":
         raise TypeError(f"bins must be real numbers, not {edges.dtype}")
     if edges.ndim != 1:
         raise ValueError(f"bins must be 1-d, but their shape is {edges.shape}")
-    if type(edges) is not np.ndarray:
-        places = _core.search_if_rising(edges, values, not right, device)
-        if places is not None:
-            return places
     on_host = np.asarray(edges)
     if _never_falls(on_host) or not _decreases(on_host):
         return _core.searchsorted(edges, values, not right, device)

@@ -23,10 +23,6 @@ struct IntegerArgs {
     bool subtracts, checks_first;
     gp_index_report report;
 
-    __device__ int64_t bin_of(unsigned row) const {
-        return gp_sure_bin_key(load_key(keys + row * key_stride, bins), &bins);
-    }
-
     __device__ __forceinline__ void load(const char *const (&at)[kIntegerItems],
                                          int64_t (&items)[kIntegerItems]) const {
         switch (dtype) {
@@ -46,11 +42,20 @@ __global__ void __launch_bounds__(kElementwiseThreads, blocks_that_fit(6, kEleme
     add_integers(const __grid_constant__ IntegerArgs args) {
     __shared__ Cache cache;
     bool is_bad = false;
+    await_previous_kernel();
     if (args.checks_first) {
-#pragma unroll 4
-        for (unsigned row = blockIdx.x * kElementwiseThreads + threadIdx.x; row < args.count;
-             row += gridDim.x * kElementwiseThreads)
-            is_bad |= args.bin_of(row) == GP_NO_BIN;
+#pragma unroll 1
+        for (unsigned first = blockIdx.x * kIntegerTile + threadIdx.x; first < args.count;
+             first += gridDim.x * kIntegerTile) {
+            int64_t keys[kIntegerItems];
+#pragma unroll
+            for (int k = 0; k < kIntegerItems; k++) {
+                const unsigned row = min(first + k * kElementwiseThreads, args.count - 1);
+                keys[k] = load_key(args.keys + row * args.key_stride, args.bins);
+            }
+#pragma unroll
+            for (const int64_t key : keys) is_bad |= gp_sure_bin_key(key, &args.bins) == GP_NO_BIN;
+        }
         if (is_bad) report_bad(args.report);
         report_checked(args.report, gridDim.x);
     }
@@ -112,7 +117,7 @@ inline cudaError_t launch_add_integers(const gp_row_addition &spec, cudaStream_t
     if (cudaError_t error = resident_blocks(add_integers, kElementwiseThreads, 0, resident))
         return error;
     return launch(add_integers, gp_min(gp_ceil_div(size, kIntegerTile), resident),
-                  kElementwiseThreads, 0, stream, args);
+                  kElementwiseThreads, 0, stream, args, true);
 }
 
 } // namespace

@@ -10,6 +10,9 @@
 //   movers that check their own indices | checkers | movers of what the checkers have read
 //
 // The first part is empty unless the indices are too many to stay in the L2 cache in between.
+//
+// The movers' loads delay the checkers' by a microsecond or two. So at sizes where that matters the
+// two parts are launches of their own, and the host queues the second while the first runs.
 #include "take.cuh"
 
 namespace gp {
@@ -58,6 +61,8 @@ struct ShortWalk {
 
 // Moving this many units takes an H100 at least as long as the host needs to queue another call.
 constexpr unsigned kLeadUnits = 1 << 21;
+// Two launches are quicker on an H100 for this many indices to check.
+constexpr unsigned kLeastCheckedApart = 1 << 15, kMostCheckedApart = 1 << 20;
 // Indices that each move this many units are all checked first, however many they are.
 constexpr unsigned kLeastUnitsAnIndex = 16;
 // Rows of this many tiles or more may take turns (see `rows_in_turn`).
@@ -65,7 +70,8 @@ constexpr unsigned kLeastTilesInTurn = 8;
 
 struct GatherArgs {
     unsigned first_checker, checkers, checked_count;
-    bool is_wide;                     // the index has 64 bits
+    bool follows_checkers; // which are the previous launch, and have awaited all earlier work
+    bool is_wide;          // the index has 64 bits
     int64_t length, from_end, stride; // of the indexed axis
     gp_index_report report;
     ShortWalk checked; // the checkers' indices
@@ -114,8 +120,11 @@ struct GatherArgs {
 template <int Bytes>
 __global__ void __launch_bounds__(kMoveThreads, blocks_that_fit(6, kMoveThreads))
     gather_units(const __grid_constant__ GatherArgs args) {
-    if (blockIdx.x - args.first_checker < args.checkers)
+    if (!args.follows_checkers) await_previous_kernel();
+    if (blockIdx.x - args.first_checker < args.checkers) {
+        admit_next_kernel();
         return args.check(blockIdx.x - args.first_checker);
+    }
     const bool checks = blockIdx.x < args.first_checker;
     const unsigned tile = checks ? blockIdx.x : blockIdx.x - args.checkers;
     unsigned first = tile * kMoveTile + threadIdx.x, end = args.units;
@@ -189,6 +198,7 @@ cudaError_t gather(const gp_indexed_copy &copy, cudaStream_t stream) {
     GatherArgs args{0,
                     0,
                     0,
+                    false,
                     index.dtype == GP_I64,
                     index.length,
                     gp_from_end(&copy, &index),
@@ -204,7 +214,14 @@ cudaError_t gather(const gp_indexed_copy &copy, cudaStream_t stream) {
     const unsigned movers =
         takes_turns ? count * row_tiles : unsigned(gp_ceil_div(units, kMoveTile));
     place_checkers(copy, movers, args);
-    return launch(kernels[unit_bits(copy)], movers + args.checkers, kMoveThreads, 0, stream, args);
+    const auto kernel = kernels[unit_bits(copy)];
+    if (movers > 0 && args.checked_count >= kLeastCheckedApart &&
+        args.checked_count <= kMostCheckedApart && args.first_checker == 0) {
+        if (cudaError_t error = launch(kernel, args.checkers, kMoveThreads, 0, stream, args, true))
+            return error;
+        args.checkers = 0, args.follows_checkers = true;
+    }
+    return launch(kernel, movers + args.checkers, kMoveThreads, 0, stream, args, true);
 }
 
 } // namespace gp

@@ -23,9 +23,12 @@ struct SearchArgs {
     gp_search_spec spec;
     int64_t tiles;
     int shared_levels, scratch_levels; // the second includes the first, or is 0
+    // A thread takes its searches through this many last levels one after another. Their elements
+    // share a cache line, which would be evicted between two steps if all were under way at once.
+    int serial_levels;
     void *scratch;
     gp_index_report report;
-    unsigned checkers; // the first so many blocks check the table's order before they search
+    unsigned checkers; // the first so many blocks only check the table's order
 };
 
 template <class Word> __device__ Word element_at(const gp_search_spec &s, int64_t index) {
@@ -109,10 +112,16 @@ __device__ __forceinline__ void search_tile(const SearchArgs &args, const Search
     descend(args.shared_levels, [&](int k) { return shared[nodes[k]]; });
     descend(args.scratch_levels - args.shared_levels,
             [&](int k) { return static_cast<const Word *>(args.scratch)[nodes[k]]; });
-    descend(gp_bit_length(left), [&](int k) { return rank_at<Word>(s, found[k] + (left >> 1)); });
+    descend(gp_bit_length(left) - args.serial_levels,
+            [&](int k) { return rank_at<Word>(s, found[k] + (left >> 1)); });
 #pragma unroll
-    for (int k = 0; k < SearchTile::kItems; k++)
+    for (int k = 0; k < SearchTile::kItems; k++) {
+#pragma unroll 1
+        for (unsigned rest = unsigned(left); rest > 0; rest >>= 1)
+            if (rank_at<Word>(s, found[k] + (rest >> 1)) < bounds[k])
+                found[k] += rest - (rest >> 1);
         if (after_all >> k & 1) found[k] = s.length;
+    }
     if (s.answer == GP_PLACE) return tile.store(args.out, found);
     uint8_t answers[SearchTile::kItems];
 #pragma unroll
@@ -151,8 +160,8 @@ __global__ void __launch_bounds__(kElementwiseThreads, 4)
     search_tiles(const __grid_constant__ SearchArgs args) {
     extern __shared__ uint64_t memory[];
     Word *shared = reinterpret_cast<Word *>(memory);
-    if (blockIdx.x < args.checkers) check_order<Word>(args);
-    if (blockIdx.x >= args.tiles) return;
+    await_previous_kernel();
+    if (blockIdx.x < args.checkers) return check_order<Word>(args);
     const bool is_in_vain = args.checkers > 0 && ends_below_start<Word>(args.spec);
 #pragma unroll 1
     for (unsigned node = threadIdx.x + 1; node < 1U << args.shared_levels;
@@ -162,7 +171,8 @@ __global__ void __launch_bounds__(kElementwiseThreads, 4)
     __syncthreads();
     if (is_in_vain) return;
 #pragma unroll 1
-    for (int64_t tile = blockIdx.x; tile < args.tiles; tile += gridDim.x)
+    for (int64_t tile = blockIdx.x - args.checkers; tile < args.tiles;
+         tile += gridDim.x - args.checkers)
         search_tile<Word, Foreign>(args, SearchTile(args.elements, tile), shared);
 }
 
@@ -188,15 +198,16 @@ template <class Word> cudaError_t search(SearchArgs args, cudaStream_t stream) {
     const int repaid = gp_bit_length(args.elements.count / blocks) - 2;
     args.shared_levels = least(least(most(repaid, kLeastSharedLevels), kMostSharedLevels),
                                gp_bit_length(args.spec.length));
+    if (args.tiles > resident) args.serial_levels = sizeof(Word) == 8 ? 4 : 5;
     if (args.scratch_levels > 0)
         if (cudaError_t error =
                 launch(copy_tree_top<Word>, (1 << args.scratch_levels) / kElementwiseThreads,
                        kElementwiseThreads, 0, stream, args))
             return error;
     if (args.report.checked != nullptr)
-        args.checkers = unsigned(gp_min(args.spec.length / SearchTile::kTile + 1, resident));
-    return launch(kernel, gp_max(blocks, args.checkers), kElementwiseThreads,
-                  sizeof(Word) << args.shared_levels, stream, args);
+        args.checkers = unsigned(gp_min(args.spec.length / kElementwiseThreads + 1, resident));
+    return launch(kernel, blocks + args.checkers, kElementwiseThreads,
+                  sizeof(Word) << args.shared_levels, stream, args, true);
 }
 
 __global__ void __launch_bounds__(kElementwiseThreads)
@@ -236,6 +247,7 @@ cudaError_t gp_kernel_search_and_check(const gp_checked_search *checked, const g
                           gp_ceil_div(all.count, SearchTile::kTile),
                           0,
                           scratch_levels_for(*spec, *chunk),
+                          0,
                           scratch,
                           checked->report,
                           0};

@@ -291,7 +291,7 @@ def test_a_null_among_integers_is_named(call):
 
 @pytest.mark.simulated
 @pytest.mark.parametrize("dtype", ["i4", "i8", "i2"])
-@pytest.mark.parametrize("count", [1, 1024, 5000])
+@pytest.mark.parametrize("count", [1, 1024, 5000, 33_000])
 def test_a_bad_index_in_any_block_is_raised_at_once(dtype, count):
     x = gp.to_device(np.arange(100, dtype="f4"))
     good = (np.arange(count) % 200 - 100).astype(dtype)
@@ -339,3 +339,16 @@ def test_a_bad_index_in_a_broadcast_view_of_five_dimensions():
         else:
             wanted = np.take_along_axis(x[::-1, :, ::-1], view, 3)
             assert_same_bits(gp.take_along_axis(*arrays, 3), wanted)
+
+
+def test_a_gather_follows_the_work_that_writes_its_operands():
+    """Its launches may start early, and the second does not wait for the first."""
+    x, places = gp.zeros(2**20, "i8"), gp.zeros(100_000, "i8")
+    taken = []
+    for _ in range(30):
+        places += 1
+        gp.add_at(x, places, 1)
+        taken.append(x[places])
+        x[...] = 0
+    for got in taken:
+        assert (got.to_numpy() == len(places)).all()

@@ -8,6 +8,13 @@ enum { TABLE, KEYS, OPTION, DEVICE, ARGUMENTS };
 // Uploading the table pays if there is a key for every so many of its elements.
 enum { MOST_ELEMENTS_FOR_A_KEY = 8 };
 
+static bool is_real(gp_dtype dtype) { return dtype <= GP_BF16 && gp_dtype_kind(dtype) != 'c'; }
+
+static bool suits_checking(const gp_search_arguments *a) {
+    return !a->table.on_host && a->table.ndim == 1 && gp_tensor_size(&a->keys) > 0 &&
+           is_real(a->table.dtype) && is_real(a->keys.dtype);
+}
+
 static int run_search(gp_call *call, PyObject *const *args, gp_algorithm algorithm,
                       gp_search_answer answer, bool right, bool *is_rising) {
     gp_search_arguments a = {.answer = answer, .right = right, .is_rising = is_rising};
@@ -15,6 +22,7 @@ static int run_search(gp_call *call, PyObject *const *args, gp_algorithm algorit
     GP_CHECK(gp_call_open(call, args, 2, Py_None));
     gp_array_describe(&call->in[TABLE], &a.table);
     gp_array_describe(&call->in[KEYS], &a.keys);
+    if (is_rising != NULL && !suits_checking(&a)) return 0;
     if (answer == GP_PLACE && a.table.ndim != 1)
         return gp_raise_shape(PyExc_ValueError,
                               "searchsorted needs a 1-d array, but its shape is %R",
@@ -23,7 +31,6 @@ static int run_search(gp_call *call, PyObject *const *args, gp_algorithm algorit
     GP_CHECK(gp_check_ordered(&call->in[KEYS]));
     GP_CHECK(gp_check_ordered(&call->in[TABLE]));
     const int64_t size = gp_tensor_size(&a.keys);
-    if (is_rising != NULL && (a.table.on_host || size == 0)) return 0;
     const bool is_short = gp_tensor_size(&a.table) <= GP_SHORT_TABLE;
     const bool gpu_pays = gp_gpu_pays(is_short ? GP_EVALUATING : GP_COMPUTING, size) &&
                           size >= gp_tensor_size(&a.table) / MOST_ELEMENTS_FOR_A_KEY;
@@ -36,7 +43,8 @@ static int run_searchsorted(gp_call *call, PyObject *const *args) {
     return run_search(call, args, gp_search, GP_PLACE, args[OPTION] == Py_True, NULL);
 }
 
-// The same, if the table is on a GPU and proves to be sorted and free of NaN. Else it gives None.
+// The same for real numbers, if the table is on a GPU and proves to be sorted and free of NaN. Else
+// it gives None.
 static int run_search_if_rising(gp_call *call, PyObject *const *args) {
     bool is_rising = false;
     GP_CHECK(run_search(call, args, gp_search, GP_PLACE, args[OPTION] == Py_True, &is_rising));
