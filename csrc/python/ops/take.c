@@ -78,8 +78,7 @@ static int choose_target(gp_call *call, request *r) {
 }
 
 static int run_gather(gp_call *call, PyObject *const *args, bool along) {
-    request r;
-    r.has_other = false;
+    request r = {0};
     call->streamed = GP_STREAMS(INDICES);
     GP_CHECK(gp_call_open(call, args, 2, args[OTHER]));
     GP_CHECK(select_by(&call->in[ARRAY], &call->in[INDICES], args, along, &r));

@@ -41,14 +41,17 @@ static gp_status search_and_check_once(const gp_queue *queue, const void *spec,
 }
 
 static gp_status run_checking(gp_run *run, gp_job *job, bool *is_rising) {
+    const gp_search_spec *search = job->spec;
     gp_alarm alarm;
     GP_TRY(gp_set_alarm(&run->queue, &alarm));
-    const gp_status status = gp_expect_signal(&alarm);
-    gp_checked_search checked = {*(const gp_search_spec *)job->spec, alarm.report},
-                      *changing = &checked;
+    gp_status status = gp_expect_signal(&alarm);
+    gp_checked_search checked = {*search, alarm.report};
+    gp_checked_search *changing = &checked;
     job->primitive = search_and_check_once;
     job->spec = (const void *)&changing;
-    GP_TRY(gp_read_alarm(&alarm, status == GP_OK ? gp_run_job(run, job) : status));
+    if (status == GP_OK) status = gp_run_job(run, job);
+    job->spec = search;
+    GP_TRY(gp_read_alarm(&alarm, status));
     *is_rising = !alarm.rang;
     return GP_OK;
 }
