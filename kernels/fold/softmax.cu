@@ -2,27 +2,13 @@
 // its run in shared memory, and the block stores the tile. Short lines are first reduced there, as
 // in reduce_tiles.cuh, so they are read from global memory once. Middling ones take two launches:
 // the first leaves each tile's total, and in the second each block joins those of its lines.
-#include "core/softmax.h"
-#include "reduce_tiles.cuh"
+// Contiguous lines that would fill tiles badly have a kernel of their own (softmax_slabs.cuh), and
+// so have tiny ones (softmax_tiny.cuh).
+#include "softmax_slabs.cuh"
+#include "softmax_tiny.cuh"
 
 namespace gp {
 namespace {
-
-#define GP_SOFTMAX_TYPE(name, wide, ...)                                                           \
-    struct Softmax_##name {                                                                        \
-        using Fold = Fold_##name;                                                                  \
-        using Element = Fold::Element;                                                             \
-        using Normaliser = gp_normaliser_##wide;                                                   \
-        using Shape = ReduceShape<Fold>;                                                           \
-        static __device__ __forceinline__ Normaliser normaliser(Fold::Acc total, bool takes_log) { \
-            return gp_make_normaliser_##wide(total, takes_log);                                    \
-        }                                                                                          \
-        static __device__ __forceinline__ Element apply(Element x, Normaliser n, bool takes_log,   \
-                                                        const gp_fold_params &p) {                 \
-            return gp_softmax_##name(x, n, takes_log, &p);                                         \
-        }                                                                                          \
-    };
-GP_SOFTMAX_FOLDS(GP_SOFTMAX_TYPE)
 
 enum Stage { kWholeLines, kToTotals, kFromTotals, kFromNormalisers };
 
@@ -53,33 +39,6 @@ __device__ __forceinline__ void rewrite(unsigned char *shared, const Run &run, i
     }
 }
 
-// Lines of up to this many elements stay in a thread's registers.
-constexpr int kTinyBits = 2;
-
-template <class Softmax>
-__device__ __forceinline__ void rewrite_tiny(unsigned char *shared, const Run &run,
-                                             const gp_fold_params &params) {
-    using Fold = typename Softmax::Fold;
-    constexpr int kCount = 1 << kTinyBits;
-    const bool takes_log = params.ending == GP_END_LOG_SOFTMAX;
-    typename Softmax::Element items[kCount][1] = {};
-    typename Fold::Acc terms[kCount];
-#pragma unroll
-    for (int k = 0; k < kCount; k++) {
-        if (k < run.count) read_run<typename Softmax::Shape, false>(shared, run, k, items[k]);
-        terms[k] = Fold::lift(items[k][0], items[k][0], k, params);
-    }
-    const auto normaliser = Softmax::normaliser(tree_of<Fold>(terms, run.count), takes_log);
-    const auto apply = [&](bool is_log) {
-#pragma unroll
-        for (int k = 0; k < kCount && k < run.count; k++) {
-            items[k][0] = Softmax::apply(items[k][0], normaliser, is_log, params);
-            write_run<false>(shared, run, k, items[k]);
-        }
-    };
-    takes_log ? apply(true) : apply(false);
-}
-
 // Where the total of one of a tile's columns goes, for any tile along its lines.
 template <class Acc, class Shape>
 __device__ __forceinline__ Acc *total_at(const SoftmaxArgs &args, const Tile<Shape> &tile,
@@ -89,7 +48,8 @@ __device__ __forceinline__ Acc *total_at(const SoftmaxArgs &args, const Tile<Sha
 }
 
 // The total of the line that this thread's run is a part of, or before kFromTotals of the tile's
-// part of it. All threads of the block must call.
+// part of it. All threads of the block must call. No line is tiny, so no run is shorter than the
+// four elements that are read at a time.
 template <class Fold, class Shape, class Acc>
 __device__ __forceinline__ Acc total_of_line(const SoftmaxArgs &args, const Tile<Shape> &tile,
                                              const Run &run, const unsigned char *shared,
@@ -138,10 +98,6 @@ __global__ void __launch_bounds__(Shape::kThreads, kReduceBlocks<typename Softma
 #pragma unroll 1
     for (int sweep = 0; sweep < tile.sweeps(); sweep++) {
         const Run run = tile.run(sweep);
-        if (!is_given && args.tiling.bits[GP_LENGTH] <= kTinyBits) {
-            if (run.count > 0) rewrite_tiny<Softmax>(shared, run, args.params);
-            continue;
-        }
         if (!is_given) {
             const auto total = total_of_line<Fold>(args, tile, run, shared, nodes);
             if (args.stage == kToTotals) {
@@ -183,8 +139,9 @@ template <class Shape> Tiling tiling_for(const gp_chunk &chunk, Stage stage) {
 }
 
 template <class Softmax, class Shape = typename Softmax::Shape>
-size_t scratch_size(const gp_chunk &chunk) {
-    if (first_stage<Shape>(chunk) != kToTotals) return 0;
+size_t scratch_size(const gp_fold_spec &spec, const gp_chunk &chunk) {
+    if (first_stage<Shape>(chunk) != kToTotals || SlabLaunch<Softmax>(spec, chunk).blocks > 0)
+        return 0;
     const Tiling tiling = tiling_for<Shape>(chunk, kToTotals);
     return (tiling.tiles() << tiling.bits[GP_INNER]) * sizeof(typename Softmax::Fold::Acc);
 }
@@ -192,6 +149,10 @@ size_t scratch_size(const gp_chunk &chunk) {
 template <class Softmax, class Shape = typename Softmax::Shape>
 cudaError_t softmax(const gp_fold_spec &spec, const gp_chunk &chunk, void *scratch,
                     cudaStream_t stream) {
+    const SlabLaunch<Softmax> slabs(spec, chunk);
+    if (has_tiny_lines(chunk) && (slabs.blocks == 0 || chunk.extent[GP_INNER] >= kWarp))
+        return normalise_tiny_lines<Softmax>(spec, chunk, stream);
+    if (slabs.blocks > 0) return slabs.run(stream);
     const Stage stage = first_stage<Shape>(chunk);
     const Tiling tiling = tiling_for<Shape>(chunk, stage);
     SoftmaxArgs args{stage,
@@ -216,7 +177,7 @@ cudaError_t softmax(const gp_fold_spec &spec, const gp_chunk &chunk, void *scrat
 
 size_t gp_kernel_softmax_scratch(const gp_fold_spec *spec, const gp_chunk *chunk) {
 #define GP_SCRATCH_CASE(name, ...)                                                                 \
-    if (spec->fold == GP_FOLD_##name) return gp::scratch_size<gp::Softmax_##name>(*chunk);
+    if (spec->fold == GP_FOLD_##name) return gp::scratch_size<gp::Softmax_##name>(*spec, *chunk);
     GP_SOFTMAX_FOLDS(GP_SCRATCH_CASE)
     return 0;
 }

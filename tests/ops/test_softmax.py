@@ -76,11 +76,51 @@ def test_every_kernel(dtype):
 @pytest.mark.simulated
 @pytest.mark.parametrize("dtype", ["f2", "f8"])
 def test_tiny_and_middling_lines(dtype):
-    for shape in [(70, 1, 1), (70, 3, 1), (9, 4, 7), (2, 8400 // np.dtype(dtype).itemsize, 3)]:
+    for shape in [
+        (70, 1, 33),
+        (2, 2, 515),
+        (70, 3, 1),
+        (9, 4, 70),
+        (3, 7, 90),
+        (2, 8400 // np.dtype(dtype).itemsize, 3),
+    ]:
         check("log_softmax", logits(shape, dtype), 1)
 
 
-@pytest.mark.parametrize("shape", [(2**21, 1), (2**21 + 1, 1), (2**17, 3), (8192, 16), (70_001, 2)])
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_padding_changes_no_bit(dtype):
+    """Kernels pad tiny lines and contiguous ones with -inf, and the CPU engine pads none."""
+    for shape in [
+        (600, 2, 1),
+        (6, 3, 40),
+        (40, 9, 3),
+        (7, 189, 1),
+        (6, 1, 1),
+        (6, 70, 5),
+        (1, 17_001, 1),
+    ]:
+        values = logits(shape, dtype)
+        values[0, shape[1] // 2 :] = values[1:2] = -np.inf
+        values[2:3, -1], values[3:4, -1], values[4:5] = np.nan, np.inf, ml_dtypes.finfo(dtype).min
+        backward = gp.to_device(values[:, ::-1].copy())[:, ::-1]
+        for function in (gp.softmax, gp.log_softmax):
+            assert_same_bits(function(backward, 1), run_everywhere(function, values, axis=1))
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (32_768, 1),
+        (32_769, 1),
+        (16_384, 2),
+        (2**21, 1),
+        (2**21 + 1, 1),
+        (2**17, 3),
+        (8192, 16),
+        (70_001, 2),
+    ],
+)
 def test_the_longest_middling_lines(shape):
     check("softmax", logits(shape, "f4"), 0)
 
