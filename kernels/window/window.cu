@@ -91,15 +91,15 @@ bool has_long_rows(const gp_chunk &chunk) {
     return chunk.extent[GP_INNER] == 1 && chunk.extent[GP_LENGTH] >= kLeastRow;
 }
 
-// With a thread for each group, short lines leave most of a group unused, and narrow columns
-// scatter the accesses. The shortest windows gain nothing from sharing.
+// With a thread for each group, short lines leave most of a group unused, narrow columns scatter
+// the accesses, and a small array has too few threads. Otherwise that reads less from the L2 cache,
+// which matters unless the window is very short.
 bool suits_each(const gp_rolling &spec, const gp_chunk &chunk) {
-    constexpr int kMostUnshared = 4, kLeastColumns = 8, kLeastLength = 2 * GP_GROUP;
-    const int64_t window = gp_window_length(&spec);
-    return spec.behind == nullptr && window <= kMostEach && !has_long_rows(chunk) &&
-           gp_volume(chunk.extent) <= 1 << 30 &&
-           (window <= kMostUnshared || chunk.extent[GP_INNER] < kLeastColumns ||
-            chunk.extent[GP_LENGTH] < kLeastLength);
+    constexpr int kMostSmall = 1 << 22, kVeryShort = 4, kLeastColumns = 32;
+    if (gp_volume(chunk.extent) <= kMostSmall) return true;
+    return !has_long_rows(chunk) &&
+           (gp_window_length(&spec) <= kVeryShort || chunk.extent[GP_INNER] < kLeastColumns ||
+            chunk.extent[GP_LENGTH] < 2 * GP_GROUP);
 }
 
 template <class Fold> bool is_near(const gp_rolling &spec, const gp_chunk &chunk) {
@@ -139,7 +139,8 @@ template <class Fold> cudaError_t roll(WindowArgs args, cudaStream_t stream) {
     using Shape = RowTile<Fold>;
     const gp_rolling &spec = args.spec;
     const gp_chunk &chunk = args.chunk;
-    if (suits_each(spec, chunk)) return roll_each_window<Fold>(spec, chunk, stream);
+    if (can_roll_each<Fold>(spec, chunk) && suits_each(spec, chunk))
+        return roll_each_window<Fold>(spec, chunk, stream);
     const bool near = is_near<Fold>(spec, chunk);
     args.node_size = gp_largest_node(&spec, gp_read_by(&spec, &chunk));
     if (args.node_size > 0 && !near)

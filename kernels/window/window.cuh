@@ -13,7 +13,6 @@ namespace gp {
         using Result = uint##result_bits##_t;                                                      \
         GP_FORWARD(none, gp_no_##name)                                                             \
         GP_FORWARD(with, gp_with_##name)                                                           \
-        GP_FORWARD(both, gp_both_##name)                                                           \
         GP_FORWARD(make_leaf, gp_make_leaf_##name)                                                 \
         GP_FORWARD(make_node, gp_make_node_##name)                                                 \
         GP_FORWARD(climb, gp_climb_##name)                                                         \

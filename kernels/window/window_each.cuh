@@ -7,122 +7,115 @@
 
 namespace gp {
 
-// The longest window that it takes, which needs no tree.
-constexpr int kMostEach = 48, kEachItems = 4;
-static_assert(kMostEach - GP_GROUP < GP_LEAST_TREE_RANGE);
-
 enum { kEachIn, kEachOut, kEachPosition, kEachArrays };
 
-struct EachArgs {
-    const char *in;
-    char *out;
-    int64_t stride;    // of the input, along its lines
-    int before, after; // the window's reach
-    int first, end;    // what can be read, counted from the chunk's first position
-    int phase;         // of the first window's end, in its group
+template <class Fold> constexpr int kEachItems = sizeof(typename Fold::Acc) <= 16 ? 8 : 4;
+
+// Strides and offsets count elements.
+template <class Fold> struct EachArgs {
+    const typename Fold::Element *in;
+    typename Fold::Result *out;
+    int stride;         // of the input, along its lines
+    int before, length; // of a window
+    int first, end;     // what can be read, counted from the chunk's first position
     gp_window_params params;
-    Combs<int64_t, kEachArrays, GP_RANK, kEachItems> combs;
+    Combs<unsigned, kEachArrays, GP_RANK, kEachItems<Fold>> combs;
 };
 
-// The windows of a thread's teeth. Positions count from each one's own.
-template <class Fold> struct Windows {
-    using Acc = typename Fold::Acc;
-    const EachArgs &args;
-    const char *own[kEachItems];
-    int low[kEachItems], high[kEachItems]; // the part that exists
-
-    // Adds to each total the part of its window from bounds(k).x up to bounds(k).y.
-    template <bool Backward, class Bounds>
-    __device__ __forceinline__ void add(Acc (&totals)[kEachItems], Bounds bounds) const {
-        const char *at[kEachItems];
-        int counts[kEachItems], longest = 0;
-#pragma unroll
-        for (int k = 0; k < kEachItems; k++) {
-            const int first = max(bounds(k).x, low[k]), end = min(bounds(k).y, high[k]);
-            at[k] = own[k] + (Backward ? end - 1 : first) * args.stride;
-            counts[k] = end - first, longest = max(longest, counts[k]);
-        }
-#pragma unroll 1
-        for (int done = 0; done < longest; done++) {
-            typename Fold::Element items[kEachItems] = {};
-#pragma unroll
-            for (int k = 0; k < kEachItems; at[k++] += Backward ? -args.stride : args.stride)
-                if (done < counts[k])
-                    items[k] = *reinterpret_cast<const typename Fold::Element *>(at[k]);
-#pragma unroll
-            for (int k = 0; k < kEachItems; k++)
-                if (done < counts[k])
-                    totals[k] = Fold::with(totals[k], items[k], Backward, &args.params);
-        }
-    }
-};
-
-// The order is that of gp_roll_<fold>: the core, the start backward from there, and then the end.
-// A window that is shorter than a group is all core.
+// A window is shorter than a group, so its order is that of its elements (see gp_roll_<fold>).
 template <class Fold>
-__global__ void __launch_bounds__(kCombThreads) roll_each(const __grid_constant__ EachArgs args) {
-    int64_t offsets[kEachArrays];
+__global__ void __launch_bounds__(kCombThreads)
+    roll_each(const __grid_constant__ EachArgs<Fold> args) {
+    constexpr int kItems = kEachItems<Fold>;
+    unsigned offsets[kEachArrays];
     const int teeth = args.combs.locate(offsets);
-    const int64_t(&step)[kEachArrays] = args.combs.step;
-    const int length = args.before + args.after + 1;
-    const bool has_ends = length >= GP_GROUP;
-    Windows<Fold> windows{args};
-    typename Fold::Acc totals[kEachItems];
-    int2 cores[kEachItems];
+    if (teeth <= 0) return;
+    // The last tooth stands in for those that do not exist.
+    const auto at = [&](int array, int k) {
+        return int(offsets[array] + min(k, teeth - 1) * args.combs.step[array]);
+    };
+
+    // So that the loop tests nothing, a window that the line cuts short is moved to fit.
+    int starts[kItems];
+    unsigned whole = 0;
 #pragma unroll
-    for (int k = 0; k < kEachItems; k++) {
-        const int position = int(offsets[kEachPosition] + k * step[kEachPosition]);
-        windows.own[k] = args.in + offsets[kEachIn] + k * step[kEachIn];
-        windows.low[k] = max(-args.before, args.first - position);
-        windows.high[k] = min(args.after + 1, args.end - position);
-        // With too few elements, the result does not depend on them.
-        if (k >= teeth || unsigned(windows.high[k] - windows.low[k]) < args.params.min_count)
-            windows.high[k] = windows.low[k];
-        cores[k] = {-args.before, args.after + 1};
-        if (has_ends) {
-            const int group = args.after - int(unsigned(position + args.phase) % GP_GROUP);
-            cores[k] = {group - length + GP_GROUP, group};
-        }
-        totals[k] = Fold::none();
+    for (int k = 0; k < kItems; k++) {
+        const int position = at(kEachPosition, k), wanted = position - args.before;
+        const int start = min(max(wanted, args.first), args.end - args.length);
+        starts[k] = at(kEachIn, k) + (start - position) * args.stride;
+        whole |= unsigned(start == wanted) << k;
     }
-    windows.template add<false>(totals, [&](int k) { return cores[k]; });
-    if (has_ends) {
-        windows.template add<true>(totals, [&](int k) { return int2{-length, cores[k].x}; });
-        typename Fold::Acc ends[kEachItems];
+    typename Fold::Acc totals[kItems];
 #pragma unroll
-        for (auto &end : ends) end = Fold::none();
-        windows.template add<false>(ends, [&](int k) { return int2{cores[k].y, length}; });
+    for (auto &total : totals) total = Fold::none();
+    const auto *in = args.in;
+#pragma unroll 1
+    for (int left = whole == 0 ? 0 : args.length; left > 0; left--, in += args.stride) {
+        typename Fold::Element items[kItems];
 #pragma unroll
-        for (int k = 0; k < kEachItems; k++) totals[k] = Fold::both(totals[k], ends[k]);
+        for (int k = 0; k < kItems; k++) items[k] = in[starts[k]];
+#pragma unroll
+        for (int k = 0; k < kItems; k++)
+            totals[k] = Fold::with(totals[k], items[k], false, &args.params);
     }
-    char *out = args.out + offsets[kEachOut];
+    // By default a window that is cut short has too few values, whatever they are.
+    const bool wants_parts = args.params.min_count < unsigned(args.length);
 #pragma unroll
-    for (int k = 0; k < kEachItems; k++, out += step[kEachOut])
-        if (k < teeth)
-            *reinterpret_cast<typename Fold::Result *>(out) =
-                Fold::result_of(totals[k], &args.params);
+    for (int k = 0; k < kItems; k++)
+        if (whole >> k & 1)
+            args.out[at(kEachOut, k)] = Fold::result_of(totals[k], &args.params);
+        else if (!wants_parts)
+            args.out[at(kEachOut, k)] = typename Fold::Result(args.params.fill);
+#pragma unroll 1
+    for (int k = 0; wants_parts && k < min(teeth, kItems); k++) {
+        if (whole >> k & 1) continue;
+        const int position = at(kEachPosition, k);
+        const int end = min(args.length - args.before, args.end - position);
+        auto total = Fold::none();
+#pragma unroll 1
+        for (int j = max(-args.before, args.first - position); j < end; j++)
+            total =
+                Fold::with(total, args.in[at(kEachIn, k) + j * args.stride], false, &args.params);
+        args.out[at(kEachOut, k)] = Fold::result_of(total, &args.params);
+    }
 }
 
-// The chunk has at most 2^30 elements.
+// Whether the kernel can take a chunk: a window fits in what can be read, and offsets in 32 bits.
+template <class Fold> bool can_roll_each(const gp_rolling &spec, const gp_chunk &chunk) {
+    const gp_positions read = gp_read_by(&spec, &chunk);
+    const int64_t window = gp_window_length(&spec);
+    if (spec.behind != nullptr || window >= GP_GROUP || window > read.end - read.first)
+        return false;
+    int64_t reach = gp_volume(chunk.extent);
+    for (int axis = 0; axis < GP_RANK; axis++)
+        reach += (chunk.extent[axis] - 1 + (axis == GP_LENGTH ? window : 0)) *
+                 gp_max(std::abs(chunk.in[0].stride[axis]) / sizeof(typename Fold::Element),
+                        std::abs(chunk.out.stride[axis]) / sizeof(typename Fold::Result));
+    return reach <= INT32_MAX;
+}
+
 template <class Fold>
 cudaError_t roll_each_window(const gp_rolling &spec, const gp_chunk &chunk, cudaStream_t stream) {
+    using Element = typename Fold::Element;
+    using Result = typename Fold::Result;
+    constexpr int kIn = sizeof(Element), kOut = sizeof(Result);
     StridedDim<kEachArrays> dims[GP_RANK] = {{1}};
     int count = 0;
     for (int axis = GP_INNER; axis >= GP_OUTER; axis--)
         if (chunk.extent[axis] > 1)
-            dims[count++] = {chunk.extent[axis],
-                             {chunk.in[0].stride[axis], chunk.out.stride[axis], axis == GP_LENGTH}};
+            dims[count++] = {
+                chunk.extent[axis],
+                {chunk.in[0].stride[axis] / kIn, chunk.out.stride[axis] / kOut, axis == GP_LENGTH}};
     const gp_positions own = gp_written_by(&spec, &chunk), read = gp_read_by(&spec, &chunk);
-    const EachArgs args{chunk.in[0].data,
-                        chunk.out.data,
-                        chunk.in[0].stride[GP_LENGTH],
-                        int(spec.before),
-                        int(spec.after),
-                        int(read.first - own.first),
-                        int(read.end - own.first),
-                        int((own.first + spec.after) % GP_GROUP),
-                        spec.params,
-                        {dims, most(count, 1)}};
+    const EachArgs<Fold> args{reinterpret_cast<const Element *>(chunk.in[0].data),
+                              reinterpret_cast<Result *>(chunk.out.data),
+                              int(chunk.in[0].stride[GP_LENGTH] / kIn),
+                              int(spec.before),
+                              int(gp_window_length(&spec)),
+                              int(read.first - own.first),
+                              int(read.end - own.first),
+                              spec.params,
+                              {dims, most(count, 1)}};
     return launch(roll_each<Fold>, args.combs.blocks(), kCombThreads, 0, stream, args);
 }
 

@@ -97,8 +97,8 @@ def test_every_kernel(op, dtype, window):
 @pytest.mark.parametrize(("op", "dtype"), [("sum", "f4"), ("std", "f8"), ("max", "f4")])
 def test_short_windows_on_short_lines_and_narrow_columns(op, dtype):
     for shape, window in [
-        *[((9, 2, 1), 2), ((2, 5, 9), 3), ((1, 70, 3), 14), ((3, 61, 1), 15), ((1, 29, 11), 16)],
-        *[((2, 100, 2), 48), ((2, 100, 2), 49), ((1, 1, 1), 20), ((1, 40, 9), 5)],
+        *[((9, 2, 1), 2), ((2, 5, 9), 3), ((1, 70, 3), 14), ((3, 61, 1), 15), ((1, 29, 11), 7)],
+        *[((2, 4, 2), 5), ((1, 1, 1), 1), ((1, 40, 9), 5)],
     ]:
         a = gappy(shape, dtype)
         for options in [{}, {"min_count": 1, "center": True}]:
@@ -404,3 +404,8 @@ def test_times_that_need_a_copy_are_measured_in_pieces(span, engine):
     times[5000] = 0
     with pytest.raises(ValueError, match=r"times\[5000\] is earlier"):
         gp.rolling(values, span, times=times)
+
+
+@pytest.mark.parametrize("shape", [(1, 2**22 + 1, 1), (1, 2**16, 65), (2**16, 13, 5)])
+def test_short_windows_of_large_arrays(shape):
+    run_everywhere(gp.rolling, gappy(shape, "f4"), window=6, op="sum", axis=1, min_count=2)
