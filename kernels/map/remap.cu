@@ -1,7 +1,6 @@
 // Remappings (core/remap.h). A thread gathers packs of neighbouring elements of the result, and
 // stores each in one access. Only the first element of a pack, and of a row, costs any division.
-#include "../common/launch.cuh"
-#include "core/divisor.h"
+#include "comb.cuh"
 #include "core/remap.h"
 
 namespace gp {
@@ -104,6 +103,52 @@ __global__ void __launch_bounds__(kThreads) remap(const __grid_constant__ RemapA
     }
 }
 
+// ---- Triangles of matrices with short rows, where most packs would span two ----
+
+constexpr int kLeastPackedRow = 256, kTeeth = 8;
+
+enum { kFrom, kTo, kDiagonal, kArrays };
+
+struct TriangleArgs {
+    const char *from;
+    char *to;
+    int lowest, highest;
+    gp_value constant;
+    Combs<int64_t, kArrays, kMostDims<int32_t>, kTeeth> combs;
+};
+
+template <int Bytes>
+__global__ void __launch_bounds__(kCombThreads)
+    keep_diagonals(const __grid_constant__ TriangleArgs args) {
+    using Element = Unit<Bytes>;
+    int64_t offsets[kArrays];
+    const int teeth = args.combs.locate(offsets);
+    const int64_t(&step)[kArrays] = args.combs.step;
+    const char *from = args.from + offsets[kFrom];
+    char *to = args.to + offsets[kTo];
+    Element items[kTeeth];
+#pragma unroll
+    for (int k = 0; k < kTeeth; k++, from += step[kFrom]) {
+        const int diagonal = int(offsets[kDiagonal] + k * step[kDiagonal]);
+        items[k] = *reinterpret_cast<const Element *>(&args.constant);
+        if (k < teeth && diagonal >= args.lowest && diagonal <= args.highest)
+            items[k] = *reinterpret_cast<const Element *>(from);
+    }
+#pragma unroll
+    for (int k = 0; k < kTeeth; k++, to += step[kTo])
+        if (k < teeth) *reinterpret_cast<Element *>(to) = items[k];
+}
+
+// A remapping that has slopes shifts nothing.
+template <int Bytes> cudaError_t copy_triangles(const RemapArgs<int32_t> &r, cudaStream_t stream) {
+    StridedDim<kArrays> dims[kMostDims<int32_t>] = {};
+    int64_t stride = Bytes;
+    for (int d = 0; d < r.ndim; stride *= r.dims[d++].size)
+        dims[d] = {r.dims[d].size, {r.dims[d].stride, stride, r.dims[d].slope}};
+    const TriangleArgs args{r.from, r.to, r.lowest, r.highest, r.constant, {dims, r.ndim}};
+    return launch(keep_diagonals<Bytes>, args.combs.blocks(), kCombThreads, 0, stream, args);
+}
+
 template <int Bytes, class Index>
 cudaError_t remap_as(const gp_remapping &r, int64_t count, cudaStream_t stream) {
     if constexpr (Bytes > 1)
@@ -113,11 +158,16 @@ cudaError_t remap_as(const gp_remapping &r, int64_t count, cudaStream_t stream) 
     };
     RemapArgs<Index> args{r.from,   r.to,   Index(count), diagonal(r.lowest), diagonal(r.highest),
                           r.border, r.ndim, r.constant,   r.uniform};
+    bool has_slopes = false;
     for (int dim = 0; dim < r.ndim; dim++) {
         const gp_remapped_dim &d = r.dims[r.ndim - 1 - dim];
         args.dims[dim] = {d.stride, Index(d.size), Index(d.shift), Index(d.source_size), d.slope};
         if (sizeof(Index) == 4 && d.size > 1) args.dims[dim].divisor = gp_divisor_of(d.size);
+        has_slopes |= d.slope != 0;
     }
+    if constexpr (sizeof(Index) == 4)
+        if (has_slopes && r.from != nullptr && args.dims[0].size < kLeastPackedRow)
+            return copy_triangles<Bytes>(args, stream);
     return launch(remap<Bytes, Index>, gp_ceil_div(count, kThreads * kPacks * kPack<Bytes>),
                   kThreads, 0, stream, args);
 }

@@ -96,3 +96,18 @@ def test_neighbours_that_move_together(dtype):
 
 def test_a_large_identity_matrix():
     assert_same_bits(gp.eye(1500, 1400, -3, "u1"), np.eye(1500, 1400, -3, "u1"))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "i4", "f8", "c16"])
+def test_triangles_with_short_and_long_rows(dtype):
+    for shape, k in [
+        ((41, 6, 7), 0),
+        ((2, 70, 3), -9),
+        ((3, 255), 100),
+        ((3, 256), 100),
+        ((9, 1), -2),
+    ]:
+        x = sample(shape, dtype)
+        for view in (x, x[..., ::-1], np.asfortranarray(x)):
+            check_in_one_launch(lambda xp, a, k=k: xp.tril(a, k), view)
+            check_in_one_launch(lambda xp, a, k=k: xp.triu(a, k), view)
