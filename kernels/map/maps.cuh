@@ -6,6 +6,25 @@
 
 namespace gp {
 
+// The bits of gp_complex_divide, for a divisor on the real axis that is not 0 or NaN. That would
+// divide a zero, for which a GPU's division takes its slow path.
+template <class Z> __device__ __forceinline__ Z over_real(Z a, Z b) {
+    const double ratio = b.im * copysign(1.0, b.re);
+    const gp_c128 z = gp_make_c128((a.re + a.im * ratio) / b.re, (a.im - a.re * ratio) / b.re);
+    if constexpr (std::is_same_v<Z, gp_c64>)
+        return gp_c64_from_c128(z);
+    else
+        return gp_c128_from_c128(z);
+}
+
+// Gives whole(), or the same bits sooner.
+template <class Map, class Operand, class Whole>
+__device__ __forceinline__ auto with_shortcut(int step, Operand a, Operand b, Whole whole) {
+    if constexpr (Map::kKind == GP_COMPUTES && Map::kNumbers == GP_COMPLEXES)
+        if (step == GP_DO_DIVIDE && b.im == 0 && fabs(b.re) > 0) return over_real(a, b);
+    return whole();
+}
+
 #define GP_MAP_TYPE(name, kind, numbers, operand, result, ...)                                     \
     struct Map_##name {                                                                            \
         using Operand = operand;                                                                   \
@@ -14,7 +33,10 @@ namespace gp {
         static constexpr gp_numbers kNumbers = numbers;                                            \
         using Third = std::conditional_t<kind == GP_CLIPS, operand, uint8_t>;                      \
         static __device__ __forceinline__ Result apply(int step, Operand a, Operand b, Third c) {  \
-            return gp_map_##name(step, a, b, &c, false);                                           \
+            return with_shortcut<Map_##name>(                                                      \
+                step, a, b, [&]() __attribute__((always_inline)) {                                 \
+                    return gp_map_##name(step, a, b, &c, false);                                   \
+                });                                                                                \
         }                                                                                          \
     };
 GP_MAPS(GP_MAP_TYPE)

@@ -132,3 +132,12 @@ def test_large_arrays_take_one_launch(dtype):
     assert launches_of(gp.multiply, x, x[:, :1, :, :1]) == 1
     assert launches_of(gp.equal, x[..., ::2], x[0, 0, 0, :65]) == 1
     assert launches_of(gp.add, x, sample(x.shape, "i2")) == 1
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+@pytest.mark.simulated
+def test_complex_numbers_over_real_ones(dtype):
+    parts = [0.0, -0.0, 1.1, -3, 1e-40, np.inf, -np.inf, np.nan]
+    z = np.array([complex(re, im) for re in parts for im in parts], dtype)
+    assert launches_of(gp.divide, z[:, None], z) == 1
+    assert launches_of(gp.divide, z[:, None], np.array(parts, "f4")) == 1

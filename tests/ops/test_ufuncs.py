@@ -235,3 +235,14 @@ def test_errors_change_nothing(move, call, error, message):
         gp.synchronize()
     if "negative" not in message or type(x) is np.ndarray or x.device == "cpu":
         assert np.asarray(x).tolist() == [1, 2, 3]
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("name", ["logical_and", "logical_or", "logical_xor"])
+def test_logical_functions_of_bytes(name):
+    """They are read as they are, and any but 0 is true."""
+    a = np.resize(np.array([0, 1, 2, -128, -1], "i1"), 4100)
+    b = np.resize(np.array([0, 1, 2, 128], "u1"), 4100)
+    for second in (b, b[:3, None]):
+        assert_same_bits(run_everywhere(getattr(gp, name), a, second), getattr(np, name)(a, second))
+    assert_same_bits(run_everywhere(gp.logical_not, a), a == 0)

@@ -199,6 +199,12 @@ static int check_exponents(const gp_call *call, const mapping *m) {
     return GP_RAISE(PyExc_ValueError, "an integer cannot be raised to a negative integer power");
 }
 
+// A map takes any byte but 0 as true, so 8-bit integers need no conversion.
+static void take_bytes_as_bools(gp_call *call) {
+    for (gp_array *in = call->in; in < call->in + call->input_count; in++)
+        if ((in->dtype == GP_I8 || in->dtype == GP_U8) && in->source == NULL) in->dtype = GP_BOOL;
+}
+
 static int bind_operands(gp_call *call, mapping *m, gp_ufunc ufunc, const gp_loop *loop) {
     memcpy(m->descrs, loop->operands, sizeof m->descrs);
     m->spec.map = loop->map;
@@ -215,6 +221,7 @@ static int bind_operands(gp_call *call, mapping *m, gp_ufunc ufunc, const gp_loo
     }
     GP_CHECK(extract_constants(call, m));
     if (loop->compares) return keep_dtype(call, m);
+    if (loop->map == GP_MAP_compute_b8 && !call->records) take_bytes_as_bools(call);
     if (ufunc != GP_UFUNC_power) return 0;
     if (PyDataType_ISSIGNED(m->descrs[0])) return check_exponents(call, m);
     // As in NumPy, which differs from pow for -0.0 and -inf.
