@@ -54,16 +54,12 @@ template <class Acc> struct Entry {
                          : "memory");
     }
 
-    __device__ void set_posted(bool posted) {
+    // The lowest bit is set if every word has been posted.
+    __device__ unsigned flags() const {
+        unsigned all = ~0U;
 #pragma unroll
-        for (auto &word : words) word = (unsigned long long)posted << 32;
-    }
-
-    __device__ bool is_posted() const {
-        unsigned posted = 1;
-#pragma unroll
-        for (auto word : words) posted &= unsigned(word >> 32);
-        return posted != 0;
+        for (auto word : words) all &= unsigned(word >> 32);
+        return all;
     }
 
     __device__ Acc value() const {
@@ -166,7 +162,7 @@ template <class Monoid, int Threads> struct Board {
     __device__ Acc await(int64_t strip, unsigned piece, int column) const {
         const Entry<Acc> *posted = entry(strip, 0, piece, column);
         Entry<Acc> copy;
-        for (copy.copy_from(posted); !copy.is_posted(); copy.copy_from(posted))
+        for (copy.copy_from(posted); (copy.flags() & 1) == 0; copy.copy_from(posted))
             __nanosleep(kPollNanoseconds);
         return copy.value();
     }
@@ -190,18 +186,16 @@ template <class Monoid, int Threads> struct Board {
     // Polls until the first `wanted` entries of a batch have been posted.
     __device__ __forceinline__ void read_batch(const Entry<Acc> *first, int wanted,
                                                Acc (&values)[kBatch]) const {
-        Entry<Acc> batch[kBatch];
-#pragma unroll
-        for (int k = 0; k < kBatch; k++) batch[k].set_posted(k >= wanted);
-        for (bool complete = wanted <= 0; !complete;) {
+        Entry<Acc> batch[kBatch] = {};
+        for (;; __nanosleep(kPollNanoseconds)) {
 #pragma unroll
             for (int k = 0; k < kBatch; k++)
-                if (!batch[k].is_posted())
-                    batch[k].copy_from(first + (k << (lane_bits + pitch_bits)));
-            complete = true;
+                if (k < wanted) batch[k].copy_from(first + (k << (lane_bits + pitch_bits)));
+            unsigned posted = 1;
 #pragma unroll
-            for (int k = 0; k < kBatch; k++) complete &= batch[k].is_posted();
-            if (!complete) __nanosleep(kPollNanoseconds);
+            for (int k = 0; k < kBatch; k++)
+                if (k < wanted) posted &= batch[k].flags();
+            if (posted) break;
         }
 #pragma unroll
         for (int k = 0; k < kBatch; k++) values[k] = batch[k].value();

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "async.cuh"
+#include "hints.cuh"
 #include "tiling.cuh"
 
 namespace gp {
@@ -247,8 +248,8 @@ template <class Shape> struct Tile {
                  [&](char *to, int64_t step, unsigned index, unsigned next, int steps) {
 #pragma unroll 4
                      for (int k = 0; k < steps; k++, to += step, index += next)
-                         *reinterpret_cast<Moved *>(to) =
-                             *reinterpret_cast<const Moved *>(shared + offset(index));
+                         store_streaming(to,
+                                         *reinterpret_cast<const Moved *>(shared + offset(index)));
                  });
         });
     }

@@ -25,10 +25,21 @@ template <class Scan> struct RunScanner {
     // core/order.h, and `visit_nodes` must give `initial`, if there is one, as the last node.
     template <int N, class VisitNodes>
     __device__ __forceinline__ void scan(VisitNodes visit_nodes) const {
+        constexpr int kLevels = N < kStretch ? 0 : log2_of(Shape::kRun / N);
+        scan_stretches<N, kLevels>(N < kStretch ? N : run.count, params, exclusive, visit_nodes,
+                                   [&](int first, auto change) { transform<N>(first, change); });
+    }
+
+    // The same for `count` elements that may lie anywhere, in at most 2^Levels stretches. It calls
+    // rewrite(first, change) for each in turn, which must do what transform() does.
+    template <int N, int Levels, class VisitNodes, class Rewrite>
+    static __device__ __forceinline__ void scan_stretches(int count, const gp_fold_params &params,
+                                                          bool exclusive, VisitNodes visit_nodes,
+                                                          Rewrite rewrite) {
         if constexpr (Fold::kExact)
-            scan_serially<N>(visit_nodes);
+            scan_serially<N>(count, initial_of<Acc>(params), exclusive, visit_nodes, rewrite);
         else
-            scan_in_order<N>(visit_nodes);
+            scan_in_order<N, Levels>(count, params, exclusive, visit_nodes, rewrite);
     }
 
     // Combines further nodes into a run that was already scanned. The scan's result type must be
@@ -58,8 +69,7 @@ template <class Scan> struct RunScanner {
         read(first, values);
         change(values);
         typename Scan::Result results[N];
-#pragma unroll
-        for (int k = 0; k < N; k++) results[k] = Scan::lower(values[k], params);
+        lower_all(values, results);
         if (dense)
             write_run<true>(shared, run, first, results);
         else
@@ -103,15 +113,43 @@ template <class Scan> struct RunScanner {
     // Keeps the compiler from turning a branch into a selection for every value.
     static __device__ __forceinline__ void keep_branch() { asm volatile(""); }
 
-    template <int N> __device__ int end() const { return N < kStretch ? N : run.count; }
+    // Sums of 16-bit floats are limited by their instructions, so those are rounded in pairs. The
+    // hardware's NaN is the largest int16, and a minimum turns it into ours.
+    template <int N>
+    __device__ __forceinline__ void lower_all(const Acc (&values)[N],
+                                              typename Scan::Result (&results)[N]) const {
+#if __CUDA_ARCH__ >= 800
+        constexpr bool kIsHalf = std::is_same_v<Fold, Fold_add_f16>;
+        if constexpr (N > 1 && (kIsHalf || std::is_same_v<Fold, Fold_add_bf16>)) {
+#pragma unroll
+            for (int k = 0; k < N; k += 2) {
+                unsigned pair;
+                if constexpr (kIsHalf)
+                    asm("cvt.rn.f16x2.f32 %0, %1, %2;"
+                        : "=r"(pair)
+                        : "f"(values[k + 1]), "f"(values[k]));
+                else
+                    asm("cvt.rn.bf16x2.f32 %0, %1, %2;"
+                        : "=r"(pair)
+                        : "f"(values[k + 1]), "f"(values[k]));
+                pair = __vmins2(pair, (kIsHalf ? GP_NAN_F16 : GP_NAN_BF16) * 0x10001U);
+                memcpy(results + k, &pair, sizeof pair);
+            }
+        } else
+#endif
+        {
+#pragma unroll
+            for (int k = 0; k < N; k++) results[k] = Scan::lower(values[k], params);
+        }
+    }
 
-    template <int N, class VisitNodes>
-    __device__ __forceinline__ void scan_serially(VisitNodes visit_nodes) const {
-        Acc before = initial_of<Acc>(params);
+    template <int N, class VisitNodes, class Rewrite>
+    static __device__ __forceinline__ void scan_serially(int count, Acc before, bool exclusive,
+                                                         VisitNodes visit_nodes, Rewrite rewrite) {
         visit_nodes([&](Acc node) { before = Fold::combine(node, before); });
 #pragma unroll 1
-        for (int first = 0; first < end<N>(); first += N)
-            transform<N>(first, [&](Acc(&values)[N]) {
+        for (int first = 0; first < count; first += N)
+            rewrite(first, [&](Acc(&values)[N]) {
                 const Acc start = before;
 #pragma unroll
                 for (Acc &value : values) value = before = Fold::combine(before, value);
@@ -122,7 +160,9 @@ template <class Scan> struct RunScanner {
     // A Sklansky scan in registers, followed by the preceding nodes. Returns the stretch's own
     // total.
     template <int N, class VisitNodes>
-    __device__ __forceinline__ Acc scan_stretch(Acc (&values)[N], VisitNodes visit_nodes) const {
+    static __device__ __forceinline__ Acc scan_stretch(Acc (&values)[N],
+                                                       const gp_fold_params &params, bool exclusive,
+                                                       VisitNodes visit_nodes) {
 #pragma unroll
         for (int half = 1; half < N; half *= 2)
 #pragma unroll
@@ -134,28 +174,28 @@ template <class Scan> struct RunScanner {
         return total;
     }
 
-    template <int N, class VisitNodes>
-    __device__ __forceinline__ void scan_in_order(VisitNodes visit_nodes) const {
-        constexpr int kLevels = N < kStretch ? 0 : log2_of(Shape::kRun / N);
-        Acc earlier[most(kLevels, 1)] = {}; // the nodes of the stretches, by level
+    template <int N, int Levels, class VisitNodes, class Rewrite>
+    static __device__ __forceinline__ void scan_in_order(int count, const gp_fold_params &params,
+                                                         bool exclusive, VisitNodes visit_nodes,
+                                                         Rewrite rewrite) {
+        Acc earlier[most(Levels, 1)] = {}; // the nodes of the stretches, by level
 #pragma unroll 1
-        for (int piece = 0; piece * N < end<N>(); piece++) {
+        for (int piece = 0; piece * N < count; piece++) {
             Acc total;
-            transform<N>(piece * N, [&](Acc(&values)[N]) {
-                total = scan_stretch(values, [&](auto apply) {
+            rewrite(piece * N, [&](Acc(&values)[N]) {
+                total = scan_stretch(values, params, exclusive, [&](auto apply) {
 #pragma unroll
-                    for (int level = 0; level < kLevels; level++)
+                    for (int level = 0; level < Levels; level++)
                         if (piece >> level & 1) keep_branch(), apply(earlier[level]);
                     visit_nodes(apply);
                 });
             });
+            // Constant indices keep the nodes in registers.
+            const int absorbed = piece & ~(piece + 1);
 #pragma unroll
-            for (int level = 0; level < kLevels; level++) {
-                if ((piece >> level & 1) == 0) {
-                    earlier[level] = total;
-                    break;
-                }
-                total = Fold::combine(earlier[level], total);
+            for (int level = 0; level < Levels; level++) {
+                if (absorbed >> level & 1) total = Fold::combine(earlier[level], total);
+                if (absorbed + 1 == 1 << level) earlier[level] = total;
             }
         }
     }

@@ -106,8 +106,16 @@ template <class Scan> struct TileScan {
         if (looks_back && !defers) args.board.gather(tile.strip(), piece, tile_nodes);
 
         auto visit_tile_nodes = [&](auto apply) {
+            const Acc *node = tile_nodes + run.inner;
+            int left = __popc(piece);
+            // Additions of floats are so short that reading a node would hold them up.
 #pragma unroll 1
-            for (int k = 0; k < __popc(piece); k++) apply(tile_nodes[(k << columns) + run.inner]);
+            for (; std::is_same_v<Acc, float> && left >= 2; left -= 2, node += 2 << columns) {
+                const Acc nearer = node[0], farther = node[1 << columns];
+                apply(nearer), apply(farther);
+            }
+#pragma unroll 1
+            for (; left > 0; left--, node += 1 << columns) apply(*node);
         };
         auto visit_outer_nodes = [&](auto apply) {
             visit_tile_nodes(apply);

@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+import standin
 from samples import (
     BFLOAT16,
     BITWISE,
@@ -18,7 +19,7 @@ from samples import (
     sample,
     with_nans,
 )
-from support import assert_same_bits, check, run_everywhere
+from support import assert_same_bits, check, run_everywhere, simulated
 
 import gpuprim as gp
 
@@ -145,3 +146,67 @@ def test_cumulative_forms(name, start):
         ours(np.ones((2, 2)))
     with pytest.raises(ValueError, match="out has shape"):
         ours(np.ones(4), out=out, include_initial=True)
+
+
+# ---- Shapes that have a GPU kernel of their own ----
+
+VARIANTS = [{}, {"exclusive": True}, {"reverse": True, "exclusive": True, "initial": 3}]
+
+
+@pytest.mark.parametrize("dtype", [simulated("?"), simulated("i2"), "i1", "u1", "u2"])
+def test_long_sums_of_narrow_integers(dtype):
+    length = 1_400_003 if standin.IS_LINKED else 5_000_003
+    values = sample(length, dtype)
+    if dtype != "?":
+        values[: 2**15], values[2**15 : 2**16] = np.iinfo(dtype).max, np.iinfo(dtype).min
+    wide = np.cumsum(values)
+    assert_same_bits(gp.cumsum(gp.to_device(values)), wide)
+    got = gp.scan(gp.to_device(values)[1:], exclusive=True, initial=7)
+    assert_same_bits(got, wide[:-1] - wide[0] + 7)
+    rows = values[: length // 40_001 * 40_001].reshape(-1, 40_001)
+    got = gp.scan(gp.to_device(rows), axis=1, reverse=True)
+    assert_same_bits(got, np.cumsum(rows[:, ::-1], 1)[:, ::-1])
+
+
+def test_a_long_narrow_sum_is_carried_between_chunks():
+    gp.configure(chunk_bytes=2**26)
+    values = sample(2**24 + 5_000_003, "i1")
+    assert_same_bits(gp.cumsum(values), np.cumsum(values))
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype"),
+    [simulated("add", "f4"), simulated("add", "i4"), simulated("mul", "f8")]
+    + [("add", dtype) for dtype in ("f8", "i8", "c8", "c16")]
+    + [("mul", "f4"), ("mul", "i8"), ("max", "f4"), ("min", "i8"), ("xor", "u4")],
+)
+def test_many_ragged_columns(op, dtype):
+    shapes = [(3, 37, 3_501)] if standin.IS_LINKED else [(1, 133, 34_001), (1031, 19, 33)]
+    for shape, options in itertools.product(shapes, VARIANTS):
+        values = (factors if op == "mul" else sample)(shape, dtype)
+        wanted = gp.scan(values, op, axis=1, **options, device="cpu")
+        resident = gp.to_device(values)
+        assert_same_bits(gp.scan(resident, op, axis=1, **options), wanted)
+        if wanted.dtype == dtype:
+            assert_same_bits(gp.scan(resident, op, axis=1, **options, out=resident), wanted)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("length", [4096, 4097])
+def test_the_longest_of_many_columns(length):
+    values = np.resize(factors(1_000_003, "f4"), (length, 34_001))
+    assert_same_bits(gp.cumprod(gp.to_device(values), 0), gp.cumprod(values, 0, device="cpu"))
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", ["f2", BFLOAT16], ids=str)
+def test_sums_of_16_bit_floats_have_one_nan(dtype):
+    values = np.ones((4, 300), dtype)
+    values[0, 7], values[1, 8], values[2, 9:11], values[3, 3] = (
+        np.nan,
+        -np.nan,
+        (np.inf, -np.inf),
+        -np.inf,
+    )
+    sums = run_everywhere(gp.cumsum, values, axis=1)
+    assert_same_bits(sums[:, -1], np.array([np.nan] * 3 + [-np.inf], dtype))
