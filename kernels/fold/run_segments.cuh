@@ -69,16 +69,21 @@ template <class Scan> struct RunSegments {
         return *reinterpret_cast<Acc *>(scanner.shared + offset);
     }
 
-    // After scan(): combines the earlier nodes into the values of the run's first segment.
-    template <class VisitLead> __device__ __forceinline__ void extend(VisitLead visit_lead) const {
+    // After scan(): combines the earlier nodes into the values of the run's first segment. In a
+    // tile that `is_endless`, those are all its values.
+    template <class VisitLead>
+    __device__ __forceinline__ void extend(bool is_endless, VisitLead visit_lead) const {
         constexpr int N = kStretch / 2;
         const int open = ends == 0 ? kRun : __ffsll(ends);
 #pragma unroll 1
         for (int first = 0; first < open; first += N)
             scanner.template transform<N>(first, [&](Acc(&values)[N]) {
+                const bool vacant = scanner.exclusive && first == 0;
+                if (std::is_same_v<Acc, float> && is_endless)
+                    return scanner.apply_nodes(values, vacant, visit_lead);
                 Acc joined[N];
                 memcpy(joined, values, sizeof values);
-                scanner.apply_nodes(joined, scanner.exclusive && first == 0, visit_lead);
+                scanner.apply_nodes(joined, vacant, visit_lead);
 #pragma unroll
                 for (int k = 0; k < N; k++)
                     if (k < open - first) values[k] = joined[k];

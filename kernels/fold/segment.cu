@@ -60,6 +60,13 @@ template <class Shape> Tiling tiling_of(const gp_chunk &chunk) {
     return tiling;
 }
 
+// A tile whose elements come from the cache would otherwise wait for its ends to come from memory.
+Prefetch prefetch_of_ends(Tiling tiling, const gp_span &ends) {
+    if (tiling.extent[GP_INNER] > 1) return {};
+    tiling.extent[GP_LENGTH] /= GP_ENDS_IN_WORD;
+    return {tiling, ends, sizeof(uint32_t)};
+}
+
 template <class Scan> size_t scratch_size(const gp_chunk &chunk) {
     const Tiling tiling = tiling_of<typename Scan::Shape>(chunk);
     return BoardOf<Scan>(tiling, nullptr).bytes(tiling) +
@@ -82,6 +89,7 @@ cudaError_t segment(const gp_fold_spec &spec, const gp_chunk &chunk, char *scrat
         chunk.in[1],
         chunk.kept,
         Prefetch(tiling, chunk.in[0], kSize),
+        prefetch_of_ends(tiling, chunk.in[1]),
         board,
         ranks,
         Carry<typename MarkedOf<Scan>::Acc>(chunk),

@@ -43,7 +43,7 @@ template <class Scan> struct SegmentArgs {
     Traffic in, out;
     gp_span ends;
     gp_lists kept;
-    Prefetch prefetch;
+    Prefetch prefetch, prefetch_ends;
     BoardOf<Scan> board;
     Ranks ranks;
     Carry<typename MarkedOf<Scan>::Acc> carry;
@@ -148,6 +148,11 @@ template <class Scan> struct TileSegments {
         return run.count > 0 && position() + run.count == args.tiling.extent[GP_LENGTH];
     }
 
+    // Of the tile, once block_tree has run.
+    __device__ bool has_ends() const {
+        return run_nodes[((1 << place.levels) - 1) << place.shift].marks & GP_CUT;
+    }
+
     // Every thread must call these two, with what block_tree gave it.
     __device__ __forceinline__ void post(Node total) const {
         if (args.board.tiers > 0 && place.piece() == (1 << place.levels) - 1)
@@ -155,11 +160,12 @@ template <class Scan> struct TileSegments {
     }
 
     // Fills `tile_nodes`, and gives their number. If the previous tile contains a segment's end,
-    // look-back stops there, unless this tile has to post a group's total or leave the carry.
+    // look-back stops there, unless this tile has to post a group's total or leave the carry. A
+    // tile with no end of its own does not wait to find that out.
     __device__ __forceinline__ int look_back(Node total) const {
         const bool passes_on = !args.carry.last && piece() == args.tiling.count[GP_LENGTH] - 1;
         const unsigned strip = tile.number[GP_INNER];
-        if (piece() > 0 && !passes_on && !args.board.relays(piece())) {
+        if (piece() > 0 && has_ends() && !passes_on && !args.board.relays(piece())) {
             Node previous{};
             if (threadIdx.x >> place.shift == 0)
                 tile_nodes[threadIdx.x] = previous =
@@ -185,7 +191,7 @@ template <class Scan> struct TileSegments {
         const Lead far = near.is_open() ? lead_in_chunk(nodes) : Lead{0, GP_CUT};
         __syncwarp();
         if (run.count > 0)
-            own.extend([&](auto apply) {
+            own.extend(!has_ends(), [&](auto apply) {
                 visit_near(near, apply);
                 visit_far(far, apply);
             });
@@ -211,9 +217,8 @@ template <class Scan> struct TileSegments {
         const Node total =
             block_tree<MarkedOf<Scan>>(run.count > 0 ? own.reduce() : Node{}, place, run_nodes);
         post(total);
-        const bool has_totals = run_nodes[kThreads - (1 << place.shift)].marks & GP_CUT;
         const bool is_last = piece() == args.tiling.count[GP_LENGTH] - 1;
-        if (!has_totals && !is_last && !args.board.relays(piece())) return;
+        if (!has_ends() && !is_last && !args.board.relays(piece())) return;
         unsigned rank = args.ranks.of(piece());
         int count = __popcll(own.ends);
         const Lead near = lead_in_tile();
@@ -269,7 +274,7 @@ __device__ __forceinline__ void fold_tile(const SegmentArgs<Scan> &args, Load lo
     __shared__ Node run_nodes[kThreads];
     __shared__ unsigned ticket;
 
-    if (args.board.tiers > 0) args.prefetch.issue(blockIdx.x);
+    if (args.board.tiers > 0) args.prefetch.issue(blockIdx.x), args.prefetch_ends.issue(blockIdx.x);
     const Tile<Shape> tile(args.tiling, args.board.draw(ticket));
     load(tile, shared);
     const TreePlace place{args.tiling.bits[GP_INNER], args.tiling.bits[GP_LENGTH] - Shape::kRunBits,
