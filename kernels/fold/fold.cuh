@@ -92,7 +92,8 @@ template <class Fold, class Shape> struct RunReader {
     // Reduces the run, which must have at least one element.
     __device__ __forceinline__ Acc total() const {
         const int uneven = run.count & (kTakesExp<Fold> ? Shape::kVector - 1 : run.count - 1);
-        bool dense = run.pitch == Shape::kSize && run.count >= Shape::kVector && uneven == 0;
+        bool dense = (kMakesMoments<Fold> || run.pitch == Shape::kSize) &&
+                     run.count >= Shape::kVector && uneven == 0;
         return dense ? tree<true, Shape::kRun>(0) : tree<false, Shape::kRun>(0);
     }
 
@@ -104,7 +105,8 @@ template <class Fold, class Shape> struct RunReader {
   private:
     // The most elements to unroll. Wide accumulators and exps take long to combine, so a loop costs
     // them little, and unrolling much. Dense runs of moments are unrolled anyway, because their
-    // counts are then constants, which saves the divisions.
+    // counts are then constants, which saves the divisions. So for moments a run of a column counts
+    // as dense too, and only its leaves are read differently.
     static constexpr int kUnrolled = kTakesExp<Fold>    ? 2 * Shape::kVector
                                      : sizeof(Acc) > 16 ? 4
                                                         : 32;
@@ -143,7 +145,10 @@ template <class Fold, class Shape> struct RunReader {
             return ByWords<Fold>::total(state, params);
         }
         Acc items[N];
-        lift<Dense>(first, items);
+        if (Dense && (!kMakesMoments<Fold> || run.pitch == Shape::kSize))
+            lift<true>(first, items);
+        else
+            lift<false>(first, items);
         return tree_of<Fold>(items, Dense ? N : run.count - first);
     }
 };

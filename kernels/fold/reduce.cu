@@ -78,7 +78,11 @@ template <class Fold> class Pass {
             if (args.has_views) args.views[k] = *view(k);
         }
         if constexpr (kHasColumnKernels<Fold>)
-            if (by_columns) return launch_columns(args, stream);
+            if (by_columns) {
+                args.has_dense_rows =
+                    !args.has_views && has_dense_rows(chunk.in[0], chunk.extent, Shape::kSize);
+                return launch_columns(args, stream);
+            }
         // Prefetching gains 6% on an H100 for argmin and argmax of misaligned rows. It would cost a
         // plain sum 5%.
         if (kFindsPosition<Fold> && chunk.extent[GP_INNER] == 1 && !args.has_views &&

@@ -45,7 +45,8 @@ template <class Fold> struct Column {
         int first, count;
     };
 
-    template <int Rows> __device__ __forceinline__ Batch<Rows> load(int first) const {
+    template <int Rows, bool Dense = false>
+    __device__ __forceinline__ Batch<Rows> load(int first) const {
         Batch<Rows> batch;
         batch.first = first, batch.count = length - first;
 #pragma unroll
@@ -54,7 +55,11 @@ template <class Fold> struct Column {
             const char *from = at(span, start() + first) + jumps(operand);
 #pragma unroll
             for (int k = 0; k < Rows; k++, from += span.stride[GP_LENGTH])
-                if (k < batch.count)
+                if (k >= batch.count)
+                    continue;
+                else if constexpr (Dense && !kIsLaterPass<Fold>)
+                    batch.items[operand][k] = load_with_neighbours<Element>(from);
+                else
                     batch.items[operand][k] = *reinterpret_cast<const Element *>(from);
         }
         return batch;
@@ -78,7 +83,9 @@ template <class Fold> struct Column {
         Acc nodes[kLevels] = {};
 #pragma unroll 1
         for (int batch = 0;; batch++) {
-            Acc sum = total_of(load<kRows>(batch * kRows));
+            Acc sum = total_of(!kIsLaterPass<Fold> && args.has_dense_rows
+                                   ? load<kRows, true>(batch * kRows)
+                                   : load<kRows>(batch * kRows));
             const bool ends = (batch + 1) * kRows >= length;
             const int absorbed = ends ? batch : batch & ~(batch + 1);
 #pragma unroll

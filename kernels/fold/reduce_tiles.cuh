@@ -29,6 +29,7 @@ template <class Fold> struct ReduceArgs {
     int64_t position;
     Carry<typename Fold::Acc> carry;
     gp_fold_params params;
+    bool has_dense_rows; // for reduce_columns
 };
 
 template <class Fold>
