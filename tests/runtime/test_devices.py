@@ -69,6 +69,14 @@ def test_auto_leaves_short_lines_and_tables_to_the_cpu(engine, name, shape, argu
     assert (launched > 0) == (takes_gpu and gp.cuda_available())
 
 
+def test_auto_takes_a_gpu_for_many_bins_and_for_scans_of_groups(engine):
+    gp.configure(threads=16)
+    keys = np.arange(2**17)
+    assert launches(partial(gp.bincount, keys % 100, device="auto")) == 0
+    for call in partial(gp.bincount, keys), partial(gp.group_scan, keys % 100, keys):
+        assert (launches(partial(call, device="auto")) > 0) == gp.cuda_available()
+
+
 def test_auto_counts_the_elementary_functions_of_an_expression(engine):
     gp.configure(threads=16)
     x = gp.lazy(np.ones(10**5))

@@ -1,6 +1,7 @@
 // bincount.
 #include "python/ops/count.h"
 
+#include "runtime/ops/batches.h"
 #include "runtime/ops/count.h"
 
 int gp_check_addable(const gp_array *array, const char *role) {
@@ -56,6 +57,19 @@ static int check_weights(const gp_array *weights, const gp_array *keys) {
                            PyArray_NDIM(keys->view), PyArray_DIMS(keys->view));
 }
 
+// The CPU is quick only while the bins stay in its cache. A few keys suggest how many there are.
+static gp_effort effort_of(const gp_call *call, const gp_bincount_arguments *a) {
+    enum { CACHED_BINS = 1 << 14, SAMPLES = 16 };
+    const gp_tensor *keys = &a->keys;
+    if (call->place != GP_HOST || keys->ndim != 1 || gp_is_virtual(keys->data) ||
+        !gp_gpu_pays(GP_BINNING, keys->shape[0]) || a->length > CACHED_BINS)
+        return GP_BINNING;
+    for (int k = 1; k <= SAMPLES && !a->has_length; k++)
+        if (gp_host_element(keys, keys->shape[0] / SAMPLES * k - 1, GP_U64) > CACHED_BINS)
+            return GP_BINNING;
+    return a->has_weights ? GP_EVALUATING : GP_COMPACTING;
+}
+
 static int run_bincount(gp_call *call, PyObject *const *args) {
     enum { KEYS, WEIGHTS, MINLENGTH, LENGTH, AXIS, DEVICE };
     gp_bincount_arguments a = {.has_weights = args[WEIGHTS] != Py_None,
@@ -80,8 +94,7 @@ static int run_bincount(gp_call *call, PyObject *const *args) {
     if (least > a.length)
         return GP_RAISE(PyExc_ValueError, "minlength=%S is more than length=%S", args[MINLENGTH],
                         args[LENGTH]);
-    GP_CHECK(gp_choose_counting_device(call, args[DEVICE], a.has_weights,
-                                       a.has_weights ? GP_EVALUATING : GP_COMPACTING));
+    GP_CHECK(gp_choose_counting_device(call, args[DEVICE], a.has_weights, effort_of(call, &a)));
     return gp_call_run_algorithm(call, gp_bincount, &a);
 }
 

@@ -25,10 +25,13 @@ int gp_prepare_segment_fold(gp_call *call, const gp_request *request, const gp_r
     // An array that is looked up is uploaded whole, however little of it is read.
     const bool repays_upload = fold->gathering == NULL || gp_tensor_size(&fold->gathering->array) <=
                                                               gp_tensor_size(&fold->values);
-    return gp_fold_choose_device(
-        call, device,
-        repays_upload && gp_call_suits_gpu(call, request->scans ? GP_SCANNING : GP_EVALUATING),
-        request->scans ? "segmented_scan" : "segmented_reduce", &fold->recipe);
+    // A scan of groups first sorts by the call's columns of keys.
+    const gp_effort effort = !request->scans          ? GP_EVALUATING
+                             : call->column_count > 0 ? GP_COMPUTING
+                                                      : GP_SCANNING;
+    return gp_fold_choose_device(call, device, repays_upload && gp_call_suits_gpu(call, effort),
+                                 request->scans ? "segmented_scan" : "segmented_reduce",
+                                 &fold->recipe);
 }
 
 int gp_describe_offsets(const gp_array *offsets, gp_tensor *tensor) {

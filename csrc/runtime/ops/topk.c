@@ -290,7 +290,7 @@ int64_t gp_topk_most_ordered(const gp_topk_arguments *a) {
 }
 
 bool gp_topk_is_mostly_a_reduction(const gp_topk_arguments *a) {
-    enum { COST_OF_ORDERING = 16 }; // an element, beside that of sending one to a GPU
+    enum { COST_OF_ORDERING = 24 }; // an element, beside that of sending one to a GPU
     gp_tensor lines;
     describe_lines(a, &lines);
     return scratch_for_line(&lines, a->k, false) <= gp_line_length(&lines) / COST_OF_ORDERING;
