@@ -15,7 +15,8 @@ namespace {
 
 using SearchTile = ElementwiseTile<1, 4>;
 
-constexpr int kLeastSharedLevels = 8, kMostSharedLevels = 12;
+// More would take their room from the L1 cache. On an H100, 12 levels are up to 80% slower.
+constexpr int kSharedLevels = 8;
 
 struct SearchArgs {
     Elements elements;
@@ -176,29 +177,35 @@ __global__ void __launch_bounds__(kElementwiseThreads, 4)
         search_tile<Word, Foreign>(args, SearchTile(args.elements, tile), shared);
 }
 
-// A copied node must serve several searches, and the table must be too long for the cache as it is.
-// No levels are copied below those that take 8 MiB. Nor are the last few, whose elements share a
-// cache line in the table.
+// A copied node must serve several searches, and the table must be too long for the L1 cache as it
+// is. No levels are copied below those that take 8 MiB. Nor are the last few, whose elements share
+// a cache line in the table.
 int scratch_levels_for(const gp_search_spec &spec, const gp_chunk &chunk) {
-    constexpr int kLeastLevels = 17, kSearchesANodeBits = 3, kMostBytesBits = 23, kLineBits = 6;
-    const int depth = gp_bit_length(spec.length), size_bits = log2_of(spec.ordering.size);
-    const int levels =
-        least(least(depth, gp_bit_length(gp_volume(chunk.extent)) - kSearchesANodeBits) - 1,
-              kMostBytesBits - size_bits);
-    return levels >= kLeastLevels ? least(levels, depth - least(kLineBits - size_bits, 4)) : 0;
+    constexpr int kLeastSearches = 1 << 19, kMostUncopiedBytes = 128 << 10;
+    constexpr int kSearchesANodeBits = 4, kMostBytesBits = 23, kLineBits = 6;
+    const int64_t searches = gp_volume(chunk.extent);
+    const int size_bits = log2_of(spec.ordering.size);
+    if (searches < kLeastSearches || spec.length <= kMostUncopiedBytes >> size_bits) return 0;
+    return least(least(gp_bit_length(searches) - kSearchesANodeBits, kMostBytesBits - size_bits),
+                 gp_bit_length(spec.length) - least(kLineBits - size_bits, 4));
+}
+
+// On an H100 this gains up to 30%, for tables that the L1 cache holds a good part of.
+int serial_levels_for(const gp_search_spec &spec) {
+    constexpr int kLevels = 5, kLeastBytes = 256 << 10, kMostBytes = 4 << 20;
+    const int size = spec.ordering.size;
+    return spec.length > kLeastBytes / size && spec.length <= kMostBytes / size ? kLevels : 0;
 }
 
 template <class Word> cudaError_t search(SearchArgs args, cudaStream_t stream) {
     const auto kernel = args.spec.foreign ? search_tiles<Word, true> : search_tiles<Word, false>;
     int resident = 0;
-    if (cudaError_t error = resident_blocks(kernel, kElementwiseThreads,
-                                            sizeof(Word) << kMostSharedLevels, resident))
+    if (cudaError_t error =
+            resident_blocks(kernel, kElementwiseThreads, sizeof(Word) << kSharedLevels, resident))
         return error;
     const int64_t blocks = gp_min(args.tiles, resident);
-    const int repaid = gp_bit_length(args.elements.count / blocks) - 2;
-    args.shared_levels = least(least(most(repaid, kLeastSharedLevels), kMostSharedLevels),
-                               gp_bit_length(args.spec.length));
-    if (args.tiles > resident) args.serial_levels = sizeof(Word) == 8 ? 4 : 5;
+    args.shared_levels = least(kSharedLevels, gp_bit_length(args.spec.length));
+    if (args.tiles > resident) args.serial_levels = serial_levels_for(args.spec);
     if (args.scratch_levels > 0)
         if (cudaError_t error =
                 launch(copy_tree_top<Word>, (1 << args.scratch_levels) / kElementwiseThreads,
