@@ -23,27 +23,27 @@ template <class Fold> struct EachArgs {
 };
 
 // A window is shorter than a group, so its order is that of its elements (see gp_roll_<fold>).
+// Without room for so many registers, the compiler waits for each load before it starts the next.
 template <class Fold>
-__global__ void __launch_bounds__(kCombThreads)
+__global__ void __launch_bounds__(kCombThreads, sizeof(typename Fold::Acc) <= 8 ? 4 : 3)
     roll_each(const __grid_constant__ EachArgs<Fold> args) {
     constexpr int kItems = kEachItems<Fold>;
     unsigned offsets[kEachArrays];
     const int teeth = args.combs.locate(offsets);
-    if (teeth <= 0) return;
-    // The last tooth stands in for those that do not exist.
     const auto at = [&](int array, int k) {
-        return int(offsets[array] + min(k, teeth - 1) * args.combs.step[array]);
+        return int(offsets[array] + k * args.combs.step[array]);
     };
 
-    // So that the loop tests nothing, a window that the line cuts short is moved to fit.
+    // So that the loop tests nothing, the first whole window stands in for one that is cut short.
     int starts[kItems];
     unsigned whole = 0;
 #pragma unroll
     for (int k = 0; k < kItems; k++) {
-        const int position = at(kEachPosition, k), wanted = position - args.before;
-        const int start = min(max(wanted, args.first), args.end - args.length);
-        starts[k] = at(kEachIn, k) + (start - position) * args.stride;
-        whole |= unsigned(start == wanted) << k;
+        const unsigned place = unsigned(at(kEachPosition, k)) - unsigned(args.first + args.before);
+        const bool is_whole = k < teeth && place <= unsigned(args.end - args.first - args.length);
+        starts[k] =
+            is_whole ? at(kEachIn, k) - args.before * args.stride : args.first * args.stride;
+        if (is_whole) whole |= 1U << k;
     }
     typename Fold::Acc totals[kItems];
 #pragma unroll
@@ -58,16 +58,16 @@ __global__ void __launch_bounds__(kCombThreads)
         for (int k = 0; k < kItems; k++)
             totals[k] = Fold::with(totals[k], items[k], false, &args.params);
     }
-    // By default a window that is cut short has too few values, whatever they are.
-    const bool wants_parts = args.params.min_count < unsigned(args.length);
 #pragma unroll
-    for (int k = 0; k < kItems; k++)
-        if (whole >> k & 1)
-            args.out[at(kEachOut, k)] = Fold::result_of(totals[k], &args.params);
-        else if (!wants_parts)
-            args.out[at(kEachOut, k)] = typename Fold::Result(args.params.fill);
+    for (int k = 0; k < kItems; k++) {
+        const auto result =
+            Fold::result_of(whole >> k & 1 ? totals[k] : Fold::none(), &args.params);
+        if (k < teeth) args.out[at(kEachOut, k)] = result;
+    }
+    // By default a window that is cut short has too few values, whatever they are.
+    if (args.params.min_count >= unsigned(args.length)) return;
 #pragma unroll 1
-    for (int k = 0; wants_parts && k < min(teeth, kItems); k++) {
+    for (int k = 0; k < min(teeth, kItems); k++) {
         if (whole >> k & 1) continue;
         const int position = at(kEachPosition, k);
         const int end = min(args.length - args.before, args.end - position);
