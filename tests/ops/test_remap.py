@@ -94,6 +94,12 @@ def test_neighbours_that_move_together(dtype):
         check_in_one_launch(lambda xp, a: xp.pad(a, 2, "edge"), x)
 
 
+def test_a_large_border_of_short_rows():
+    x, widths = sample((50, 4, 3), "u1")[::-1], [(1, 700), (9, 2), (0, 200)]
+    wanted = np.pad(x, widths, constant_values=7)
+    assert_same_bits(gp.pad(device_view(x), widths, constant_values=7), wanted)
+
+
 def test_a_large_identity_matrix():
     assert_same_bits(gp.eye(1500, 1400, -3, "u1"), np.eye(1500, 1400, -3, "u1"))
 

@@ -56,6 +56,10 @@ static gp_status launch(gp_run *run, gp_remapping *r, const gp_tensor *out) {
     return run->queue.engine->remap(&run->queue, r);
 }
 
+// On an H200 a fill is so much quicker than a remapping that from this many elements on it pays for
+// a second launch.
+enum { LEAST_FILLED = 1 << 21 };
+
 // ---- pad and roll ----
 
 // Copies the boxes that dimensions from `dim` on cut these views into.
@@ -82,11 +86,25 @@ static gp_status copy_boxes(gp_run *run, const gp_shift_arguments *a, int dim, g
     return GP_OK;
 }
 
+// A remapping divides anew at the start of each row, so short padded rows are slow.
+static bool is_filled_first(const gp_shift_arguments *a) {
+    enum { LEAST_LONG_ROW = 256 };
+    if (a->border != GP_CONSTANT_BORDER || gp_tensor_size(&a->out) < LEAST_FILLED) return false;
+    const int64_t row = a->out.shape[a->out.ndim - 1];
+    return row < LEAST_LONG_ROW && row > a->array.shape[a->out.ndim - 1];
+}
+
 gp_status gp_shift_array(gp_run *run, const void *arguments) {
     const gp_shift_arguments *a = arguments;
     gp_tensor from = a->array, to = a->out;
     if (gp_tensor_size(&from) == 0) return gp_pass_fill(run, a->constant, &to);
     if (to.on_host) return copy_boxes(run, a, 0, &from, &to);
+    if (is_filled_first(a)) {
+        GP_TRY(gp_pass_fill(run, a->constant, &to));
+        for (int dim = 0; dim < to.ndim; dim++)
+            gp_tensor_slice(&to, dim, a->shifts[dim], from.shape[dim]);
+        return gp_run_copy(run, &from, &to);
+    }
     GP_TRY(gp_run_bring(run, &run->queue, &from));
     gp_remapping r = {.from = from.data, .border = a->border, .constant = a->constant};
     for (int dim = 0; dim < to.ndim; dim++)
@@ -139,8 +157,6 @@ gp_status gp_keep_diagonals(gp_run *run, const void *arguments) {
     const gp_tensor *out = &a->out;
     gp_tensor from = a->array;
     if (gp_tensor_size(out) == 0) return GP_OK;
-    // On an H200 a fill is so much quicker that from this size on it pays for a second launch.
-    enum { LEAST_FILLED = 1 << 21 };
     if (from.ndim == 1 ||
         (from.data == NULL && (out->on_host || gp_tensor_size(out) >= LEAST_FILLED)))
         return write_diagonal(run, &from, out, a->lowest);
