@@ -5,17 +5,14 @@
 
 namespace gp {
 
-// A store of something that this kernel will not read. The cache evicts it first, which keeps
+// Copies to memory that this kernel will not read. The cache evicts it first, which keeps
 // prefetched input there. Only whole vectors get the hint, since the rest of a sector that is
 // partly written may be yet to come.
-template <class T> __device__ __forceinline__ void store_streaming(void *to, const T &value) {
-    if constexpr (sizeof(T) == sizeof(uint4)) {
-        uint4 vector;
-        memcpy(&vector, &value, sizeof vector);
-        __stcs(static_cast<uint4 *>(to), vector);
-    } else {
-        *static_cast<T *>(to) = value;
-    }
+template <class T> __device__ __forceinline__ void copy_streaming(void *to, const void *from) {
+    if constexpr (sizeof(T) == sizeof(uint4))
+        __stcs(static_cast<uint4 *>(to), *static_cast<const uint4 *>(from));
+    else
+        *static_cast<T *>(to) = *static_cast<const T *>(from);
 }
 
 // A load of 4, 8 or 16 bytes that brings the 256 around them into the cache, from sm_80 on. Memory

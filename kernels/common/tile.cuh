@@ -248,8 +248,7 @@ template <class Shape> struct Tile {
                  [&](char *to, int64_t step, unsigned index, unsigned next, int steps) {
 #pragma unroll 4
                      for (int k = 0; k < steps; k++, to += step, index += next)
-                         store_streaming(to,
-                                         *reinterpret_cast<const Moved *>(shared + offset(index)));
+                         copy_streaming<Moved>(to, shared + offset(index));
                  });
         });
     }

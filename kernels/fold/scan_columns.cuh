@@ -16,8 +16,8 @@ constexpr bool kScansColumns =
 
 // A thread keeps a node for each level in registers, which limits a column to 2^kColumnLevels
 // stretches.
-constexpr int kColumnThreads = 128, kColumnBlocks = 4, kColumnLevels = 9;
-template <class Scan> constexpr int kColumnStretch = RunScanner<Scan>::kOrderedStretch;
+constexpr int kColumnThreads = 256, kColumnBlocks = 2, kColumnLevels = 9;
+template <class Scan> constexpr int kColumnStretch = sizeof(typename Scan::Acc) > 4 ? 8 : 16;
 
 struct ColumnScanArgs {
     int64_t lines, width;
@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(kColumnThreads, kColumnBlocks)
     using Element = typename Scan::Source::Element;
     constexpr int N = kColumnStretch<Scan>;
     const int64_t line = int64_t(blockIdx.x) * kColumnThreads + threadIdx.x;
-    if (line >= args.lines) return;
+    const int length = line < args.lines ? args.length : 0;
     const int64_t outer = line / args.width, inner = line - outer * args.width;
     const auto start_of = [&](const gp_span &span) {
         return span.data + outer * span.stride[GP_OUTER] + inner * span.stride[GP_INNER];
@@ -46,7 +46,7 @@ __global__ void __launch_bounds__(kColumnThreads, kColumnBlocks)
     const auto load = [&](int first) {
 #pragma unroll
         for (int k = 0; k < N; k++, from += args.in.stride[GP_LENGTH])
-            if (k < args.length - first) next[k] = load_with_neighbours<Element>(from);
+            if (k < length - first) next[k] = load_with_neighbours<Element>(from);
     };
     const auto rewrite = [&](int first, auto change) {
         Acc values[N];
@@ -55,9 +55,11 @@ __global__ void __launch_bounds__(kColumnThreads, kColumnBlocks)
             values[k] = Scan::Source::lift(next[k], next[k], 0, args.params);
         load(first + N);
         change(values);
+        // Neighbouring warps share bursts of memory, which are moved twice if they drift apart.
+        __syncthreads();
 #pragma unroll
         for (int k = 0; k < N; k++, to += args.out.stride[GP_LENGTH])
-            if (k < args.length - first)
+            if (k < length - first)
                 *reinterpret_cast<typename Scan::Result *>(to) =
                     Scan::lower(values[k], args.params);
     };
@@ -71,11 +73,10 @@ __global__ void __launch_bounds__(kColumnThreads, kColumnBlocks)
 
 // Whether the chunk has whole columns that this kernel can take, and enough to keep memory busy.
 template <class Scan> bool has_many_columns(const gp_chunk &chunk) {
-    constexpr int kLeastLinesEach = 2 * kColumnThreads;
     const int64_t length = chunk.extent[GP_LENGTH], width = chunk.extent[GP_INNER];
     return chunk.piece == 0 && chunk.last && width >= kWarp && 2 * length > kColumnStretch<Scan> &&
            length <= kColumnStretch<Scan> << kColumnLevels &&
-           chunk.extent[GP_OUTER] * width >= kLeastLinesEach * multiprocessors() &&
+           chunk.extent[GP_OUTER] * width >= kColumnThreads * multiprocessors() &&
            has_dense_rows(chunk.in[0], chunk.extent, sizeof(typename Scan::Source::Element));
 }
 
