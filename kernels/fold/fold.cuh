@@ -71,7 +71,10 @@ __device__ __forceinline__ Acc tree_of(Acc (&items)[N], int count) {
 }
 
 // Reads runs of a tile in shared memory. A second operand's tile follows the first.
-template <class Fold, class Shape> struct RunReader {
+//
+// Runs in tiles of several columns are usually reduced by compact loops. `InColumns` promises such
+// a tile, and unrolls its runs as if they were dense.
+template <class Fold, class Shape, bool InColumns = false> struct RunReader {
     using Acc = typename Fold::Acc;
     const unsigned char *shared;
     const Run &run;
@@ -92,8 +95,8 @@ template <class Fold, class Shape> struct RunReader {
     // Reduces the run, which must have at least one element.
     __device__ __forceinline__ Acc total() const {
         const int uneven = run.count & (kTakesExp<Fold> ? Shape::kVector - 1 : run.count - 1);
-        bool dense = (kMakesMoments<Fold> || run.pitch == Shape::kSize) &&
-                     run.count >= Shape::kVector && uneven == 0;
+        bool dense =
+            (InColumns || run.pitch == Shape::kSize) && run.count >= Shape::kVector && uneven == 0;
         return dense ? tree<true, Shape::kRun>(0) : tree<false, Shape::kRun>(0);
     }
 
@@ -105,8 +108,7 @@ template <class Fold, class Shape> struct RunReader {
   private:
     // The most elements to unroll. Wide accumulators and exps take long to combine, so a loop costs
     // them little, and unrolling much. Dense runs of moments are unrolled anyway, because their
-    // counts are then constants, which saves the divisions. So for moments a run of a column counts
-    // as dense too, and only its leaves are read differently.
+    // counts are then constants, which saves the divisions.
     static constexpr int kUnrolled = kTakesExp<Fold>    ? 2 * Shape::kVector
                                      : sizeof(Acc) > 16 ? 4
                                                         : 32;
@@ -145,10 +147,7 @@ template <class Fold, class Shape> struct RunReader {
             return ByWords<Fold>::total(state, params);
         }
         Acc items[N];
-        if (Dense && (!kMakesMoments<Fold> || run.pitch == Shape::kSize))
-            lift<true>(first, items);
-        else
-            lift<false>(first, items);
+        lift<Dense && !InColumns>(first, items);
         return tree_of<Fold>(items, Dense ? N : run.count - first);
     }
 };

@@ -30,12 +30,13 @@ template <class Fold> class Pass {
     bool suits_columns() const {
         const int64_t length = chunk.extent[GP_LENGTH], width = chunk.extent[GP_INNER];
         const int64_t volume = gp_volume(chunk.extent);
-        if (!kHasColumnKernels<Fold> || spec.custom[0] != nullptr) return false;
+        if (!kHasShortKernel<Fold> || spec.custom[0] != nullptr) return false;
         if (kIsLaterPass<Fold>) return length <= kMostLaterLength;
         if (volume < kLeastColumnVolume || width < kLeastColumnWidth) return false;
         for (int k = 0; k < Fold::kOperands; k++)
             if (view(k) != nullptr && view(k)->along[GP_LENGTH].period[0] != 0) return false;
         if (length <= 2 * kShortLine) return has_short_columns<Fold>(chunk.extent);
+        if (!kHasColumnKernels<Fold>) return false;
         return !has_vectors() ||
                4 * volume < 3 * (tiling.tiles() << (Shape::kBits - tiling.shrink));
     }
@@ -47,7 +48,7 @@ template <class Fold> class Pass {
         : spec(fold), chunk(work),
           tiling(spread_tiling<Shape>(chunk.extent, kReduceRowBytes, kLeastRun<Shape>)),
           by_columns(suits_columns()), totals(chunk) {
-        if constexpr (kHasColumnKernels<Fold>)
+        if constexpr (kHasShortKernel<Fold>)
             if (by_columns) tiling = column_tiling<Fold>(chunk.extent);
         totals.views = nullptr;
         totals.extent[GP_LENGTH] = tiling.count[GP_LENGTH];
@@ -77,7 +78,7 @@ template <class Fold> class Pass {
                                     : make_traffic<Shape>(tiling, chunk.in[k], size, view(k));
             if (args.has_views) args.views[k] = *view(k);
         }
-        if constexpr (kHasColumnKernels<Fold>)
+        if constexpr (kHasShortKernel<Fold>)
             if (by_columns) {
                 args.has_dense_rows =
                     !args.has_views && has_dense_rows(chunk.in[0], chunk.extent, Shape::kSize);
@@ -88,8 +89,10 @@ template <class Fold> class Pass {
         if (kFindsPosition<Fold> && chunk.extent[GP_INNER] == 1 && !args.has_views &&
             !has_vectors())
             args.ahead = Prefetch(tiling, chunk.in[0], Shape::kSize);
-        return launch(or_custom(reduce_tiles<Fold>, spec, kIsLaterPass<Fold>), tiling.tiles(),
-                      Shape::kThreads, 0, stream, args, kIsLaterPass<Fold>);
+        const auto kernel = tiling.bits[GP_INNER] > 0 ? reduce_tiles<Fold, kMakesMoments<Fold>>
+                                                      : reduce_tiles<Fold>;
+        return launch(or_custom(kernel, spec, kIsLaterPass<Fold>), tiling.tiles(), Shape::kThreads,
+                      0, stream, args, kIsLaterPass<Fold>);
     }
 };
 

@@ -16,6 +16,11 @@ constexpr bool kHasColumnKernels = sizeof(typename Fold::Element) >= 4 &&
                                    !std::is_same_v<typename Fold::Acc, gp_bounds32> &&
                                    !std::is_same_v<typename Fold::Acc, gp_bounds64>;
 
+// In tiles, lines of a few 16-bit floats take twice as long as their memory does.
+template <class Fold>
+constexpr bool kHasShortKernel = kHasColumnKernels<Fold> || std::is_same_v<Fold, Fold_add_f16> ||
+                                 std::is_same_v<Fold, Fold_add_bf16>;
+
 // Blocks of long columns are wide, since neighbouring blocks both read the burst of memory between
 // them if rows are misaligned.
 constexpr int kColumnThreads = 256, kShortThreads = 128;
@@ -177,8 +182,11 @@ cudaError_t launch_columns(const ReduceArgs<Fold> &args, cudaStream_t stream) {
             return launch(reduce_short_columns<Fold>, t.extent[GP_OUTER] * t.count[GP_INNER],
                           kShortThreads, 0, stream, args);
     const int64_t pieces = t.extent[GP_OUTER] * t.count[GP_LENGTH] * t.extent[GP_INNER];
-    return launch(reduce_columns<Fold>, gp_ceil_div(pieces, kColumnThreads), kColumnThreads, 0,
-                  stream, args, kIsLaterPass<Fold>);
+    if constexpr (kHasColumnKernels<Fold>)
+        return launch(reduce_columns<Fold>, gp_ceil_div(pieces, kColumnThreads), kColumnThreads, 0,
+                      stream, args, kIsLaterPass<Fold>);
+    else
+        return cudaErrorInvalidValue;
 }
 
 } // namespace gp

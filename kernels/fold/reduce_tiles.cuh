@@ -101,7 +101,7 @@ constexpr int kReduceBlocks = blocks_that_fit(wanted_blocks<Fold>(), ReduceShape
 // Reduces each line of a tile that is in shared memory, and calls
 // put(its total, its column in the chunk, its place in `out`) on one thread. `position` is that of
 // the chunk.
-template <class Fold, class Shape, class Acc, class Put>
+template <class Fold, bool InColumns = false, class Shape, class Acc, class Put>
 __device__ __forceinline__ void total_lines(const Tile<Shape> &tile, const TreePlace &place,
                                             const unsigned char *shared, Acc *nodes,
                                             int64_t position, const gp_fold_params &params,
@@ -110,7 +110,7 @@ __device__ __forceinline__ void total_lines(const Tile<Shape> &tile, const TreeP
     for (int sweep = 0; sweep < tile.sweeps(); sweep++) {
         const Run run = tile.run(sweep);
         Acc total{};
-        if (run.count > 0) total = RunReader<Fold, Shape>{shared, run, params}.total();
+        if (run.count > 0) total = RunReader<Fold, Shape, InColumns>{shared, run, params}.total();
         if constexpr (kFindsPosition<Fold>)
             total.index += position + tile.start(GP_LENGTH) + run.position;
         bool has_total = run.count > 0;
@@ -134,7 +134,7 @@ __device__ __forceinline__ char *first_total(const Tile<Shape> &tile, const gp_s
            tile.start(GP_INNER) * out.stride[GP_INNER];
 }
 
-template <class Fold>
+template <class Fold, bool InColumns = false>
 __global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kReduceBlocks<Fold>)
     reduce_tiles(const __grid_constant__ ReduceArgs<Fold> args) {
     using Shape = ReduceShape<Fold>;
@@ -150,8 +150,9 @@ __global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kReduceBlocks<Fol
     const TreePlace place = place_of_run(tile);
     char *first = first_total(tile, args.out);
     wait_for_loads();
-    total_lines<Fold>(tile, place, shared, nodes, args.position, args.params, first, args.out,
-                      [&](Acc total, int64_t line, char *out) { deliver(args, total, line, out); });
+    total_lines<Fold, InColumns>(
+        tile, place, shared, nodes, args.position, args.params, first, args.out,
+        [&](Acc total, int64_t line, char *out) { deliver(args, total, line, out); });
 }
 
 } // namespace gp

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from orderings import stable_order
 from paging import CACHE_LAYOUTS, Batch, assert_attention
-from samples import FLOAT8, TILE_BYTES, factors, keys_of, offsets_of, sample, shifted
+from samples import BFLOAT16, FLOAT8, TILE_BYTES, factors, keys_of, offsets_of, sample, shifted
 from support import assert_same_bits, check, device_view, run_everywhere
 
 import gpuprim as gp
@@ -264,3 +264,9 @@ def test_attention(cache_dtype, layout):
         slots[16 * len(caches[1]) + 1 :] = -1
         gp.write_kv_cache(tokens, tokens, *caches, slots, layout=layout)
         assert gp.sum(caches[1][0].astype("f4") == 1) == min(count - 1, 16) * 160
+
+
+@pytest.mark.parametrize("dtype", ["f2", BFLOAT16], ids=str)
+def test_short_columns_of_16_bit_floats(dtype):
+    for name in ("sum", "mean"):
+        check(name, sample((290, 3, 1235), dtype), axis=1)
