@@ -48,6 +48,10 @@ typedef struct gp_marking {
     uint32_t *ends;           // must start as zeros
     uint32_t *findings;       // likewise
     uint8_t *filled, *counts; // for each batch: a bit for each non-empty segment, and their number
+    // A GPU does a *small* marking in one block, which also clears the ends and the findings. Only
+    // that has `before` (see gp_expansion), and it may have signals that get the findings.
+    uint64_t *before;
+    int64_t *signals;
 } gp_marking;
 
 // Unsigned arithmetic keeps a wild offset out of range.

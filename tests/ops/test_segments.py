@@ -372,3 +372,15 @@ def test_narrow_totals_of_many_chunks(shape, chunk_bytes):
     got = run_everywhere(gp.segmented_reduce, values, offsets=offsets, dtype="i1")
     assert_same_bits(got[:-1], np.add.reduceat(values, starts, dtype="i1"))
     assert not got[-1].any()
+
+
+@pytest.mark.parametrize("count", [simulated(2**14), simulated(2**14 + 1), 2**13 + 1])
+def test_as_many_segments_as_one_block_marks(count):
+    lengths = sample(count, "u1") % 3
+    offsets, values = np.append(0, np.cumsum(lengths, dtype=int)), sample(int(lengths.sum()), "i4")
+    wanted = np.diff(np.append(0, np.cumsum(values))[offsets])
+    for check in (True, False):
+        assert_same_bits(run_everywhere(gp.segmented_reduce, values, offsets, check=check), wanted)
+    offsets[-9] = 0
+    with pytest.raises(ValueError, match="must not fall"):
+        gp.segmented_reduce(gp.to_device(values), gp.to_device(offsets))

@@ -11,6 +11,9 @@ enum { MOST_INLINE_BYTES = 32 * GP_KIB };
 // Kernels load whole vectors only from arrays that are aligned.
 enum { ALIGNMENT = 256 };
 
+// Up to these sizes a marking is small, which spares a GPU three launches.
+enum { MOST_SMALL_SEGMENTS = 1 << 14, MOST_SMALL_LENGTH = 1 << 20 };
+
 static int64_t batch_count(int64_t segments) { return gp_max(gp_ceil_div(segments, GP_BATCH), 1); }
 
 // ---- Marking ----
@@ -44,20 +47,36 @@ gp_status gp_pad_offsets(gp_run *run, int slot, const gp_tensor *offsets, int64_
     return gp_pass_scan(run, GP_MAX, padded, padded);
 }
 
+// `flags` are the ends and the findings.
+static gp_status mark(gp_run *run, const gp_tensor *flags, gp_marking *m, gp_readback *readback) {
+    const gp_queue *queue = gp_queue_near(run, flags);
+    const size_t bytes = GP_FINDINGS * sizeof *m->findings;
+    if (m->before == NULL) {
+        GP_TRY(gp_pass_fill(run, (gp_value){{0}}, flags));
+        GP_TRY(queue->engine->mark(queue, m));
+        return readback == NULL ? GP_OK : gp_readback_start(queue, m->findings, bytes, readback);
+    }
+    if (readback == NULL) return queue->engine->mark(queue, m);
+    GP_TRY(gp_readback_expect(queue, bytes, readback));
+    m->signals = readback->signals;
+    return gp_readback_unless_failed(readback, queue->engine->mark(queue, m));
+}
+
 gp_status gp_mark_ends(gp_run *run, const gp_tensor *offsets, gp_cover cover, bool reverse,
-                       gp_marking *marking, gp_tensor *ends) {
+                       gp_marking *marking, gp_tensor *ends, gp_readback *readback) {
     const int64_t length = cover.length;
     const int slot = run->on_host ? GP_HOST_SCRATCH : GP_SCRATCH;
     const int64_t segments = offsets->shape[0] - 1;
     gp_tensor dense = *offsets, batches;
     GP_TRY(gp_prepare_offsets(run, slot, cover.base + length, &dense));
     const int64_t pitch = gp_round_up(batch_count(segments), ALIGNMENT);
-    GP_TRY(gp_run_new(run, slot, GP_U8, 2, (int64_t[]){2, pitch}, &batches));
+    const bool is_small =
+        !run->on_host && segments <= MOST_SMALL_SEGMENTS && length <= MOST_SMALL_LENGTH;
+    const int64_t bytes_a_batch = 2 + (is_small ? (int64_t)sizeof *marking->before : 0);
+    GP_TRY(gp_run_new(run, slot, GP_U8, 2, (int64_t[]){bytes_a_batch, pitch}, &batches));
     // The findings follow the ends, so that one pass clears both.
     const int64_t words = length / GP_ENDS_IN_WORD + (length % GP_ENDS_IN_WORD != 0);
     GP_TRY(gp_run_new(run, slot, GP_U32, 1, &(int64_t){words + GP_FINDINGS}, ends));
-    GP_TRY(gp_pass_fill(run, (gp_value){{0}}, ends));
-    ends->shape[0] = words;
     *marking = (gp_marking){
         .offsets = dense.data,
         .wide = dense.dtype == GP_I64,
@@ -69,10 +88,14 @@ gp_status gp_mark_ends(gp_run *run, const gp_tensor *offsets, gp_cover cover, bo
         .findings = (uint32_t *)ends->data + words,
         .filled = (uint8_t *)batches.data,
         .counts = (uint8_t *)batches.data + pitch,
+        .before = is_small ? (uint64_t *)(batches.data + 2 * pitch) : NULL,
     };
-    const gp_queue *queue = gp_queue_near(run, ends);
-    GP_TRY(queue->engine->mark(queue, marking));
-    return gp_run_free(run, &dense);
+    GP_TRY(mark(run, ends, marking, readback));
+    ends->shape[0] = words;
+    const gp_status status = gp_run_free(run, &dense);
+    if (status == GP_OK || readback == NULL) return status;
+    uint32_t unwanted[GP_FINDINGS];
+    return gp_first_failure(status, gp_readback_finish(readback, unwanted));
 }
 
 // ---- What is wrong with bad offsets ----
@@ -160,7 +183,9 @@ gp_status gp_spread_totals(gp_run *run, const gp_marking *marking, gp_value iden
         .size = gp_dtype_size(out->dtype),
         .nothing = identity,
     };
-    if (!out->on_host) {
+    if (marking->before != NULL) {
+        expansion.before = marking->before + first_batch;
+    } else if (!out->on_host) {
         gp_tensor counts = {.data = (char *)marking->counts, .dtype = GP_U8}, before;
         gp_tensor_lay_out(&counts, 1, &(int64_t){batch_count(marking->segments)});
         GP_TRY(gp_run_new(run, GP_SCRATCH, GP_U64, 1, counts.shape, &before));

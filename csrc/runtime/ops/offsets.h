@@ -3,6 +3,7 @@
 #define GP_RUNTIME_OPS_OFFSETS_H
 
 #include "runtime/ops/run.h"
+#include "runtime/readback.h"
 
 // Makes offsets into `length` rows dense int32 or int64, in the memory of `slot`, which is scratch.
 gp_status gp_prepare_offsets(gp_run *run, int slot, int64_t length, gp_tensor *offsets);
@@ -24,9 +25,9 @@ gp_status gp_pad_offsets(gp_run *run, int slot, const gp_tensor *offsets, int64_
 
 // Queues the check of offsets that should rise over the cover. `marking` gets the addresses of
 // what it writes, all scratch that lies where the run's results do. Freeing `ends` frees the
-// findings too.
+// findings too. If they are on a GPU, this may start a `readback` of them. Otherwise that is NULL.
 gp_status gp_mark_ends(gp_run *run, const gp_tensor *offsets, gp_cover cover, bool reverse,
-                       gp_marking *marking, gp_tensor *ends);
+                       gp_marking *marking, gp_tensor *ends, gp_readback *readback);
 
 // For offsets that fall somewhere: fails with a message that says where.
 gp_status gp_refuse_fall(gp_run *run, const gp_tensor *offsets);

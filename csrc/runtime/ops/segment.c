@@ -176,13 +176,13 @@ static gp_status check_and_run(gp_run *run, attempt *t) {
     const gp_segment_arguments *a = t->arguments;
     gp_tensor ends;
     GP_TRY(new_result(run, a, t->scans ? t->cover.length : a->offsets.shape[0] - 1, &t->out));
-    GP_TRY(gp_mark_ends(run, &a->offsets, t->cover, a->reverse, &t->marking, &ends));
-    if (ends.on_host) {
+    gp_readback readback;
+    GP_TRY(gp_mark_ends(run, &a->offsets, t->cover, a->reverse, &t->marking, &ends,
+                        run->on_host ? NULL : &readback));
+    if (run->on_host) {
         memcpy(t->findings, t->marking.findings, sizeof t->findings);
         if (!t->findings[GP_BAD_OFFSETS]) GP_TRY(t->pass(run, t, &ends));
     } else {
-        gp_readback readback;
-        GP_TRY(gp_readback_start(&run->queue, t->marking.findings, sizeof t->findings, &readback));
         const gp_status status = t->pass(run, t, &ends);
         GP_TRY(gp_first_failure(status, gp_readback_finish(&readback, t->findings)));
     }
@@ -213,7 +213,7 @@ static gp_status pad_and_run(gp_run *run, attempt *t, int zeros) {
     t->cover.length = a->fold.values.shape[0];
     GP_TRY(gp_pad_offsets(run, gp_scratch_near(&a->offsets), &a->offsets, t->cover.length, zeros,
                           &padded));
-    GP_TRY(gp_mark_ends(run, &padded, t->cover, a->reverse, &t->marking, &ends));
+    GP_TRY(gp_mark_ends(run, &padded, t->cover, a->reverse, &t->marking, &ends, NULL));
     GP_TRY(t->pass(run, t, &ends));
     return gp_run_free(run, &ends);
 }
