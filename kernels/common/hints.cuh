@@ -1,19 +1,9 @@
-// Loads and stores with hints for the L2 cache.
+// Loads with a hint for the L2 cache.
 #pragma once
 
 #include "basics.cuh"
 
 namespace gp {
-
-// Copies to memory that this kernel will not read. The cache evicts it first, which keeps
-// prefetched input there. Only whole vectors get the hint, since the rest of a sector that is
-// partly written may be yet to come.
-template <class T> __device__ __forceinline__ void copy_streaming(void *to, const void *from) {
-    if constexpr (sizeof(T) == sizeof(uint4))
-        __stcs(static_cast<uint4 *>(to), *static_cast<const uint4 *>(from));
-    else
-        *static_cast<T *>(to) = *static_cast<const T *>(from);
-}
 
 // A load of 4, 8 or 16 bytes that brings the 256 around them into the cache, from sm_80 on. Memory
 // serves one such request faster than the several that misaligned warps would make.

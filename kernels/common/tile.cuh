@@ -3,7 +3,6 @@
 #pragma once
 
 #include "async.cuh"
-#include "hints.cuh"
 #include "tiling.cuh"
 
 namespace gp {
@@ -248,7 +247,8 @@ template <class Shape> struct Tile {
                  [&](char *to, int64_t step, unsigned index, unsigned next, int steps) {
 #pragma unroll 4
                      for (int k = 0; k < steps; k++, to += step, index += next)
-                         copy_streaming<Moved>(to, shared + offset(index));
+                         *reinterpret_cast<Moved *>(to) =
+                             *reinterpret_cast<const Moved *>(shared + offset(index));
                  });
         });
     }

@@ -3,6 +3,7 @@
 // neighbouring threads have neighbouring columns. A view may have no wraps along its lines.
 #pragma once
 
+#include "../common/hints.cuh"
 #include "reduce_tiles.cuh"
 
 namespace gp {

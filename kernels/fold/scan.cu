@@ -16,7 +16,7 @@ bool has_ragged_rows(const gp_chunk &chunk) {
 // Columns that are a little longer than a tile leave much of the next one empty. Tiles twice as
 // wide and half as long are used if they save more than an eighth of the tiles. They are also used
 // for rows that do not start on a memory burst, where two tiles share the burst between them. On an
-// H100 that takes a scan of such columns from 56% of the memory's speed to 68%.
+// H100 that takes a scan of such columns from 56% of the memory's speed to about 70%.
 template <class Scan> Tiling tiling_of(const gp_chunk &chunk) {
     using Shape = typename Scan::Shape;
     const Tiling usual = make_tiling<Shape>(chunk.extent, kRowBytes);

@@ -3,6 +3,7 @@
 // power-of-two sides.
 #pragma once
 
+#include "../common/hints.cuh"
 #include "run_scan.cuh"
 
 namespace gp {
