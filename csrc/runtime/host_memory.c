@@ -17,7 +17,7 @@ enum { HEADER_BYTES = GP_BLOCK_ALIGNMENT };
 typedef struct header {
     struct header *next; // among the idle blocks, most recently used first
     size_t size;
-    size_t mapped;      // or 0 for a block from malloc
+    size_t mapped;     // or 0 for a block from malloc
     void *from_malloc; // what free() takes
     bool fresh;
 } header;
