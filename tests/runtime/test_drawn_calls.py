@@ -5,6 +5,7 @@ from support import assert_same_bits
 
 import gpuprim as gp
 
+pytest.importorskip("numpy", "2.1", "the sweep calls functions that NumPy 2.0 lacks")
 pytest.importorskip("benchmarks", reason="the checkout is not on the path")
 from benchmarks.sweep.calls import FAMILIES, products
 from benchmarks.sweep.draw import Draw
