@@ -5,8 +5,7 @@
 //
 //   - Below 2^53 grains nothing rounds, here or in the digits, so both give the exact sum.
 //   - Otherwise they differ by less than (n + 4) * bound * 2^-52. That does not matter if a target
-//   of
-//     float32 rounds both ends of this interval alike.
+//     of float32 rounds both ends of this interval alike.
 #include "cpu/add_plainly.h"
 
 #include "cpu/digits.h"

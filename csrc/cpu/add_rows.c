@@ -106,13 +106,8 @@ GP_INLINE gp_terms terms_from(const bucketing *b, const bucket *u, int64_t first
 }
 
 static void flush_all_cells(const gp_flush *flush, const bucket *u) {
-    const int64_t cells = gp_min(u->table.cells, u->rows), stride = flush->dims[0].stride;
-    for (int64_t first = 0; first < cells; first += BLOCK) {
-        double sums[BLOCK];
-        const int64_t count = gp_min(cells - first, BLOCK);
-        gp_sum_digits(&u->table, first, count, sums);
-        gp_add_sums(u->target + first * stride, stride, NULL, flush->dtype, sums, count);
-    }
+    gp_flush_digits(&u->table, 0, gp_min(u->table.cells, u->rows), u->target, flush->dims[0].stride,
+                    flush->dtype);
     memset(u->table.peaks, GP_NO_PEAK, u->table.cells * sizeof *u->table.peaks);
 }
 

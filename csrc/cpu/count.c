@@ -134,16 +134,12 @@ static int64_t stride_of_sums(const gp_flush *f) {
 
 static void flush_task(void *context, int64_t task) {
     const gp_flush *flush = context;
-    const int64_t end = gp_min((task + 1) * TASK_CELLS, flush->table.cells);
+    const int64_t first = task * TASK_CELLS, end = gp_min(first + TASK_CELLS, flush->table.cells);
     const int64_t stride = stride_of_sums(flush);
-    for (int64_t cell = task * TASK_CELLS; stride == 0 && cell < end; cell++)
-        gp_flush_cell(flush, cell);
-    for (int64_t first = task * TASK_CELLS; stride != 0 && first < end; first += BLOCK) {
-        double sums[BLOCK];
-        const int64_t count = gp_min(end - first, BLOCK);
-        gp_sum_digits(&flush->table, first, count, sums);
-        gp_add_sums(flush->target + first * stride, stride, NULL, flush->dtype, sums, count);
-    }
+    if (stride != 0)
+        gp_flush_digits(&flush->table, first, end, flush->target, stride, flush->dtype);
+    else
+        for (int64_t cell = first; cell < end; cell++) gp_flush_cell(flush, cell);
 }
 
 gp_status gp_cpu_flush(const gp_flush *spec) {

@@ -142,3 +142,13 @@ GP_VECTORISED void gp_add_sums(char *target, int64_t stride, const int64_t *plac
     else
         add_sums_as(target, stride, places, dtype == GP_F16 ? GP_F16 : GP_BF16, sums, count);
 }
+
+void gp_flush_digits(const gp_table *table, int64_t first, int64_t end, char *target,
+                     int64_t stride, gp_dtype dtype) {
+    for (; first < end; first += BLOCK) {
+        double sums[BLOCK];
+        const int64_t count = gp_min(end - first, BLOCK);
+        gp_sum_digits(table, first, count, sums);
+        gp_add_sums(target + first * stride, stride, NULL, dtype, sums, count);
+    }
+}

@@ -22,4 +22,8 @@ void gp_sum_digits(const gp_table *table, int64_t first, int64_t count, double *
 void gp_add_sums(char *target, int64_t stride, const int64_t *places, gp_dtype dtype,
                  const double *sums, int64_t count);
 
+// Both steps for the cells [first, end). `target` is the element of cell 0.
+void gp_flush_digits(const gp_table *table, int64_t first, int64_t end, char *target,
+                     int64_t stride, gp_dtype dtype);
+
 #endif

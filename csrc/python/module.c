@@ -5,6 +5,7 @@
 #include "python/base/devices.h"
 #include "python/base/memory.h"
 #include "python/base/streams.h"
+#include "python/control/operands.h"
 #include "python/methods/type.h"
 #include "python/ops/promotion.h"
 
@@ -38,7 +39,6 @@
     X(matmul) \
     X(memory) \
     X(merge) \
-    X(operands) \
     X(pack) \
     X(partition) \
     X(progress) \
@@ -85,6 +85,7 @@ static int fill(PyObject *module) {
     GP_CHECK(gp_devices_init(module));
     GP_CHECK(gp_streams_init(module));
     GP_CHECK(gp_promotion_init(module));
+    GP_CHECK(gp_operands_init(module));
     return gp_device_array_init(module);
 }
 

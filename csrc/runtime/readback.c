@@ -23,16 +23,13 @@ gp_status gp_readback_expect(const gp_queue *queue, size_t bytes, gp_readback *r
     return GP_OK;
 }
 
-gp_status gp_readback_unless_failed(const gp_readback *readback, gp_status launched) {
-    if (launched == GP_OK) return GP_OK;
-    return gp_first_failure(launched, readback->queue.engine->transport->close(readback->link));
-}
-
 gp_status gp_readback_start(const gp_queue *queue, const void *from, size_t bytes,
                             gp_readback *readback) {
     GP_TRY(gp_readback_expect(queue, bytes, readback));
     const gp_posting posting = {from, readback->signals, (int)bytes};
-    return gp_readback_unless_failed(readback, queue->engine->post(queue, &posting));
+    const gp_status status = queue->engine->post(queue, &posting);
+    if (status == GP_OK) return GP_OK;
+    return gp_first_failure(status, queue->engine->transport->close(readback->link));
 }
 
 gp_status gp_readback_finish(const gp_readback *readback, void *to) {

@@ -18,11 +18,9 @@ typedef struct gp_readback {
 gp_status gp_readback_start(const gp_queue *queue, const void *from, size_t bytes,
                             gp_readback *readback);
 
-// A start for a kernel that posts its own result, and which the caller queues next.
+// A start for a kernel that posts its own result, and which the caller queues next. It needs a
+// finish even if that launch fails.
 gp_status gp_readback_expect(const gp_queue *queue, size_t bytes, gp_readback *readback);
-
-// Passes on the status of that kernel's launch. After a failure there is nothing to finish.
-gp_status gp_readback_unless_failed(const gp_readback *readback, gp_status launched);
 
 // Waits for the copy.
 gp_status gp_readback_finish(const gp_readback *readback, void *to);

@@ -4,6 +4,12 @@
 
 #include "runtime/engine.h"
 
+static inline gp_value gp_integer_as(gp_dtype dtype, int64_t integer) {
+    gp_value value = {{0}};
+    memcpy(&value, &integer, sizeof integer);
+    return gp_convert_value(value, GP_I64, dtype);
+}
+
 static inline gp_value gp_real_as(gp_dtype dtype, double real) {
     gp_value value = {{0}};
     memcpy(&value, &real, sizeof real);

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpuprim import _core
-from gpuprim._array._operands import PLAIN_ARRAYS, Streamed, empty_result, kind_of, writable
+from gpuprim._array._operands import Streamed, empty_result, kind_of, writable
 from gpuprim._ops._order_statistics import Quantiles, median_rule, quantile_rule
 
 if TYPE_CHECKING:
@@ -44,6 +44,9 @@ def _check_out(out: Out, rule: Quantiles, shape: tuple[int, ...]) -> tuple[int, 
 def _select(
     array: Any, rule: Quantiles, axis: Axes, out: Out, keepdims: bool, device: str | None
 ) -> Any:
+    is_usual = out is None and not keepdims and (axis is None or type(axis) is int)
+    if is_usual and rule.q.ndim == 0 and array.size > 0:  # so there is no shape to work out
+        return _core.quantile(array, axis, rule, True, device)
     axes = tuple(range(array.ndim)) if axis is None else normalize_axis_tuple(axis, array.ndim)
     sizes = [1 if k in axes else n for k, n in enumerate(array.shape) if keepdims or k not in axes]
     shape = (*rule.q.shape, *sizes)
@@ -52,7 +55,7 @@ def _select(
     if math.prod(array.shape[k] for k in axes) == 0:
         result = _of_nothing(array, rule, shape, device)
     else:
-        result = _core.quantile(array, axes, rule, device).reshape(shape)
+        result = _core.quantile(array, axes, rule, False, device).reshape(shape)
     if out is not None:
         return _core.deliver(result, out)
     return result if shape else result[()]
@@ -78,16 +81,6 @@ def _quantiles(
         return _select(array, rule, axis, out, keepdims, device)
 
 
-def _median(
-    a: Any, axis: Axes, out: Out, keepdims: bool, device: str | None, *, skips_nan: bool
-) -> Any:
-    is_usual = type(a) in PLAIN_ARRAYS and type(axis) is int and out is None and not keepdims
-    if is_usual and a.ndim > 0 and a.size > 0 and not a.dtype.hasobject:
-        return _core.quantile(a, axis, median_rule(a.dtype, skips_nan), device)[0]
-    with Streamed(a) as (array,):
-        return _select(array, median_rule(array.dtype, skips_nan), axis, out, keepdims, device)
-
-
 def median(
     a: ArrayLike,
     axis: Axes = None,
@@ -105,7 +98,8 @@ def median(
     >>> gp.median([[10, 7, 4], [3, 2, 1]], axis=1)
     array([7., 2.])
     """
-    return _median(a, axis, out, keepdims, device, skips_nan=False)
+    with Streamed(a) as (array,):
+        return _select(array, median_rule(array.dtype, False), axis, out, keepdims, device)
 
 
 def nanmedian(
@@ -124,7 +118,8 @@ def nanmedian(
     >>> gp.nanmedian([1.0, np.nan, 4.0])
     np.float64(2.5)
     """
-    return _median(a, axis, out, keepdims, device, skips_nan=True)
+    with Streamed(a) as (array,):
+        return _select(array, median_rule(array.dtype, True), axis, out, keepdims, device)
 
 
 def quantile(

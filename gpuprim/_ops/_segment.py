@@ -48,8 +48,8 @@ def mean_of_segments(
         totals = sums(None if is_whole else np.float32 if result.itemsize < 4 else result)
         if is_whole and product.itemsize == 8:
             totals = evaluate(_unwrapped, totals, sums(np.float64), device=device)
-        if not check:
-            bounds = _core.pad_offsets(bounds, len(rows if indices is None else indices))[1:-1]
+        if not check and indices is None:  # with indices, _reduce_good_rows has mended the offsets
+            bounds = _core.pad_offsets(bounds, len(rows))[1:-1]
         lengths = _core.ufunc("subtract", None, device, bounds[1:], bounds[:-1])
         if out is None:
             out = totals if totals.dtype == result else empty_result(totals.shape, result, totals)

@@ -32,7 +32,9 @@ needs_weak_q = pytest.mark.skipif(
 def order_statistics(array, ranks, axis=None):
     """The elements that a sort would put at `ranks`, found as a partition finds its pivots."""
     dtype, q = array.dtype.newbyteorder("="), np.array(ranks, float).ravel()
-    return _core.quantile(array, axis, Quantiles(q, "rank", False, dtype, dtype, q.dtype), None)
+    return _core.quantile(
+        array, axis, Quantiles(q, "rank", False, dtype, dtype, q.dtype), False, None
+    )
 
 
 def compare(name, values, *q, **options):

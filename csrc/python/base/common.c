@@ -55,6 +55,15 @@ PyObject *gp_add_context_variable(PyObject *module, const char *name) {
     return get;
 }
 
+bool gp_is_text(PyObject *object, const char *text) {
+    return PyUnicode_Check(object) && PyUnicode_CompareWithASCIIString(object, text) == 0;
+}
+
+int gp_parse_clamped(PyObject *given, int64_t *value) {
+    *value = PyNumber_AsSsize_t(given, NULL);
+    return *value == -1 && PyErr_Occurred() ? -1 : 0;
+}
+
 int gp_expect_arguments(Py_ssize_t given, Py_ssize_t expected) {
     if (given == expected) return 0;
     return GP_RAISE(PyExc_TypeError, "expected %zd arguments, got %zd", expected, given);

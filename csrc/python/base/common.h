@@ -60,6 +60,11 @@ PyObject *gp_new_capsule(size_t bytes, const char *name, PyCapsule_Destructor de
 // Adds a ContextVar to the module, and gives its `get` method.
 PyObject *gp_add_context_variable(PyObject *module, const char *name);
 
+bool gp_is_text(PyObject *object, const char *text);
+
+// Reads any integer. One that is too large for an int64 becomes the nearest that is not.
+int gp_parse_clamped(PyObject *given, int64_t *value);
+
 // The Python layer handles keywords and defaults, and passes every argument by position.
 int gp_expect_arguments(Py_ssize_t given, Py_ssize_t expected);
 

@@ -86,6 +86,12 @@ static inline bool gp_call_suits_gpu(const gp_call *call, gp_effort effort) {
     return call->place == GP_HOST && gp_gpu_pays(effort, PyArray_SIZE(call->in[0].view));
 }
 
+// Makes the call give None, for the Python layer to take a more general way.
+static inline int gp_call_decline(gp_call *call) {
+    call->answer = Py_NewRef(Py_None);
+    return 0;
+}
+
 // Clears a job, except for its operands, and puts it on the call's queue.
 void gp_call_start_job(const gp_call *call, gp_job *job);
 

@@ -23,8 +23,7 @@ static int parse_setting(PyObject *object, int setting, int64_t *value) {
     if (!PyIndex_Check(object) || PyBool_Check(object))
         return GP_RAISE(PyExc_TypeError, "%s must be an integer or None, not %R",
                         known[setting].name, object);
-    *value = PyNumber_AsSsize_t(object, NULL);
-    if (PyErr_Occurred()) return -1;
+    GP_CHECK(gp_parse_clamped(object, value));
     if (*value >= known[setting].least && *value <= known[setting].most) return 0;
     return GP_RAISE(PyExc_ValueError, "%s must be between %lld and %lld, not %R",
                     known[setting].name, known[setting].least, known[setting].most, object);

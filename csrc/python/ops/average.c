@@ -13,10 +13,7 @@ static bool suits(const gp_array *array, const gp_array *weights) {
 
 static int run_average(gp_call *call, PyObject *const *args) {
     GP_CHECK(gp_call_open(call, args, 2, Py_None));
-    if (!suits(&call->in[ARRAY], &call->in[WEIGHTS])) {
-        call->answer = Py_NewRef(Py_None);
-        return 0;
-    }
+    if (!suits(&call->in[ARRAY], &call->in[WEIGHTS])) return gp_call_decline(call);
     const int keepdims = PyObject_IsTrue(args[KEEPDIMS]);
     GP_CHECK(keepdims);
     bool has_weight = false;

@@ -26,9 +26,8 @@ int gp_parse_cache_options(gp_call *call, PyObject *tuple, gp_cache_options *opt
         options->scales[k].number = is_number ? (float)PyFloat_AsDouble(scales[k]) : 1;
         GP_CHECK(gp_add_optional(call, is_number ? NULL : scales[k], &options->scales[k].array));
     }
-    for (options->layout = GP_NHD; PyUnicode_Check(name) && options->layout <= GP_VLLM;
-         options->layout++)
-        if (PyUnicode_CompareWithASCIIString(name, names[options->layout]) == 0) return 0;
+    for (options->layout = GP_NHD; options->layout <= GP_VLLM; options->layout++)
+        if (gp_is_text(name, names[options->layout])) return 0;
     return GP_RAISE(PyExc_ValueError, "layout must be 'NHD', 'HND' or 'vllm', not %R", name);
 }
 

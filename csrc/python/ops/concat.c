@@ -83,10 +83,7 @@ static int run_concat(gp_call *call, PyObject *const *args) {
     const bool flattens = args[AXIS] == Py_None && !stacks;
     PyObject *asked =
         args[DTYPE] == Py_None ? (PyObject *)shared_descr(args[PARTS], flattens) : args[DTYPE];
-    if (asked == NULL) {
-        call->answer = Py_NewRef(Py_None);
-        return 0;
-    }
+    if (asked == NULL) return gp_call_decline(call);
     GP_CHECK(gp_call_open(call, NULL, 0, args[OUT]));
     GP_CHECK(gp_call_add_columns(call, args[PARTS]));
     if (call->column_count == 0) return GP_RAISE(PyExc_ValueError, "there is no array to join");

@@ -34,11 +34,9 @@ static int check_keys(const gp_array *keys, PyObject *given) {
                     PyArray_DESCR(keys->view));
 }
 
-// A size that is too large for an int64 becomes the largest one.
 static int parse_size(PyObject *given, const char *name, int64_t *size) {
-    *size = PyNumber_AsSsize_t(given, NULL);
+    GP_CHECK(gp_parse_clamped(given, size));
     if (*size >= 0) return 0;
-    if (PyErr_Occurred()) return -1;
     return GP_RAISE(PyExc_ValueError, "%s must not be negative, but it is %S", name, given);
 }
 

@@ -34,13 +34,9 @@ static int read_shape(PyObject *given, PyArray_Descr *descr, npy_intp *shape) {
     return ndim;
 }
 
-static bool is_text(PyObject *object, const char *text) {
-    return PyUnicode_Check(object) && PyUnicode_CompareWithASCIIString(object, text) == 0;
-}
-
 static int run_empty(gp_call *call, PyObject *const *args) {
-    const bool is_fortran = is_text(args[ORDER], "F");
-    if (!is_fortran && !is_text(args[ORDER], "C"))
+    const bool is_fortran = gp_is_text(args[ORDER], "F");
+    if (!is_fortran && !gp_is_text(args[ORDER], "C"))
         return GP_RAISE(PyExc_ValueError, "order must be 'C' or 'F', not %R", args[ORDER]);
     call->keeps_0d = true;
     GP_CHECK(gp_call_open(call, NULL, 0, Py_None));
@@ -115,8 +111,8 @@ static int run_like(gp_call *call, PyObject *const *args) {
 
 // Its option is the diagonal.
 static int run_eye(gp_call *call, PyObject *const *args) {
-    const Py_ssize_t k = PyNumber_AsSsize_t(args[OPTIONS], NULL);
-    if (k == -1 && PyErr_Occurred()) return -1;
+    int64_t k = 0;
+    GP_CHECK(gp_parse_clamped(args[OPTIONS], &k));
     GP_CHECK(run_empty(call, args));
     gp_diagonals_arguments a = {.lowest = k, .highest = k};
     gp_array_describe(&call->temporary, &a.out);
@@ -171,10 +167,7 @@ static int run_linspace(gp_call *call, PyObject *const *args) {
     const bool has_endpoint = args[OPTIONS + 2] == Py_True;
     const npy_intp gaps = PyArray_SIZE(call->temporary.view) - has_endpoint;
     const double step = gaps > 0 ? (ends[1] - ends[0]) / (double)gaps : 0;
-    if (step == 0 || gp_dtype_kind(call->temporary.dtype) != 'f') {
-        call->answer = Py_NewRef(Py_None);
-        return 0;
-    }
+    if (step == 0 || gp_dtype_kind(call->temporary.dtype) != 'f') return gp_call_decline(call);
     gp_sequence s = {.worked = GP_F64,
                      .exact = {{.index = -1}, {.index = has_endpoint ? gaps : -1}}};
     memcpy(&s.first, &ends[0], sizeof step);

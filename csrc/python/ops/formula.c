@@ -24,11 +24,6 @@ static bool is_float(const gp_array *array) {
 
 static bool has_dimensions(const gp_array *array) { return PyArray_NDIM(array->view) > 0; }
 
-static int decline(gp_call *call) {
-    call->answer = Py_NewRef(Py_None);
-    return 0;
-}
-
 // Skips those that are None.
 static int pack_parameters(gp_fused_formula *formula, PyObject *const *numbers, int count) {
     PyArray_Descr *descr = gp_descr_of(formula->dtype);
@@ -84,7 +79,7 @@ static int run_isclose(gp_call *call, PyObject *const *args) {
     if (!is_array(args[A]) || (formula.has_second_input && !is_array(args[B])) ||
         !is_real_number(args[RTOL]) || !is_real_number(args[ATOL]) ||
         !PyBool_Check(args[EQUAL_NAN]))
-        return decline(call);
+        return gp_call_decline(call);
     GP_CHECK(gp_call_open(call, args, 1 + formula.has_second_input, Py_None));
     bool suits = choose_dtype(call, &formula.dtype);
     if (suits && formula.has_second_input)
@@ -93,7 +88,7 @@ static int run_isclose(gp_call *call, PyObject *const *args) {
         GP_CHECK(pack_with_number(&formula, &args[B], &suits));
     else
         suits = false;
-    return suits ? run_formula(call, &formula, args[DEVICE]) : decline(call);
+    return suits ? run_formula(call, &formula, args[DEVICE]) : gp_call_decline(call);
 }
 
 // ---- Those of one array, whose arguments start with (array, out, device) ----
@@ -128,7 +123,7 @@ static int run_nan_to_num(gp_call *call, PyObject *const *args) {
     bool suits = is_real_number(given[0]) && (given[1] == Py_None || is_real_number(given[1])) &&
                  (given[2] == Py_None || is_real_number(given[2]));
     if (suits) GP_CHECK(open_array(call, args, &formula, &suits));
-    if (!suits) return decline(call);
+    if (!suits) return gp_call_decline(call);
     formula.parameters[1] = end_of_range(INFINITY, formula.dtype);
     formula.parameters[2] = end_of_range(-INFINITY, formula.dtype);
     GP_CHECK(pack_parameters(&formula, given, GP_FORMULA_PARAMETERS));
@@ -141,7 +136,7 @@ static int run_round(gp_call *call, PyObject *const *args) {
                                                                         : GP_ROUND_LEFT};
     bool suits = false;
     GP_CHECK(open_array(call, args, &formula, &suits));
-    if (!suits) return decline(call);
+    if (!suits) return gp_call_decline(call);
     GP_CHECK(pack_parameters(&formula, &args[PARAMETERS], 1));
     return run_formula(call, &formula, args[DEVICE]);
 }

@@ -70,8 +70,7 @@ static int parse_operations(PyObject *tuple, const gp_array *values, gp_group_re
 static int parse_length(const gp_call *call, PyObject *const *args, int64_t *length) {
     *length = -1;
     if (args[LENGTH] == Py_None) return 0;
-    *length = PyNumber_AsSsize_t(args[LENGTH], NULL);
-    if (PyErr_Occurred()) return -1;
+    GP_CHECK(gp_parse_clamped(args[LENGTH], length));
     if (*length < 0)
         return GP_RAISE(PyExc_ValueError, "length must not be negative, but is %S", args[LENGTH]);
     if (call->column_count > 1)

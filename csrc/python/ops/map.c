@@ -159,8 +159,7 @@ static int keep_dtype(const gp_call *call, mapping *m) {
     const double given = gp_as_real(*constant, promoted);
     if (given != given) return 0;
     // Conversion saturates, except that it would make a negative number true.
-    *(double *)constant = own == GP_BOOL && given < 0 ? 0 : given;
-    *constant = gp_convert_value(*constant, GP_F64, own);
+    *constant = gp_real_as(own, own == GP_BOOL && given < 0 ? 0 : given);
     correct_for_rounding(&m->spec, k, GP_RELATION(given, gp_as_real(*constant, own)));
     m->reads[0] = own;
     m->spec.map = gp_testing_map(own);

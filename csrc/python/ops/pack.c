@@ -4,14 +4,10 @@
 
 enum { ARRAY, AXIS, BITORDER, DEVICE, PACK_ARGUMENTS, COUNT = PACK_ARGUMENTS, UNPACK_ARGUMENTS };
 
-static bool is_text(PyObject *object, const char *text) {
-    return PyUnicode_Check(object) && PyUnicode_CompareWithASCIIString(object, text) == 0;
-}
-
 // Fills in all but the length, for a spec that says whether it unpacks.
 static int open_packing(gp_call *call, PyObject *const *args, gp_pack_arguments *a) {
-    a->spec.little = is_text(args[BITORDER], "little");
-    if (!a->spec.little && !is_text(args[BITORDER], "big"))
+    a->spec.little = gp_is_text(args[BITORDER], "little");
+    if (!a->spec.little && !gp_is_text(args[BITORDER], "big"))
         return GP_RAISE(PyExc_ValueError, "bitorder must be 'big' or 'little', not %R",
                         args[BITORDER]);
     call->streamed = GP_STREAMS_ALL;

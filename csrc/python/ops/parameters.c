@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "python/array/device_array.h"
+#include "runtime/values.h"
 
 // The kinds that kernels/user/signature.cuh reports in addition to NumPy's letters.
 enum { ANYTHING = 'x', CHARACTER = 'C', BFLOAT16 = 'B', E4M3 = '4', E5M2 = '5' };
@@ -74,11 +75,8 @@ static int pack_float(const gp_parameter *p, PyObject *label, PyObject *value, v
         return PyErr_ExceptionMatches(PyExc_TypeError) ? refuse(label, value) : -1;
     const gp_dtype dtype =
         p->kind == BFLOAT16 ? GP_BF16 : (gp_dtype)(GP_F16 + gp_ceil_log2(p->size) - 1);
-    gp_value narrow = {{0}};
-    memcpy(&narrow, &given, sizeof given);
-    narrow = gp_convert_value(narrow, GP_F64, dtype);
-    const gp_value back = gp_convert_value(narrow, dtype, GP_F64);
-    if (isfinite(given) && !isfinite(*(const double *)&back)) return out_of_range(label, value);
+    const gp_value narrow = gp_real_as(dtype, given);
+    if (isfinite(given) && !isfinite(gp_as_real(narrow, dtype))) return out_of_range(label, value);
     memcpy(packed, &narrow, p->size);
     return 0;
 }

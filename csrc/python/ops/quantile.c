@@ -26,7 +26,7 @@ int gp_parse_rule(PyObject *rule, gp_quantiles *wanted) {
     return gp_dtype_of(precision, &wanted->precision);
 }
 
-enum { ARRAY, AXES, RULE, DEVICE, ARGUMENTS };
+enum { ARRAY, AXES, RULE, IS_SINGLE, DEVICE, ARGUMENTS };
 
 static int run_quantile(gp_call *call, PyObject *const *args) {
     gp_quantile_arguments a;
@@ -36,6 +36,7 @@ static int run_quantile(gp_call *call, PyObject *const *args) {
     gp_array_describe(&call->in[ARRAY], &a.array);
     GP_CHECK(gp_parse_axes(args[AXES], a.array.ndim, GP_AXIS_TUPLES, &a.axes));
     GP_CHECK(gp_parse_rule(args[RULE], &a.wanted));
+    a.is_single = args[IS_SINGLE] == Py_True && a.wanted.count == 1;
     if (a.axes == 0 && a.array.ndim == GP_MAX_DIMS)
         return GP_RAISE(PyExc_ValueError, "the quantiles would have over %d dimensions",
                         GP_MAX_DIMS);

@@ -138,8 +138,8 @@ static int run_diag(gp_call *call, PyObject *const *args) {
     enum { VECTOR, DIAGONAL, DEVICE };
     GP_CHECK(open_array(call, args[VECTOR], args[DEVICE]));
     if (PyArray_NDIM(call->in->view) != 1) return GP_RAISE(PyExc_ValueError, "a vector is needed");
-    const Py_ssize_t k = PyNumber_AsSsize_t(args[DIAGONAL], NULL);
-    if (k == -1 && PyErr_Occurred()) return -1;
+    int64_t k = 0;
+    GP_CHECK(gp_parse_clamped(args[DIAGONAL], &k));
     gp_diagonals_arguments a = {.lowest = k, .highest = k};
     npy_intp side = gp_array_describe(call->in, &a.array)->shape[0];
     if (k < 0 ? __builtin_sub_overflow(side, k, &side) : __builtin_add_overflow(side, k, &side))
@@ -168,8 +168,8 @@ static int run_triangle(gp_call *call, PyObject *const *args) {
     if (PyArray_NDIM(call->in->view) == 0)
         return GP_RAISE(PyExc_TypeError, "a 0-d array has no triangle");
     GP_CHECK(move_home(call, args[DEVICE]));
-    const Py_ssize_t k = PyNumber_AsSsize_t(args[DIAGONAL], NULL);
-    if (k == -1 && PyErr_Occurred()) return -1;
+    int64_t k = 0;
+    GP_CHECK(gp_parse_clamped(args[DIAGONAL], &k));
     gp_diagonals_arguments a;
     gp_tensor *from = gp_array_describe(call->in, &a.array);
     if (from->ndim == 1) gp_tensor_insert(from, 0, from->shape[0]);

@@ -48,8 +48,7 @@ static int run_searchsorted(gp_call *call, PyObject *const *args) {
 static int run_search_if_rising(gp_call *call, PyObject *const *args) {
     bool is_rising = false;
     GP_CHECK(run_search(call, args, gp_search, GP_PLACE, args[OPTION] == Py_True, &is_rising));
-    if (!is_rising) call->answer = Py_NewRef(Py_None);
-    return 0;
+    return is_rising ? 0 : gp_call_decline(call);
 }
 
 // The option is `invert`.

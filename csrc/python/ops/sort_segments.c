@@ -32,9 +32,8 @@ static int run_sorting(gp_call *call, PyObject *const *args, int list) {
 }
 
 static int run_segmented_topk(gp_call *call, PyObject *const *args) {
-    gp_segment_topk_arguments a = {.largest = args[DESCENDING] == Py_True,
-                                   .k = PyNumber_AsSsize_t(args[K], NULL)};
-    if (a.k == -1 && PyErr_Occurred()) return -1;
+    gp_segment_topk_arguments a = {.largest = args[DESCENDING] == Py_True};
+    GP_CHECK(gp_parse_clamped(args[K], &a.k));
     if (a.k < 0) return GP_RAISE(PyExc_ValueError, "k must not be negative, but it is %S", args[K]);
     call->streamed = GP_STREAMS(ARRAY);
     GP_CHECK(open_line(call, args, &a.line, &a.offsets));

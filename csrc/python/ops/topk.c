@@ -5,10 +5,8 @@
 enum { ARRAY, K, AXIS, LARGEST, DEVICE, ARGUMENTS };
 
 static int run_topk(gp_call *call, PyObject *const *args) {
-    gp_topk_arguments a = {.flattens = args[AXIS] == Py_None,
-                           .largest = args[LARGEST] == Py_True,
-                           .k = PyNumber_AsSsize_t(args[K], NULL)};
-    if (a.k == -1 && PyErr_Occurred()) return -1;
+    gp_topk_arguments a = {.flattens = args[AXIS] == Py_None, .largest = args[LARGEST] == Py_True};
+    GP_CHECK(gp_parse_clamped(args[K], &a.k));
     call->streamed = GP_STREAMS_ALL;
     GP_CHECK(gp_call_open(call, args, 1, Py_None));
     gp_array_describe(&call->in[ARRAY], &a.array);

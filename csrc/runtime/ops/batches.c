@@ -331,15 +331,18 @@ gp_status gp_copy_stretch(gp_run *run, const gp_tensor *from, int64_t from_first
     return host.engine->copy(&host, &copy);
 }
 
-uint64_t gp_host_element(const gp_tensor *line, int64_t index, gp_dtype dtype) {
-    const int size = gp_dtype_size(line->dtype);
+uint64_t gp_host_element(const gp_tensor *array, int64_t position, gp_dtype dtype) {
+    const char *at = array->data;
+    for (int dim = array->ndim - 1; dim > 0; position /= array->shape[dim--])
+        at += position % array->shape[dim] * array->strides[dim];
+    const int size = gp_dtype_size(array->dtype);
     uint64_t bits = 0;
-    memcpy(&bits, line->data + index * line->strides[0], size);
-    if (line->swapped) bits = __builtin_bswap64(bits) >> (64 - 8 * size);
-    if (dtype == line->dtype) return bits;
+    memcpy(&bits, at + position * array->strides[0], size);
+    if (array->swapped) bits = __builtin_bswap64(bits) >> (64 - 8 * size);
+    if (dtype == array->dtype) return bits;
     gp_value value = {{0}};
     memcpy(&value, &bits, sizeof bits);
-    value = gp_convert_value(value, line->dtype, dtype);
+    value = gp_convert_value(value, array->dtype, dtype);
     bits = 0;
     memcpy(&bits, &value, gp_dtype_size(dtype));
     return bits;

@@ -95,7 +95,8 @@ gp_status gp_new_batched_result(gp_run *run, int slot, gp_tensor *result);
 gp_status gp_copy_stretch(gp_run *run, const gp_tensor *from, int64_t from_first,
                           const gp_tensor *to, int64_t to_first, int64_t count);
 
-// The bits of one element of a 1-d tensor in host memory, converted to `dtype`.
-uint64_t gp_host_element(const gp_tensor *line, int64_t index, gp_dtype dtype);
+// The bits of one element of a tensor in host memory, converted to `dtype`. The tensor has at least
+// one dimension, and its positions count in C order.
+uint64_t gp_host_element(const gp_tensor *array, int64_t position, gp_dtype dtype);
 
 #endif

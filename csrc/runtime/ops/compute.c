@@ -87,16 +87,6 @@ static gp_status sample_stretches(gp_run *run, const gp_tensor *array, int64_t s
     return GP_OK;
 }
 
-static uint64_t bits_at(const gp_tensor *array, int64_t position) {
-    const char *at = array->data;
-    for (int dim = array->ndim - 1; dim >= 0; position /= array->shape[dim--])
-        at += position % array->shape[dim] * array->strides[dim];
-    const int size = gp_dtype_size(array->dtype);
-    uint64_t bits = 0;
-    memcpy(&bits, at, size);
-    return array->swapped ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits;
-}
-
 gp_status gp_sample_on_host(gp_run *run, const gp_tensor *array, gp_sampler *sampler, int64_t size,
                             uint64_t *bits) {
     enum { BETWEEN_CHECKS = 256 };
@@ -105,7 +95,7 @@ gp_status gp_sample_on_host(gp_run *run, const gp_tensor *array, gp_sampler *sam
     gp_tensor drawn = *array;
     if (is_virtual) GP_TRY(sample_stretches(run, array, size, &drawn));
     for (int64_t k = 0; k < size; k++) {
-        bits[k] = bits_at(&drawn, is_virtual ? k : sampler(k, size, length));
+        bits[k] = gp_host_element(&drawn, is_virtual ? k : sampler(k, size, length), drawn.dtype);
         if (k % BETWEEN_CHECKS == 0) GP_TRY(gp_progress_check(&run->progress));
     }
     return is_virtual ? gp_run_free(run, &drawn) : GP_OK;

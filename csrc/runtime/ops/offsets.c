@@ -47,6 +47,13 @@ gp_status gp_pad_offsets(gp_run *run, int slot, const gp_tensor *offsets, int64_
     return gp_pass_scan(run, GP_MAX, padded, padded);
 }
 
+// After a failure the caller does not finish the readback, so this does.
+static gp_status finish_if_failed(gp_status status, const gp_readback *readback) {
+    if (status == GP_OK || readback == NULL) return status;
+    uint32_t unwanted[GP_FINDINGS];
+    return gp_first_failure(status, gp_readback_finish(readback, unwanted));
+}
+
 // `flags` are the ends and the findings.
 static gp_status mark(gp_run *run, const gp_tensor *flags, gp_marking *m, gp_readback *readback) {
     const gp_queue *queue = gp_queue_near(run, flags);
@@ -59,7 +66,7 @@ static gp_status mark(gp_run *run, const gp_tensor *flags, gp_marking *m, gp_rea
     if (readback == NULL) return queue->engine->mark(queue, m);
     GP_TRY(gp_readback_expect(queue, bytes, readback));
     m->signals = readback->signals;
-    return gp_readback_unless_failed(readback, queue->engine->mark(queue, m));
+    return finish_if_failed(queue->engine->mark(queue, m), readback);
 }
 
 gp_status gp_mark_ends(gp_run *run, const gp_tensor *offsets, gp_cover cover, bool reverse,
@@ -92,10 +99,7 @@ gp_status gp_mark_ends(gp_run *run, const gp_tensor *offsets, gp_cover cover, bo
     };
     GP_TRY(mark(run, ends, marking, readback));
     ends->shape[0] = words;
-    const gp_status status = gp_run_free(run, &dense);
-    if (status == GP_OK || readback == NULL) return status;
-    uint32_t unwanted[GP_FINDINGS];
-    return gp_first_failure(status, gp_readback_finish(readback, unwanted));
+    return finish_if_failed(gp_run_free(run, &dense), readback);
 }
 
 // ---- What is wrong with bad offsets ----

@@ -7,6 +7,7 @@
 
 #include "runtime/ops/run.h"
 #include "runtime/recipe.h"
+#include "runtime/values.h"
 
 // Any map. Its `count` array inputs broadcast to the shape of `out`, and are converted to `reads`.
 gp_status gp_pass_map(gp_run *run, const gp_queue *queue, const gp_map_spec *spec, int count,
@@ -45,11 +46,5 @@ gp_status gp_reduce_to_values(gp_run *run, const gp_tensor *in, int count,
 
 // This one takes an empty tensor too.
 gp_status gp_count_nonzero(gp_run *run, const gp_tensor *in, int64_t *count);
-
-static inline gp_value gp_integer_as(gp_dtype dtype, int64_t integer) {
-    gp_value value = {{0}};
-    memcpy(&value, &integer, sizeof integer);
-    return gp_convert_value(value, GP_I64, dtype);
-}
 
 #endif

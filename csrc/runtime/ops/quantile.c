@@ -29,7 +29,8 @@ static bool describe(const work *w, const gp_tensor *lines, gp_strided_lines *de
     const int64_t count = gp_tensor_size(lines) / w->length;
     int64_t inner = count;
     for (int dim = 0; dim <= w->kept; inner /= lines->shape[dim++]) {
-        gp_tensor grid = *lines;
+        gp_tensor grid;
+        gp_tensor_assign(&grid, lines);
         if (gp_tensor_reshape(&grid, 3, (int64_t[]){count / inner, inner, w->length})) {
             *described =
                 (gp_strided_lines){grid.data,       count,           inner,          w->length,
@@ -75,10 +76,12 @@ static gp_status sort(const work *w, gp_tensor *lines, gp_strided_lines *describ
 
 static gp_status run_batch(const work *w, const gp_pieces *batch, bool sorts) {
     gp_run *run = w->run;
-    gp_tensor lines = *w->lines, out = w->out;
+    gp_tensor lines, out, results;
+    gp_tensor_assign(&lines, w->lines);
+    gp_tensor_assign(&out, &w->out);
     gp_tensor_take_piece(&lines, batch);
     gp_tensor_slice(&out, 1, batch->start, batch->size);
-    gp_tensor results = out;
+    gp_tensor_assign(&results, &out);
     if (out.on_host && gp_is_on_gpu(&run->queue))
         GP_TRY(gp_run_new_like(run, GP_SCRATCH, &out, 2, out.shape, &results));
     gp_selecting spec = {.wanted = w->wanted,
@@ -169,22 +172,25 @@ static gp_status try_with(gp_run *run, void *context, int64_t *batch_bytes) {
 // within a line does not matter, so those dimensions are taken as they lie too.
 gp_status gp_quantile(gp_run *run, const void *arguments) {
     const gp_quantile_arguments *a = arguments;
-    gp_tensor lines = a->array, result = a->array;
+    gp_tensor lines, result;
+    gp_tensor_assign(&lines, &a->array);
+    gp_tensor_assign(&result, &a->array);
     int in_memory[GP_MAX_DIMS], order[GP_MAX_DIMS], result_order[GP_MAX_DIMS] = {0};
     gp_memory_order(lines.ndim, lines.strides, in_memory);
-    const int kept = lines.ndim - __builtin_popcountll(a->axes);
+    const int kept = lines.ndim - __builtin_popcountll(a->axes), q_dims = !a->is_single;
+    result.shape[0] = a->wanted.count;
     for (int k = 0, outside = 0, inside = kept; k < lines.ndim; k++) {
         const int dim = in_memory[k];
         const bool is_kept = !(a->axes >> dim & 1);
         order[is_kept ? outside++ : inside++] = dim;
         if (!is_kept) continue;
-        result_order[outside] = 1 + __builtin_popcountll(~a->axes & gp_all_axes(dim));
-        result.shape[result_order[outside]] = lines.shape[dim];
+        const int own = q_dims + __builtin_popcountll(~a->axes & gp_all_axes(dim));
+        result_order[q_dims + outside - 1] = own;
+        result.shape[own] = lines.shape[dim];
     }
     gp_tensor_permute(&lines, order);
     result.dtype = a->wanted.result;
-    result.ndim = 1 + kept;
-    result.shape[0] = a->wanted.count;
+    result.ndim = q_dims + kept;
     result.swapped = false;
     GP_TRY(run->caller.make_result(run->caller.context, 0, result_order, &result));
     if (gp_tensor_size(&result) == 0) return GP_OK;

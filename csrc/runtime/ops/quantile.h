@@ -25,6 +25,7 @@ typedef struct gp_quantile_arguments {
     gp_tensor array;
     gp_axes axes; // which are not empty
     gp_quantiles wanted;
+    bool is_single; // q is one number, and the result has no dimension for it
 } gp_quantile_arguments;
 
 gp_status gp_quantile(gp_run *run, const void *arguments);

@@ -208,7 +208,8 @@ gp_status gp_screen_indices(gp_run *run, const gp_tensor *indices, int64_t lengt
     return GP_OK;
 }
 
-gp_status gp_check_indices(gp_run *run, const gp_tensor *indices, int64_t length, int axis) {
+// `axis` is for the message.
+static gp_status check_indices(gp_run *run, const gp_tensor *indices, int64_t length, int axis) {
     bool are_good = false;
     GP_TRY(gp_screen_indices(run, indices, length, &are_good));
     return are_good ? GP_OK : check_extremes(run, indices, length, axis);
@@ -228,8 +229,8 @@ gp_status gp_check_selection(gp_run *run, const gp_selection *s) {
     if (!needs_check(s)) return GP_OK;
     for (const gp_index *index = s->indices; index < s->indices + s->count; index++)
         if (!index->is_known_good)
-            GP_TRY(gp_check_indices(run, &index->values, gp_index_length(s, index),
-                                    index->named_axis));
+            GP_TRY(
+                check_indices(run, &index->values, gp_index_length(s, index), index->named_axis));
     return GP_OK;
 }
 

@@ -22,14 +22,11 @@ gp_status gp_gather_along(gp_run *run, const gp_queue *queue, const gp_tensor *s
 gp_status gp_gather_or_fill(gp_run *run, const gp_queue *queue, const gp_tensor *source,
                             const gp_tensor *indices, gp_value fill, const gp_tensor *out);
 
-// Fails unless every index is in [-length, length), which waits for any that are on a GPU. `axis`
-// is for the message.
-gp_status gp_check_indices(gp_run *run, const gp_tensor *indices, int64_t length, int axis);
-
-// The quick part of that. If it does not find them all good, they need a closer look.
+// A quick check that every index is in [-length, length), which waits for any that are on a GPU. If
+// it does not find them all good, they need a closer look.
 gp_status gp_screen_indices(gp_run *run, const gp_tensor *indices, int64_t length, bool *are_good);
 
-// As gp_check_indices, for a selection whose shape is known, if its mode is GP_FROM_END.
+// Fails for any such bad index of a selection whose shape is known, if its mode is GP_FROM_END.
 gp_status gp_check_selection(gp_run *run, const gp_selection *s);
 
 // Checks such a selection, and copies it to `out`, or to a new result if that is NULL. A bad index
