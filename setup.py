@@ -35,7 +35,8 @@ C_FLAGS = shlex.split(
     "-std=c11 -D_GNU_SOURCE -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math"
     " -fno-strict-aliasing -fPIC -fvisibility=hidden -Wall -Wextra -Wno-unused-parameter -Icsrc"
 )
-NVCC_FLAGS = shlex.split("-std=c++17 -O3 -fmad=false -Xcompiler=-fPIC,-fvisibility=hidden -Icsrc")
+# -O is for the launchers on the host. Device code is always fully optimised.
+NVCC_FLAGS = shlex.split("-std=c++17 -O1 -fmad=false -Xcompiler=-fPIC,-fvisibility=hidden -Icsrc")
 # From Python 3.13 on, the headers leave out these names, without which a format such as "y#" fails
 # on 3.11 and 3.12. Both spellings are in the stable ABI.
 SIZED_FORMATS = [

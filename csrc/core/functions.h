@@ -239,6 +239,12 @@ enum { GP_FUNCTIONS(GP_ROW_TAG, , ) GP_FIRST_SLOW_STEP };
     step = GP_ROW_##name + ((cost) == GP_CHEAP ? 0 : GP_FIRST_SLOW_STEP),
 typedef enum gp_step { GP_FUNCTIONS(GP_STEP_TAG, , ) } gp_step;
 
+#define GP_OR_IS_POLYNOMIAL(name, known, inputs, rule, cost, ...)                                  \
+    | ((cost) == GP_POLYNOMIAL && step == (known))
+GP_INLINE bool gp_step_is_polynomial(int step) {
+    return false GP_FUNCTIONS(GP_OR_IS_POLYNOMIAL, , );
+}
+
 // ---- Which bodies there are ----
 
 typedef enum gp_numbers { GP_BOOLS, GP_INTEGERS, GP_REALS, GP_COMPLEXES, GP_TIMES } gp_numbers;

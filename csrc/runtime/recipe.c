@@ -381,6 +381,14 @@ static gp_dtype segment_dtype(gp_operation operation, gp_dtype dtype) {
     return dtype == GP_U32 ? GP_U32 : GP_I32;
 }
 
+void gp_recipe_read_unconverted(const gp_request *request, gp_recipe *recipe) {
+    const gp_dtype input = request->input;
+    const bool is_float8 = gp_dtype_is_inexact(input) && gp_dtype_size(input) == 1;
+    if (recipe->spec.fold != GP_FOLD_moments_f32 || input == GP_F32 || is_float8) return;
+    recipe->spec.widens = true;
+    recipe->spec.narrow = recipe->reads = input;
+}
+
 void gp_recipe_widen_for_segments(const gp_request *request, gp_recipe *recipe) {
     gp_request wide = {.operation = request->operation, .result = GP_I64};
     if (gp_operation_finds_position(wide.operation)) {

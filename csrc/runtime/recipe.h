@@ -116,6 +116,9 @@ bool gp_recipe_for(const gp_request *request, gp_recipe *recipe);
 // the masked elements of an extreme or of a user's operator.
 void gp_recipe_start_from(const gp_request *request, const gp_value *element, gp_recipe *recipe);
 
+// For a GPU. Where the fold can convert the input as it reads it, this leaves that to the fold.
+void gp_recipe_read_unconverted(const gp_request *request, gp_recipe *recipe);
+
 // Turns a reduction's recipe into one of GP_SEGMENT_FOLDS, which may read and write wider dtypes.
 void gp_recipe_widen_for_segments(const gp_request *request, gp_recipe *recipe);
 

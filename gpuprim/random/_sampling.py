@@ -109,6 +109,8 @@ def _weighted_distinct(words: DeviceArray, p: DeviceArray, count: int) -> Any:
 
 
 def _indices(words: DeviceArray, population: int, size: Any, replace: bool, p: Any) -> Any:
+    if replace and p is None and population > 0:
+        return _draws.below(words, population, size)
     shape = _draws.shape_of(size)
     count = math.prod(shape)
     if population <= 0 and count > 0:

@@ -64,6 +64,13 @@ inline int multiprocessors() {
     return latest.count;
 }
 
+// The most shared memory that a block can ask for on the current device.
+inline cudaError_t most_shared_bytes(int &bytes) {
+    int device = 0;
+    if (cudaError_t error = cudaGetDevice(&device)) return error;
+    return cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+}
+
 // How many blocks of a kernel the whole device runs at once, by the occupancy calculator. Asking
 // takes about as long as a launch, so each thread keeps its latest answers.
 template <class Args>

@@ -54,12 +54,16 @@ template <class Acc> struct Entry {
                          : "memory");
     }
 
-    // The lowest bit is set if every word has been posted.
-    __device__ unsigned flags() const {
-        unsigned all = ~0U;
+    __device__ void set_posted(bool posted) {
 #pragma unroll
-        for (auto word : words) all &= unsigned(word >> 32);
-        return all;
+        for (auto &word : words) word = (unsigned long long)posted << 32;
+    }
+
+    __device__ bool is_posted() const {
+        unsigned posted = 1;
+#pragma unroll
+        for (auto word : words) posted &= unsigned(word >> 32);
+        return posted != 0;
     }
 
     __device__ Acc value() const {
@@ -162,7 +166,7 @@ template <class Monoid, int Threads> struct Board {
     __device__ Acc await(int64_t strip, unsigned piece, int column) const {
         const Entry<Acc> *posted = entry(strip, 0, piece, column);
         Entry<Acc> copy;
-        for (copy.copy_from(posted); (copy.flags() & 1) == 0; copy.copy_from(posted))
+        for (copy.copy_from(posted); !copy.is_posted(); copy.copy_from(posted))
             __nanosleep(kPollNanoseconds);
         return copy.value();
     }
@@ -183,22 +187,23 @@ template <class Monoid, int Threads> struct Board {
         return groups << (radix_bits + pitch_bits);
     }
 
-    // Polls until the first `wanted` entries of a batch have been posted. Entries of one word are
-    // not read again once they are, which gains 6% for float32 on an H100. For wider ones the test
-    // costs more than it saves: 18% for complex128.
+    // Polls until the first `wanted` entries of a batch have been posted. Narrow entries are not
+    // read again once they are, which gains 6% for float32 on an H100. For wide ones the test costs
+    // more than it saves: 18% for complex128.
     __device__ __forceinline__ void read_batch(const Entry<Acc> *first, int wanted,
                                                Acc (&values)[kBatch]) const {
-        Entry<Acc> batch[kBatch] = {};
-        for (;; __nanosleep(kPollNanoseconds)) {
+        Entry<Acc> batch[kBatch];
+#pragma unroll
+        for (int k = 0; k < kBatch; k++) batch[k].set_posted(k >= wanted);
+        for (bool complete = wanted <= 0; !complete;) {
 #pragma unroll
             for (int k = 0; k < kBatch; k++)
-                if (k < wanted && (Entry<Acc>::kWords > 1 || (batch[k].flags() & 1) == 0))
+                if (Entry<Acc>::kWords > 2 ? k < wanted : !batch[k].is_posted())
                     batch[k].copy_from(first + (k << (lane_bits + pitch_bits)));
-            unsigned posted = 1;
+            complete = true;
 #pragma unroll
-            for (int k = 0; k < kBatch; k++)
-                if (k < wanted) posted &= batch[k].flags();
-            if (posted) break;
+            for (int k = 0; k < kBatch; k++) complete &= batch[k].is_posted();
+            if (!complete) __nanosleep(kPollNanoseconds);
         }
 #pragma unroll
         for (int k = 0; k < kBatch; k++) values[k] = batch[k].value();

@@ -64,6 +64,28 @@ struct Wrapped {
 // A Cursor's steps are long in code, so half as many are unrolled.
 template <class From> constexpr int kUnrolledSteps = std::is_same_v<From, char *> ? 4 : 2;
 
+// 16 bytes from any address, which are read as the three aligned 8-byte words around them.
+struct MisalignedVector {
+    uint2 around[3];
+    unsigned skew; // in bytes
+
+    __device__ __forceinline__ void load(const char *from) {
+        skew = reinterpret_cast<size_t>(from) % sizeof(uint2);
+#pragma unroll
+        for (int k = 0; k < 3; k++) around[k] = reinterpret_cast<const uint2 *>(from - skew)[k];
+    }
+
+    __device__ __forceinline__ uint4 realigned() const {
+        unsigned w[6];
+        memcpy(w, around, sizeof w);
+#pragma unroll
+        for (int k = 0; k < 5; k++) w[k] = skew & 4 ? w[k + 1] : w[k];
+#pragma unroll
+        for (int k = 0; k < 4; k++) w[k] = __funnelshift_r(w[k], w[k + 1], 8 * skew);
+        return {w[0], w[1], w[2], w[3]};
+    }
+};
+
 template <class Shape> struct Tile {
     const Tiling &tiling;
     unsigned number[GP_RANK];
@@ -155,14 +177,18 @@ template <class Shape> struct Tile {
         }
     }
 
+    __device__ bool has_whole_units(const Traffic &t) const {
+        return ((filled[GP_OUTER] & t.unit_mask[GP_OUTER]) |
+                (filled[GP_LENGTH] & t.unit_mask[GP_LENGTH]) |
+                (filled[GP_INNER] & t.unit_mask[GP_INNER])) == 0;
+    }
+
     // Calls visit(the elements in a unit, as an integral_constant; the Walk) for the widest unit
     // that this tile can use.
     template <class Visit>
     __device__ __forceinline__ void with_units(const Traffic &t, Visit visit) const {
         constexpr int kWord = 4 / Shape::kSize;
-        bool whole = ((filled[GP_OUTER] & t.unit_mask[GP_OUTER]) |
-                      (filled[GP_LENGTH] & t.unit_mask[GP_LENGTH]) |
-                      (filled[GP_INNER] & t.unit_mask[GP_INNER])) == 0;
+        const bool whole = has_whole_units(t);
         if constexpr (Shape::kVector > 1)
             if (whole && t.wide.unit_bits == log2_of(Shape::kVector))
                 return visit(std::integral_constant<int, Shape::kVector>(), t.wide);
@@ -196,11 +222,61 @@ template <class Shape> struct Tile {
              });
     }
 
+    // Loads long rows a vector at a time, though they are misaligned. That reads a few bytes on
+    // either side of each vector, so the two ends of a row go an element at a time.
+    __device__ __forceinline__ void load_realigned(const gp_span &span,
+                                                   unsigned char *shared) const {
+        constexpr int kVector = Shape::kVector, kBatch = 4;
+        const bool has_columns = tiling.bits[GP_INNER] > 0;
+        const int row_bits = has_columns ? tiling.bits[GP_INNER] : tiling.bits[GP_LENGTH];
+        const int position_bits = has_columns ? tiling.bits[GP_LENGTH] : 0;
+        const int length = has_columns ? filled[GP_INNER] : filled[GP_LENGTH];
+        const int tail = max((length & -kVector) - kVector, kVector);
+        const int rows = filled[GP_OUTER] << position_bits;
+        const char *base = origin(span);
+        const auto has = [&](int row) {
+            return row < rows && (row & ((1 << position_bits) - 1)) < filled[GP_LENGTH];
+        };
+        const auto address = [&](unsigned row, int at) {
+            return base + (row >> position_bits) * span.stride[GP_OUTER] +
+                   (row & ((1 << position_bits) - 1)) * span.stride[GP_LENGTH] + at * Shape::kSize;
+        };
+        constexpr int kStep = Shape::kThreads * kVector;
+#pragma unroll 1
+        for (int first = threadIdx.x * kVector; first < rows << row_bits; first += kBatch * kStep) {
+            MisalignedVector batch[kBatch];
+            unsigned loaded = 0;
+#pragma unroll
+            for (int k = 0; k < kBatch; k++) {
+                const int index = first + k * kStep, at = index & ((1 << row_bits) - 1);
+                if (has(index >> row_bits) && at > 0 && at < tail)
+                    batch[k].load(address(index >> row_bits, at)), loaded |= 1 << k;
+            }
+#pragma unroll
+            for (int k = 0; k < kBatch; k++)
+                if (loaded >> k & 1)
+                    *reinterpret_cast<uint4 *>(shared + offset(first + k * kStep)) =
+                        batch[k].realigned();
+        }
+        constexpr int kEndSlots = 4 * kVector; // for a row: the first vector, and then the tail
+#pragma unroll 2
+        for (int slot = threadIdx.x; slot < rows * kEndSlots; slot += Shape::kThreads) {
+            const int row = slot / kEndSlots, k = slot % kEndSlots;
+            const int at = k < kVector ? k : tail + k - kVector;
+            if (has(row) && at < length)
+                *reinterpret_cast<Unit<Shape::kSize> *>(shared + offset((row << row_bits) + at)) =
+                    *reinterpret_cast<const Unit<Shape::kSize> *>(address(row, at));
+        }
+    }
+
     // Starts loading the tile into `shared`, with cp.async where the GPU and the unit's size allow.
     // It has arrived after wait_for_loads().
     template <class Layout = Strided>
     __device__ __forceinline__ void load(const Traffic &t, unsigned char *shared,
                                          Layout layout = {}) const {
+        if constexpr (Shape::kSize < 4)
+            if (t.has_long_rows && (t.wide.unit_bits == 0 || !has_whole_units(t)))
+                return load_realigned(t.span, shared);
         with_units(t, [&](auto elements, const Walk &w) {
             constexpr int kBytes = decltype(elements)::value * Shape::kSize;
 #if __CUDA_ARCH__ >= 800

@@ -110,6 +110,7 @@ struct Traffic {
     gp_span span;
     Walk wide, narrow;
     int unit_mask[GP_RANK];
+    bool has_long_rows; // which are contiguous, along the lowest field of an index
 };
 
 template <class Shape> Walk make_walk(const Tiling &t, const gp_span &span, int unit_bits) {
@@ -171,6 +172,10 @@ Traffic make_traffic(const Tiling &t, const gp_span &span, int size,
     for (int axis = 0; axis < GP_RANK; axis++)
         traffic.unit_mask[axis] =
             (1 << least(t.bits[axis], most(unit_bits - t.field(axis), 0))) - 1;
+    constexpr int kLongRowBytes = 1024;
+    const int lowest = t.bits[GP_INNER] > 0 ? GP_INNER : GP_LENGTH;
+    traffic.has_long_rows =
+        view == nullptr && span.stride[lowest] == size && size << t.bits[lowest] >= kLongRowBytes;
     return traffic;
 }
 

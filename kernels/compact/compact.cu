@@ -9,6 +9,8 @@
 // Where few survive, parts are several times as long as their stash, so that look-back is a smaller
 // share of the work. A stash can overflow then, or if it has to hold both values and places. The
 // warp then reads its part again, and writes the survivors directly.
+//
+// Where a mask keeps few, only the mask is streamed, and the survivors' values are gathered.
 #include "../common/lookback.cuh"
 #include "../common/prefetch.cuh"
 #include "../fold/fold.cuh"
@@ -31,7 +33,9 @@ using CountBoard = Board<Monoid_add_u32, kThreads>;
 struct CompactArgs {
     char *from;
     const uint8_t *mask;
+    const char *streamed; // one of those two
     int64_t count, position;
+    int size;     // of an element
     int part;     // in elements
     bool aligned; // for packs
     gp_compact_spec spec;
@@ -50,7 +54,7 @@ struct OwnBits {
     template <class T> using Probe = T;
 
     template <class T> static __device__ const T *probes(const CompactArgs &args) {
-        return reinterpret_cast<const T *>(args.from);
+        return reinterpret_cast<const T *>(args.streamed);
     }
 
     template <class T> static __device__ __forceinline__ bool passes(T x, const gp_range_test &t) {
@@ -87,6 +91,24 @@ struct CopyOut {
         if (needs_values(args)) reinterpret_cast<T *>(args.kept.data[GP_VALUES])[rank] = x;
         if (needs_places(args))
             reinterpret_cast<int64_t *>(args.kept.data[GP_POSITIONS])[rank] = args.position + at;
+    }
+};
+
+// For the elements of a mask, which stand for those at `from`.
+struct Gather {
+    static __device__ bool needs_values(const CompactArgs &) { return false; }
+    static __device__ bool needs_places(const CompactArgs &) { return true; }
+
+    static __device__ void write(const CompactArgs &args, unsigned rank, int64_t at, uint8_t) {
+        const auto copy = [&](auto unit) {
+            CopyOut::write(args, rank, at, reinterpret_cast<const decltype(unit) *>(args.from)[at]);
+        };
+        switch (args.size) {
+        case 2: return copy(Unit<2>());
+        case 4: return copy(Unit<4>());
+        case 8: return copy(Unit<8>());
+        default: return copy(Unit<16>());
+        }
     }
 };
 
@@ -139,7 +161,8 @@ __device__ __forceinline__ unsigned sweep(const CompactArgs &args, int64_t start
 #pragma unroll
         for (int row = 0; row < kBatch; row++) {
             const int place = N > 1 ? first + row * kRow : min(first + row * kRow, count - 1);
-            items[row] = *reinterpret_cast<const Items *>(OwnBits::probes<T>(args) + start + place);
+            items[row] =
+                *reinterpret_cast<const Items *>(args.streamed + (start + place) * sizeof(T));
             probes[row] = *reinterpret_cast<const Probes *>(Predicate::template probes<T>(args) +
                                                             start + place);
         }
@@ -234,11 +257,23 @@ bool is_sparse(const gp_chunk &chunk) {
     return count >= kLeastCount && chunk.kept.capacity < count / kLeastSparsity;
 }
 
+// Gathering pays while it reads well under all of the 64-byte bursts of memory.
+bool gathers(const gp_compact_spec &spec, const gp_chunk &chunk) {
+    constexpr int kBytesForEach = 96;
+    const int size = gp_dtype_size(spec.dtype);
+    return spec.masked && size > 1 && chunk.kept.data[GP_VALUES] != nullptr &&
+           chunk.kept.capacity < gp_volume(chunk.extent) * size / kBytesForEach;
+}
+
+int streamed_size(const gp_compact_spec &spec, const gp_chunk &chunk) {
+    return gathers(spec, chunk) ? 1 : gp_dtype_size(spec.dtype);
+}
+
 Tiling tiling_of(const gp_compact_spec &spec, const gp_chunk &chunk) {
     constexpr int kSparseParts = 4;
     const int64_t count = gp_volume(chunk.extent);
     const int tile =
-        part_for(gp_dtype_size(spec.dtype)) * kWarps * (is_sparse(chunk) ? kSparseParts : 1);
+        part_for(streamed_size(spec, chunk)) * kWarps * (is_sparse(chunk) ? kSparseParts : 1);
     return {{1, count, 1}, {0, log2_of(tile), 0}, {1, unsigned(gp_ceil_div(count, tile)), 1}, 0, 0};
 }
 
@@ -265,8 +300,9 @@ cudaError_t gp_kernel_compact(const gp_compact_spec *spec, const gp_chunk *chunk
                               cudaStream_t stream) {
     using namespace gp;
     const Tiling tiling = tiling_of(*spec, *chunk);
-    const int size = gp_dtype_size(spec->dtype);
-    const bool aligned = uintptr_t(chunk->in[0].data) % (size * pack_for(size)) == 0 &&
+    const int size = streamed_size(*spec, *chunk);
+    const gp_span &streamed = chunk->in[gathers(*spec, *chunk)];
+    const bool aligned = uintptr_t(streamed.data) % (size * pack_for(size)) == 0 &&
                          uintptr_t(chunk->in[1].data) % pack_for(size) == 0;
     // Long parts keep enough loads in flight, and prefetching makes them 25% slower on an H200.
     const auto ahead = [&](const gp_span &span, int bytes) {
@@ -274,19 +310,22 @@ cudaError_t gp_kernel_compact(const gp_compact_spec *spec, const gp_chunk *chunk
     };
     const CompactArgs args{chunk->in[0].data,
                            reinterpret_cast<const uint8_t *>(chunk->in[1].data),
+                           streamed.data,
                            tiling.extent[GP_LENGTH],
                            chunk->position,
+                           gp_dtype_size(spec->dtype),
                            (1 << tiling.bits[GP_LENGTH]) / kWarps,
                            aligned,
                            *spec,
                            chunk->kept,
                            CountBoard(tiling, static_cast<char *>(scratch)),
-                           ahead(chunk->in[0], size),
+                           gathers(*spec, *chunk) ? Prefetch() : ahead(streamed, size),
                            ahead(chunk->in[1], 1)};
     if (cudaError_t error = args.board.clear(tiling, stream)) return error;
     auto run = [&](Kernel kernel) {
         return launch(kernel, tiling.tiles(), kThreads, 0, stream, args);
     };
+    if (gathers(*spec, *chunk)) return run(compact_tiles<uint8_t, MaskByte, Gather>);
     if (!spec->encodes)
         return run(spec->masked ? copying_kernel<MaskByte>(size) : copying_kernel<OwnBits>(size));
     return with_codec(spec->dtype, [&](auto codec) {

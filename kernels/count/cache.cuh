@@ -5,15 +5,21 @@
 
 namespace gp {
 
+// In a kernel that has a fence, atomicAdd becomes the instruction that returns the old value, even
+// if that is unused. These are always the one that does not.
 __device__ __forceinline__ void add_to(uint64_t *word, uint64_t amount) {
-    atomicAdd(reinterpret_cast<unsigned long long *>(word), amount);
+    asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(word), "l"(amount));
+}
+
+__device__ __forceinline__ void add_to(unsigned *word, unsigned amount) {
+    asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" ::"l"(word), "r"(amount));
 }
 
 // Only a table of counts or integers can be narrow, so other updates are spared the test.
 template <bool kMayBeNarrow>
 __device__ __forceinline__ void add_to(const gp_table &table, int64_t index, uint64_t amount) {
     if (kMayBeNarrow && table.narrow)
-        atomicAdd(reinterpret_cast<unsigned *>(table.words) + index, unsigned(amount));
+        add_to(reinterpret_cast<unsigned *>(table.words) + index, unsigned(amount));
     else
         add_to(table.words + index, amount);
 }

@@ -185,11 +185,8 @@ __global__ void __launch_bounds__(kElementwiseThreads, 3)
 
 cudaError_t gp_kernel_count_points(const gp_points *points, cudaStream_t stream) {
     using namespace gp;
-    int device = 0, most_bytes = 0, resident = 0;
-    if (cudaError_t error = cudaGetDevice(&device)) return error;
-    if (cudaError_t error =
-            cudaDeviceGetAttribute(&most_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device))
-        return error;
+    int most_bytes = 0, resident = 0;
+    if (cudaError_t error = most_shared_bytes(most_bytes)) return error;
     PointsArgs args{*points};
     const int64_t slices = gp_ceil_div(points->cells, most_bytes / int(sizeof(uint16_t)));
     if (points->length == 0 && slices <= kMostSlices) {

@@ -70,6 +70,27 @@ __device__ __forceinline__ Acc tree_of(Acc (&items)[N], int count) {
     return items[0];
 }
 
+// The nodes (see core/order.h) of the pieces that one thread has been through, by level. Constant
+// indices keep them in registers. In local memory they would cost a sum 7% on an H100.
+template <class Monoid, int Levels> struct Ladder {
+    using Acc = typename Monoid::Acc;
+    Acc nodes[most(Levels, 1)] = {};
+
+    // The levels of the nodes that join a piece's total, to make the node that ends with it.
+    static __device__ int absorbed_by(int piece) { return piece & ~(piece + 1); }
+
+    // Combines into a total the nodes whose levels are set in `levels`, nearest first. If `kept` is
+    // the bit of a level, the result becomes the node there.
+    __device__ __forceinline__ Acc climb(Acc total, int levels, int kept = 0) {
+#pragma unroll
+        for (int level = 0; level < Levels; level++) {
+            if (levels >> level & 1) total = Monoid::combine(nodes[level], total);
+            if (kept == 1 << level) nodes[level] = total;
+        }
+        return total;
+    }
+};
+
 // Reads runs of a tile in shared memory. A second operand's tile follows the first.
 //
 // Runs in tiles of several columns are usually reduced by compact loops. `InColumns` promises such

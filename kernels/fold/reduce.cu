@@ -10,6 +10,17 @@ namespace {
 // later pass sooner, and lose nothing to partly filled tiles or to misaligned rows.
 constexpr int kMostLaterLength = 32, kLeastColumnVolume = 1 << 20, kLeastColumnWidth = 5;
 
+// In a small array, tiles get narrow enough to hold whole lines, which saves a launch. Rows of less
+// than a sector are read several times over, from the cache.
+template <class Shape> int row_bytes_for(const int64_t extent[GP_RANK]) {
+    constexpr int kLongestLine = 2048, kSectorBytes = 32, kMostReadBytes = 8 << 20;
+    if (extent[GP_LENGTH] > kLongestLine) return kReduceRowBytes;
+    const int room = least(Shape::kBytes >> gp_ceil_log2(extent[GP_LENGTH]), kReduceRowBytes);
+    const bool fits = room >= Shape::kSize && gp_volume(extent) * Shape::kSize <=
+                                                  kMostReadBytes / most(kSectorBytes / room, 1);
+    return fits ? room : kReduceRowBytes;
+}
+
 // One launch, which leaves a total for each piece of each line.
 template <class Fold> class Pass {
     using Shape = ReduceShape<Fold>;
@@ -36,7 +47,8 @@ template <class Fold> class Pass {
         for (int k = 0; k < Fold::kOperands; k++)
             if (view(k) != nullptr && view(k)->along[GP_LENGTH].period[0] != 0) return false;
         if (length <= 2 * kShortLine) return has_short_columns<Fold>(chunk.extent);
-        if (!kHasColumnKernels<Fold>) return false;
+        if (!kHasColumnKernels<Fold> || row_bytes_for<Shape>(chunk.extent) < kReduceRowBytes)
+            return false;
         return !has_vectors() ||
                4 * volume < 3 * (tiling.tiles() << (Shape::kBits - tiling.shrink));
     }
@@ -46,7 +58,8 @@ template <class Fold> class Pass {
 
     Pass(const gp_fold_spec &fold, const gp_chunk &work, char *scratch)
         : spec(fold), chunk(work),
-          tiling(spread_tiling<Shape>(chunk.extent, kReduceRowBytes, kLeastRun<Shape>)),
+          tiling(spread_tiling<Shape>(chunk.extent, row_bytes_for<Shape>(chunk.extent),
+                                      kLeastRun<Shape>)),
           by_columns(suits_columns()), totals(chunk) {
         if constexpr (kHasShortKernel<Fold>)
             if (by_columns) tiling = column_tiling<Fold>(chunk.extent);
@@ -71,9 +84,14 @@ template <class Fold> class Pass {
                               is_last() ? chunk.out : totals.in[0],
                               chunk.position,
                               Carry<Acc>(chunk),
-                              spec.params};
+                              spec.params,
+                              false,
+                              spec.widens && !kIsLaterPass<Fold>,
+                              spec.narrow};
         for (int k = 0; k < Fold::kOperands; k++) {
-            const int size = kIsMasked<Fold> && k == 1 ? 1 : Shape::kSize;
+            const int size = kIsMasked<Fold> && k == 1 ? 1
+                             : args.widens             ? gp_dtype_size(spec.narrow)
+                                                       : Shape::kSize;
             args.in[k] = by_columns ? Traffic{chunk.in[k]}
                                     : make_traffic<Shape>(tiling, chunk.in[k], size, view(k));
             if (args.has_views) args.views[k] = *view(k);

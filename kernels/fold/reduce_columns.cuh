@@ -63,7 +63,7 @@ template <class Fold> struct Column {
             for (int k = 0; k < Rows; k++, from += span.stride[GP_LENGTH])
                 if (k >= batch.count)
                     continue;
-                else if constexpr (Dense && !kIsLaterPass<Fold>)
+                else if constexpr (Dense)
                     batch.items[operand][k] = load_with_neighbours<Element>(from);
                 else
                     batch.items[operand][k] = *reinterpret_cast<const Element *>(from);
@@ -82,23 +82,17 @@ template <class Fold> struct Column {
         return total;
     }
 
-    // The nodes of the batches are kept by level (see core/order.h), with constant indices so that
-    // they stay in registers. In local memory they would cost 7% on an H100.
     __device__ __forceinline__ Acc total() const {
-        constexpr int kRows = kInFlight<Fold>, kLevels = kMostPieceBits - log2_of(kRows);
-        Acc nodes[kLevels] = {};
+        constexpr int kRows = kInFlight<Fold>;
+        Ladder<Fold, kMostPieceBits - log2_of(kRows)> ladder;
 #pragma unroll 1
         for (int batch = 0;; batch++) {
-            Acc sum = total_of(!kIsLaterPass<Fold> && args.has_dense_rows
-                                   ? load<kRows, true>(batch * kRows)
-                                   : load<kRows>(batch * kRows));
+            const Acc own = total_of(!kIsLaterPass<Fold> && args.has_dense_rows
+                                         ? load<kRows, !kIsLaterPass<Fold>>(batch * kRows)
+                                         : load<kRows>(batch * kRows));
             const bool ends = (batch + 1) * kRows >= length;
-            const int absorbed = ends ? batch : batch & ~(batch + 1);
-#pragma unroll
-            for (int level = 0; level < kLevels; level++) {
-                if (absorbed >> level & 1) sum = Fold::combine(nodes[level], sum);
-                if (absorbed + 1 == 1 << level) nodes[level] = sum;
-            }
+            const int absorbed = ends ? batch : ladder.absorbed_by(batch);
+            const Acc sum = ladder.climb(own, absorbed, absorbed + 1);
             if (ends) return sum;
         }
     }
@@ -178,16 +172,19 @@ template <class Fold> Tiling column_tiling(const int64_t extent[GP_RANK]) {
 template <class Fold>
 cudaError_t launch_columns(const ReduceArgs<Fold> &args, cudaStream_t stream) {
     const Tiling &t = args.tiling;
-    if constexpr (!kIsLaterPass<Fold>)
-        if (has_short_columns<Fold>(t.extent))
-            return launch(reduce_short_columns<Fold>, t.extent[GP_OUTER] * t.count[GP_INNER],
-                          kShortThreads, 0, stream, args);
-    const int64_t pieces = t.extent[GP_OUTER] * t.count[GP_LENGTH] * t.extent[GP_INNER];
-    if constexpr (kHasColumnKernels<Fold>)
+    const auto launch_short = [&](auto kernel) {
+        return launch(kernel, t.extent[GP_OUTER] * t.count[GP_INNER], kShortThreads, 0, stream,
+                      args);
+    };
+    if constexpr (kHasColumnKernels<Fold>) {
+        if constexpr (!kIsLaterPass<Fold>)
+            if (has_short_columns<Fold>(t.extent)) return launch_short(reduce_short_columns<Fold>);
+        const int64_t pieces = t.extent[GP_OUTER] * t.count[GP_LENGTH] * t.extent[GP_INNER];
         return launch(reduce_columns<Fold>, gp_ceil_div(pieces, kColumnThreads), kColumnThreads, 0,
                       stream, args, kIsLaterPass<Fold>);
-    else
-        return cudaErrorInvalidValue;
+    } else {
+        return launch_short(reduce_short_columns<Fold>);
+    }
 }
 
 } // namespace gp

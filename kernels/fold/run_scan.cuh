@@ -1,6 +1,7 @@
 // One thread's scan of its run (see common/tiling.cuh), in place in shared memory.
 #pragma once
 
+#include "../common/pairs.cuh"
 #include "fold.cuh"
 
 namespace gp {
@@ -123,16 +124,8 @@ template <class Scan> struct RunScanner {
         if constexpr (N > 1 && (kIsHalf || std::is_same_v<Fold, Fold_add_bf16>)) {
 #pragma unroll
             for (int k = 0; k < N; k += 2) {
-                unsigned pair;
-                if constexpr (kIsHalf)
-                    asm("cvt.rn.f16x2.f32 %0, %1, %2;"
-                        : "=r"(pair)
-                        : "f"(values[k + 1]), "f"(values[k]));
-                else
-                    asm("cvt.rn.bf16x2.f32 %0, %1, %2;"
-                        : "=r"(pair)
-                        : "f"(values[k + 1]), "f"(values[k]));
-                pair = __vmins2(pair, (kIsHalf ? GP_NAN_F16 : GP_NAN_BF16) * 0x10001U);
+                const unsigned pair = __vmins2(pair_of<!kIsHalf>(values[k], values[k + 1]),
+                                               (kIsHalf ? GP_NAN_F16 : GP_NAN_BF16) * 0x10001U);
                 memcpy(results + k, &pair, sizeof pair);
             }
         } else
@@ -178,7 +171,7 @@ template <class Scan> struct RunScanner {
     static __device__ __forceinline__ void scan_in_order(int count, const gp_fold_params &params,
                                                          bool exclusive, VisitNodes visit_nodes,
                                                          Rewrite rewrite) {
-        Acc earlier[most(Levels, 1)] = {}; // the nodes of the stretches, by level
+        Ladder<Fold, Levels> earlier;
 #pragma unroll 1
         for (int piece = 0; piece * N < count; piece++) {
             Acc total;
@@ -186,17 +179,12 @@ template <class Scan> struct RunScanner {
                 total = scan_stretch(values, params, exclusive, [&](auto apply) {
 #pragma unroll
                     for (int level = 0; level < Levels; level++)
-                        if (piece >> level & 1) keep_branch(), apply(earlier[level]);
+                        if (piece >> level & 1) keep_branch(), apply(earlier.nodes[level]);
                     visit_nodes(apply);
                 });
             });
-            // Constant indices keep the nodes in registers.
-            const int absorbed = piece & ~(piece + 1);
-#pragma unroll
-            for (int level = 0; level < Levels; level++) {
-                if (absorbed >> level & 1) total = Fold::combine(earlier[level], total);
-                if (absorbed + 1 == 1 << level) earlier[level] = total;
-            }
+            const int absorbed = earlier.absorbed_by(piece);
+            earlier.climb(total, absorbed, absorbed + 1);
         }
     }
 };

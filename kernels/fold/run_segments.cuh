@@ -20,6 +20,22 @@ template <class Monoid> struct Marked {
     }
 };
 
+// Whether `ends` has no bit at the positions [first, end).
+__device__ __forceinline__ bool is_whole(unsigned ends, int first, int end) {
+    return (ends & ((1U << end) - (1U << first))) == 0;
+}
+
+// A segmented Sklansky scan in registers.
+template <class Monoid, class Acc, int N>
+__device__ __forceinline__ void scan_segments(Acc (&values)[N], unsigned ends) {
+#pragma unroll
+    for (int half = 1; half < N; half *= 2)
+#pragma unroll
+        for (int k = 0; k < N; k++)
+            if ((k & half) && is_whole(ends, (k & -half) - 1, k))
+                values[k] = Monoid::combine(values[(k & -half) - 1], values[k]);
+}
+
 // A `visit_lead(apply)` argument gives the values of the earlier nodes that belong to the run's
 // first segment, nearest first.
 template <class Scan> struct RunSegments {
@@ -99,21 +115,11 @@ template <class Scan> struct RunSegments {
     }
 
   private:
-    // Whether `bits` has no end at the positions [first, end).
-    static __device__ __forceinline__ bool is_whole(unsigned bits, int first, int end) {
-        return (bits & ((1U << end) - (1U << first))) == 0;
-    }
-
-    // A segmented Sklansky scan in registers. `before` and the result are the run's node before and
-    // after this stretch. Of their marks, only GP_CLOSED is valid.
+    // `before` and the result are the run's node before and after this stretch. Of their marks,
+    // only GP_CLOSED is valid.
     __device__ __forceinline__ Node scan_stretch(Acc (&values)[kStretch], unsigned bits,
                                                  Node before) const {
-#pragma unroll
-        for (int half = 1; half < kStretch; half *= 2)
-#pragma unroll
-            for (int k = 0; k < kStretch; k++)
-                if ((k & half) && is_whole(bits, (k & -half) - 1, k))
-                    values[k] = Fold::combine(values[(k & -half) - 1], values[k]);
+        scan_segments<Fold>(values, bits);
         if ((before.marks & GP_CLOSED) == 0) {
 #pragma unroll
             for (int k = 0; k < kStretch; k++)

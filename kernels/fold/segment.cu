@@ -1,5 +1,7 @@
-// Launching the kernel of segment_tiles.cuh, and before a reduction that of ranks.cuh.
+// Launching the kernel of segment_tiles.cuh, and before a reduction that of ranks.cuh. A few wide
+// rows go to segment_columns.cuh.
 #include "lookup.cuh"
+#include "segment_columns.cuh"
 #include "segment_tiles.cuh"
 
 namespace gp {
@@ -78,6 +80,11 @@ cudaError_t segment(const gp_fold_spec &spec, const gp_chunk &chunk, char *scrat
                     cudaStream_t stream) {
     using Shape = typename Scan::Shape;
     constexpr int kSize = sizeof(typename Scan::Source::Element);
+    const bool reduces = chunk.kept.data[GP_VALUES] != nullptr;
+    if constexpr (kReducesSegmentColumns<Scan>)
+        if (reduces && spec.custom[0] == nullptr && spec.lookup.table == nullptr &&
+            has_few_wide_rows<Scan>(chunk))
+            return launch_segment_columns<OuterOf<Scan>>(spec, chunk, stream);
     const Tiling tiling = tiling_of<Shape>(chunk);
     const BoardOf<Scan> board(tiling, scratch);
     const Ranks ranks(tiling, chunk.in[1], scratch + board.bytes(tiling));
@@ -96,8 +103,7 @@ cudaError_t segment(const gp_fold_spec &spec, const gp_chunk &chunk, char *scrat
         spec.exclusive,
         spec.params,
         chunk.position};
-    const bool reduces = chunk.kept.data[GP_VALUES] != nullptr,
-               has_ranks = reduces && board.tiers > 0;
+    const bool has_ranks = reduces && board.tiers > 0;
     if (board.tiers > 0)
         if (cudaError_t error =
                 cudaMemsetAsync(scratch, 0, board.bytes(tiling) + ranks.cleared_bytes(), stream))

@@ -263,11 +263,8 @@ __global__ void __launch_bounds__(kThreads) add_to_cells(const __grid_constant__
 
 // A multiprocessor holds one block, so the blocks come in whole waves.
 cudaError_t launch_pass(void (*kernel)(Pass), Pass pass, int words, cudaStream_t stream) {
-    int device = 0, most_bytes = 0;
-    if (cudaError_t error = cudaGetDevice(&device)) return error;
-    if (cudaError_t error =
-            cudaDeviceGetAttribute(&most_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device))
-        return error;
+    int most_bytes = 0;
+    if (cudaError_t error = most_shared_bytes(most_bytes)) return error;
     const gp_aggregation &b = pass.batch;
     const int key_bytes = b.keys == nullptr ? 0 : sizeof(KeyCache);
     most_bytes = least(most_bytes, kMostCellBytes + key_bytes);

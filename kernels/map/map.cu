@@ -1,7 +1,7 @@
 // Elementwise operations. A thread loads a few elements of each operand, applies the step to all of
 // them, and stores the results.
 #include "../common/elementwise_tile.cuh"
-#include "maps.cuh"
+#include "map_by_table.cuh"
 
 namespace gp {
 
@@ -73,6 +73,16 @@ cudaError_t map(const gp_map_spec &spec, const gp_chunk &chunk, cudaStream_t str
         args.elements.dense &= args.in[k].is_dense(size * kPackOf<Map>);
     }
     constexpr bool kComputes = Map::kKind == GP_COMPUTES;
+    if constexpr (kComputes && Map::kNumbers == GP_REALS && kResult == 2)
+        if (args.elements.dense && args.in[0].data != nullptr && args.in[1].data == nullptr &&
+            gp_step_is_polynomial(spec.step)) {
+            TableArgs table{reinterpret_cast<const uint16_t *>(args.in[0].data),
+                            reinterpret_cast<uint16_t *>(args.out.data), elements.count, spec.step};
+            memcpy(&table.second, &args.constant[1], sizeof table.second);
+            bool done = false;
+            const cudaError_t error = try_table<Map>(table, stream, done);
+            if (error != cudaSuccess || done) return error;
+        }
     return launch(
         args.step >= GP_FIRST_SLOW_STEP ? map_tiles<Map, kComputes> : map_tiles<Map, false>,
         gp_ceil_div(args.elements.count, TileOf<Map>::kTile), kElementwiseThreads, 0, stream, args);

@@ -15,16 +15,25 @@ static_assert(
 
 namespace gp {
 
-// If `Plain`, it is a float32 in a rising sort. With that ordering as a constant, a third block
-// fits on each processor of an H100, which is 18% faster.
-template <class Word, bool Plain = false> struct Element { Word bits; };
+// What is known of an ordering at compile time. With one of the first two, a third block fits on
+// each processor of an H100, which is 18% faster.
+enum Known { kRisingFloats, kIntegers, kNothing };
+
+template <class Word, Known What = kNothing> struct Element { Word bits; };
+
+template <Known What> __device__ __forceinline__ gp_ordering simplified(gp_ordering ordering) {
+    if constexpr (What == kRisingFloats) return gp_ordering_of(GP_F32, false);
+    if constexpr (What == kIntegers)
+        ordering.magnitude = ordering.one = ordering.lift = 0, ordering.top = UINT64_MAX;
+    return ordering;
+}
 
 // What CUB calls a decomposer, which it hands to every kernel.
 struct RadixKeyOf {
     gp_ordering ordering;
 
-    template <class Word, bool Plain>
-    __host__ __device__ cuda::std::tuple<Word &> operator()(Element<Word, Plain> &x) const {
+    template <class Word, Known What>
+    __host__ __device__ cuda::std::tuple<Word &> operator()(Element<Word, What> &x) const {
         return {x.bits};
     }
 };
@@ -34,9 +43,9 @@ struct RadixKeyOf {
 // CUB takes its digits from a key's own bits, and its floats put negative NaNs first. Converting to
 // radix keys and back would take two more passes and lose the bits of ties, so these traits make it
 // take digits from the radix key. They are internal to CUB, and alike in its versions 3.0 to 3.5.
-template <class Word, bool Plain>
-struct cub::detail::radix::traits_t<gp::Element<Word, Plain>, false> {
-    using bit_ordered_type = gp::Element<Word, Plain>;
+template <class Word, gp::Known What>
+struct cub::detail::radix::traits_t<gp::Element<Word, What>, false> {
+    using bit_ordered_type = gp::Element<Word, What>;
 
     struct bit_ordered_conversion_policy {
         static __host__ __device__ bit_ordered_type to_bit_ordered(gp::RadixKeyOf,
@@ -58,7 +67,7 @@ struct cub::detail::radix::traits_t<gp::Element<Word, Plain>, false> {
         uint32_t mask;
 
         __device__ __forceinline__ uint32_t Digit(bit_ordered_type x) const {
-            const gp_ordering ordering = Plain ? gp_ordering_of(GP_F32, false) : key_of.ordering;
+            const gp_ordering ordering = gp::simplified<What>(key_of.ordering);
             return uint32_t(gp::radix_key_of(x.bits, ordering) >> first_bit) & mask;
         }
     };
@@ -92,7 +101,9 @@ cudaError_t gp::RadixSort::run(void *scratch, size_t &bytes, cudaStream_t stream
     };
     const gp_ordering plain = gp_ordering_of(GP_F32, false);
     if (!tagged && ordering.top == plain.top && ordering.invert == plain.invert)
-        return sort_keys(Element<uint32_t, true>());
+        return sort_keys(Element<uint32_t, kRisingFloats>());
+    if (!tagged && ordering.size == 4 && ordering.top == UINT64_MAX)
+        return sort_keys(Element<uint32_t, kIntegers>());
     return by_width(ordering, [&](auto word) {
         using Key = Element<decltype(word)>;
         if (!tagged) return sort_keys(Key());

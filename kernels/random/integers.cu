@@ -92,6 +92,7 @@ template <class T>
 __global__ void __launch_bounds__(kDrawThreads)
     count_integers(const __grid_constant__ IntegerArgs args) {
     __shared__ uint32_t counts[kWarps];
+    admit_next_kernel();
     const uint32_t count = Segment<T>(args).count();
     const int warp = threadIdx.x / kWarp;
     if (threadIdx.x % kWarp == 0)
@@ -110,6 +111,7 @@ template <class T> __device__ __forceinline__ int64_t accepted_before(Segment<T>
     __shared__ int64_t earlier[kWarps];
     __shared__ uint32_t counts[kWarps];
     const int warp = threadIdx.x / kWarp;
+    await_previous_kernel(); // which writes nothing but the counts
     int64_t sum = 0;
     for (unsigned block = threadIdx.x; block < blockIdx.x; block += kDrawThreads)
         sum += args.block_counts[block];
@@ -289,5 +291,5 @@ cudaError_t gp_kernel_integers(const gp_draw *draw, void *scratch, size_t, cudaS
         write_integers<uint32_t, uint8_t>, write_integers<uint32_t, uint16_t>,
         write_integers<uint32_t, uint32_t>, write_integers<uint32_t, uint64_t>};
     return launch(halves ? from_halves[log2_of(draw->size)] : write_integers<uint64_t, uint64_t>,
-                  args.blocks, kDrawThreads, 0, stream, args);
+                  args.blocks, kDrawThreads, 0, stream, args, args.needs_counts());
 }

@@ -177,10 +177,8 @@ cudaError_t gp::sample_sort_suits(const gp_sorting &row, bool &suits) {
     constexpr int kLeast = 1 << 17, kSharedBytes = 99 << 10;
     suits = false;
     if (row.ordering.size < 4 || row.length < kLeast) return cudaSuccess;
-    int device = 0, shared_bytes = 0;
-    GP_TRY_CUDA(cudaGetDevice(&device));
-    GP_TRY_CUDA(
-        cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+    int shared_bytes = 0;
+    GP_TRY_CUDA(most_shared_bytes(shared_bytes));
     const int64_t buckets =
         by_kind(row, [&](auto kind) { return Sorter<decltype(kind)>::buckets_for(row.length); });
     suits = (row.length >= least_each * multiprocessors() ||

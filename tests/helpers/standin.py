@@ -36,6 +36,12 @@ def ampere():
     return next(name for name in gp.devices() if "compute_80" in _core.describe_device(name))
 
 
+def lend_an_a100s_shared_memory():
+    """Until the end of the test. A real GPU keeps what it has."""
+    if IS_LINKED:
+        _LIBRARY.standin_lend_shared_bytes(163 << 10)
+
+
 class Graph:
     def __init__(self, stream):
         self._handle = ctypes.c_void_p()
@@ -72,7 +78,9 @@ def _simulated(request, monkeypatch):
     )
     _LIBRARY.standin_allow(request.config.getoption("--most-seconds"))
     yield
-    if fault := finish():
+    fault = finish()
+    _LIBRARY.standin_lend_shared_bytes(0)
+    if fault:
         pytest.fail(fault, pytrace=False)
 
 

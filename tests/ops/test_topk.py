@@ -100,6 +100,17 @@ def test_batches_and_pieces_go_in_groups(layout):
     check(values, [16], 1, np.asarray)
 
 
+@pytest.mark.simulated
+@pytest.mark.parametrize("dtype", ["?", "i1", "u8", "f2", "f4", "m8[s]"])
+def test_the_one_best(dtype):
+    values = keys_like("special", (3, 70, 40), dtype)
+    if dtype[0] in "fm":
+        values[1], values[:, 2] = ("NaT" if dtype[0] == "m" else np.nan,) * 2
+        values[2, 5:9] = np.array([0.0, -0.0] * 20).astype(dtype)
+    for axis in (0, 1, 2, None):
+        check(values, [1], axis)
+
+
 def test_nans_are_largest():
     values = [np.nan, 3, -np.nan, 3]
     assert_same_bits(gp.topk(values, 3)[0], [np.nan, -np.nan, 3])

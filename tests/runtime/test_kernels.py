@@ -6,6 +6,7 @@ from functools import partial
 import codec_reference
 import numpy as np
 import pytest
+import standin
 from orderings import stable_order
 from paging import CACHE_LAYOUTS, Batch, assert_attention
 from samples import BFLOAT16, FLOAT8, TILE_BYTES, factors, keys_of, offsets_of, sample, shifted
@@ -270,3 +271,74 @@ def test_attention(cache_dtype, layout):
 def test_short_columns_of_16_bit_floats(dtype):
     for name in ("sum", "mean"):
         check(name, sample((290, 3, 1235), dtype), axis=1)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "?", "i2", BFLOAT16], ids=str)
+@pytest.mark.parametrize("shape", [(37, 1001), (3, 40_003), (2, 3, 1025), (70, 2048)], ids=str)
+def test_misaligned_rows_of_narrow_elements(dtype, shape):
+    host = sample(shape, dtype)
+    calls = [gp.max, gp.argmin, gp.sum, partial(gp.scan, op="max")]
+    calls += [gp.softmax, gp.cumsum] * (dtype == BFLOAT16)
+    for part in (np.s_[...], np.s_[..., 3:], np.s_[..., :-5], np.s_[..., :515]):
+        for call, axis in itertools.product(calls, (-1, -2)):
+            wanted = call(host[part], axis=axis, device="cpu")
+            assert_same_bits(call(gp.to_device(host)[part], axis=axis), wanted)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", "f2", BFLOAT16], ids=str)
+def test_variances_of_narrow_elements(dtype):
+    values = sample((5, 41, 52), dtype)
+    for axis in (None, 0, 1, 2):
+        check("var", values, axis=axis)
+        view = gp.to_device(values)[1:, 1:, 1:]
+        assert_same_bits(gp.std(view, axis), gp.std(values[1:, 1:, 1:], axis, device="cpu"))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "f4", "c16"])
+@pytest.mark.parametrize("shape", [(129, 300), (1000, 70), (2048, 3), (2, 2000, 9)], ids=str)
+def test_lines_that_fit_a_narrower_tile(dtype, shape):
+    values, axis = sample(shape, dtype), len(shape) - 2
+    for name in ("sum", "var"):
+        check(name, values, axis=axis)
+    check("vecdot", values, values, axis=axis)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8", "f4", "f8", "c8"])
+@pytest.mark.parametrize("shape", [(2, 700), (33, 257), (128, 300)], ids=str)
+def test_segments_of_few_wide_rows(dtype, shape):
+    values = sample(shape, dtype)
+    for pattern in ("ones", "small", "giant", "power_law", "mostly_empty"):
+        offsets = offsets_of(pattern, shape[0])
+        totals = run_everywhere(gp.segmented_reduce, values, offsets, initial=1)
+        parts = np.split(values, offsets[1:-1])
+        assert_near(totals, [part.sum(0, initial=1) for part in parts])
+        if dtype != "c8":
+            run_everywhere(gp.segmented_reduce, values, offsets, op="max")
+        if dtype[0] == "i":
+            for op in ("or", "xor", "mul"):
+                run_everywhere(gp.segmented_reduce, values, offsets, op=op)
+
+
+def test_long_segments_of_very_wide_rows():
+    values = sample((613, 2**13), "f8")
+    offsets = np.array([0, 7, 8, 32, 47, 400, 416, 613])
+    totals = run_everywhere(gp.segmented_reduce, values, offsets)
+    assert_near(totals, np.add.reduceat(values, offsets[:-1]))
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "i8", "c16"])
+def test_a_mask_that_keeps_few(dtype):
+    values, mask = sample(2**23 + 5, dtype), sample(2**23 + 5, "u1", seed=1) == 0
+    mask[1000:9000] = True
+    assert_same_bits(gp.to_device(values)[1:][gp.to_device(mask)[1:]], values[1:][mask[1:]])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "call"), [("f2", gp.tanh), (BFLOAT16, lambda x: x**1.7)], ids=["tanh", "power"]
+)
+def test_functions_of_many_16_bit_floats(dtype, call, engine):
+    standin.lend_an_a100s_shared_memory()
+    every = np.arange(2**16 + 1).astype("u2").view(dtype)
+    times = 2 if engine == "cpu" else 121 if standin.IS_LINKED else 601
+    wanted = np.tile(call(gp.to_device(every, "cpu")).to_numpy(), times)
+    assert_same_bits(call(gp.to_device(np.tile(every, times))), wanted)

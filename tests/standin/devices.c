@@ -32,6 +32,16 @@ int standin_device(void) { return context == NULL ? 0 : (int)(context - visible)
 
 int standin_architecture(int device) { return visible[device]; }
 
+static _Atomic int lent_shared_bytes;
+
+// Gives both devices the shared memory of a larger GPU, or with 0 their own again.
+EXPORTED void standin_lend_shared_bytes(int bytes) { lent_shared_bytes = bytes; }
+
+int standin_most_shared_bytes(int device) {
+    const int lent = lent_shared_bytes;
+    return lent != 0 ? lent : (standin_architecture(device) < 80 ? 64 : 99) << 10;
+}
+
 cudaError_t cudaDriverGetVersion(int *version) {
     *version = CUDART_VERSION;
     return cudaSuccess;

@@ -56,9 +56,7 @@ int standin_device(void);             // this thread's current one
 int standin_architecture(int device); // of the PTX that it runs, such as 75
 
 // For a block, and for a multiprocessor: a T4's, or with compute_80 an A10's.
-static inline int standin_most_shared_bytes(int device) {
-    return (standin_architecture(device) < 80 ? 64 : 99) << 10;
-}
+int standin_most_shared_bytes(int device);
 
 // ---- schedule.c ----
 

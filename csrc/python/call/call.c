@@ -142,9 +142,6 @@ int gp_call_check_out_kind(const gp_call *call) {
                     PyArray_DESCR(out), call->descr);
 }
 
-#define OR_IS_ELEMENTARY(name, known, inputs, rule, cost, ...)                                     \
-    | ((cost) == GP_POLYNOMIAL && i->spec.map.step == (known))
-
 // An expression's elementary functions can repay a GPU, however light the call itself is.
 static bool expressions_suit_gpu(const gp_call *call) {
     int functions = 0;
@@ -152,7 +149,7 @@ static bool expressions_suit_gpu(const gp_call *call) {
         for (int k = 0; in->source != NULL && k < in->source->count; k++) {
             const gp_instruction *i = &in->source->instructions[k];
             if (i->opcode == GP_OP_MAP && i->spec.map.map <= GP_MAP_compute_time)
-                functions += false GP_FUNCTIONS(OR_IS_ELEMENTARY, , );
+                functions += gp_step_is_polynomial(i->spec.map.step);
         }
     return functions > 0 && gp_call_suits_gpu(call, functions > 1 ? GP_COMPUTING : GP_EVALUATING);
 }

@@ -167,6 +167,8 @@ static int run_reduce(gp_call *call, PyObject *const *args) {
         gp_fold_choose_device(call, args[DEVICE], suits_gpu(call, operation), "reduce", &recipe));
     if (call->input_count == 2) GP_CHECK(prepare_repeated(call, &recipe, &all));
     if (gp_operation_gives_pairs(operation)) return reduce_to_pairs(call, &plan, &recipe);
+    if (gp_is_on_gpu(&call->queue) && call->in[0].source == NULL)
+        gp_recipe_read_unconverted(&request, &recipe);
     return gp_fold_run(call, &plan, strides, &recipe);
 }
 

@@ -146,9 +146,28 @@ static gp_status locate_in_lines(gp_run *run, const gp_tensor *chosen, int64_t w
     return gp_run_free(run, &within);
 }
 
-// Like best_by_ordering, but through groups where they pay.
+// The best one is a reduction's answer. A line of only NaNs has no nanargmin, and gives its first.
+static gp_status best_alone(gp_run *run, gp_tensor *lines, bool largest, const int *slots,
+                            gp_tensor *lists) {
+    const int last = lines->ndim - 1;
+    gp_tensor *positions = &lists[GP_POSITIONS], found = *lines;
+    found.dtype = GP_I64;
+    GP_TRY(new_lines(run, slots[GP_POSITIONS], &found, 1, positions));
+    found = *positions;
+    gp_tensor_index(&found, last, 0);
+    GP_TRY(gp_pass_reduce(run, &run->queue, largest ? GP_ARGMAX : GP_NANARGMIN, lines,
+                          (gp_axes)1 << last, &found));
+    if (!largest && !gp_dtype_is_integer(lines->dtype))
+        GP_TRY(gp_pass_compute_with(run, GP_DO_MAX, &found, 0, &found));
+    return gp_pick_from_lines(run, lines, positions, slots[GP_VALUES], &lists[GP_VALUES]);
+}
+
+// Like best_by_ordering, but through a reduction or groups where they pay.
 static gp_status best_of_lines(gp_run *run, gp_tensor *lines, int64_t k, bool largest,
                                const int *slots, gp_tensor *lists) {
+    if (k == 1 && !lines->on_host && gp_tensor_is_plain(lines) &&
+        gp_tensor_size(lines) > MOST_SORTED)
+        return best_alone(run, lines, largest, slots, lists);
     const int64_t width = group_width(lines, k, gp_is_on_gpu(&run->queue));
     if (width == 0) return best_by_ordering(run, lines, k, largest, slots, lists);
     gp_tensor chosen;
