@@ -329,6 +329,7 @@ def compress(
 def select_if(
     a: ArrayLike, value: Any, ufunc: str, positions: bool, device: str | None, /
 ) -> Any: ...
+def lacks_negatives(positions: Any, device: str | None, /) -> bool: ...
 def take(
     a: ArrayLike,
     indices: ArrayLike,

@@ -138,7 +138,7 @@ typedef enum gp_cost {
       WIDE(gp_complex_divide(gp_make_c128(1, 0), x)), UNDEFINED)                                   \
     X(sqrt, GP_DO_SQRT, 1, GP_WIDENING, GP_COSTLY,                                                 \
       UNDEFINED, UNDEFINED, SAME(sqrt##f(a)), WIDE(gp_complex_sqrt(x)), UNDEFINED)                 \
-    X(fabs, GP_DO_FABS, 1, GP_WIDENING, GP_COSTLY,                                                 \
+    X(fabs, GP_DO_FABS, 1, GP_WIDENING, GP_CHEAP,                                                  \
       UNDEFINED, UNDEFINED, SAME(fabs##f(a)), UNDEFINED, UNDEFINED)                                \
     X(deg2rad, GP_DO_DEG2RAD, 1, GP_WIDENING, GP_COSTLY,                                           \
       UNDEFINED, UNDEFINED, SAME(a * ((T)M_PI / 180)), UNDEFINED, UNDEFINED)                       \

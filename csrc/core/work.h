@@ -70,7 +70,7 @@ typedef struct gp_fold_spec {
     // CPU engine, the first is a gp_cpu_operator (cpu/pairs.h).
     void *custom[2];
     gp_lookup lookup; // for a reduction of segments
-    // A GPU's moments_f32 can convert its elements as it reads them, from a dtype of 8 or 16 bits.
+    // A GPU's variances can convert their elements as they read them, from this narrower dtype.
     bool widens;
     gp_dtype narrow;
 } gp_fold_spec;

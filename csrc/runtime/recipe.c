@@ -384,7 +384,9 @@ static gp_dtype segment_dtype(gp_operation operation, gp_dtype dtype) {
 void gp_recipe_read_unconverted(const gp_request *request, gp_recipe *recipe) {
     const gp_dtype input = request->input;
     const bool is_float8 = gp_dtype_is_inexact(input) && gp_dtype_size(input) == 1;
-    if (recipe->spec.fold != GP_FOLD_moments_f32 || input == GP_F32 || is_float8) return;
+    const bool is_variance =
+        recipe->spec.fold >= GP_FOLD_moments_f32 && recipe->spec.fold <= GP_FOLD_moments_c128;
+    if (!is_variance || input == recipe->reads || is_float8) return;
     recipe->spec.widens = true;
     recipe->spec.narrow = recipe->reads = input;
 }

@@ -8,7 +8,6 @@ import numpy as np
 
 from gpuprim import _core
 from gpuprim._array._operands import PLAIN_ARRAYS, Streamed, kind_of, local_device, writable
-from gpuprim._ops import _reduce
 from gpuprim._ops._statistics import spread
 
 if TYPE_CHECKING:
@@ -214,8 +213,11 @@ def _position(
         if out is not None and not np.can_cast(dtype := writable(out, "out").dtype, np.intp):
             raise TypeError(f"out must have a dtype that indices can have, not {dtype}")
         found = _core.reduce(name, array, True, axis, None, None, keepdims, None, 0, device)
-        is_one = found.ndim == 0
-        if int(found if is_one else _reduce.min(found, initial=0, device=local_device(found))) < 0:
+        if (
+            int(found) < 0
+            if found.ndim == 0
+            else not _core.lacks_negatives(found, local_device(found))
+        ):
             raise ValueError("All-NaN slice encountered")
         return found if out is None else _core.deliver(found, out)
 

@@ -121,6 +121,15 @@ template <int Pack, int Packs> struct ElementwiseTile {
         });
     }
 
+    // For a packed tile, and an array that is contiguous but not aligned as the others are.
+    template <class T>
+    __device__ __forceinline__ void load_skewed(const Route &route, T (&items)[kItems]) const {
+        const T *own = reinterpret_cast<const T *>(route.data) + start + threadIdx.x * Pack;
+#pragma unroll
+        for (int k = 0; k < kItems; k++)
+            items[k] = own[k / Pack * Pack * kElementwiseThreads + k % Pack];
+    }
+
     template <class T>
     __device__ __forceinline__ void store(const Route &route, const T (&items)[kItems]) const {
         visit<T>(route, [&](int k, void *to, auto unit) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "basics.cuh"
+#include "core/monoid.h"
 
 namespace gp {
 
@@ -11,9 +12,12 @@ struct Fold_add_u8;
 struct Fold_count8;
 struct Fold_max8;
 struct Fold_max16;
+struct Fold_best8;
+struct Fold_best16;
 
 // Specialised for the folds that can do so. take(word, state, params) adds a word's elements to a
-// state that starts as 0, and total(state, params) turns the state into an accumulator.
+// state that starts as 0, and total(state, params) turns the state into an accumulator. Those that
+// find a position get one more argument: that of the word in its vector, and of the vector.
 template <class Fold> struct ByWords { static constexpr bool kExists = false; };
 
 struct SumByWords {
@@ -46,27 +50,70 @@ struct KeysByWords {
         return (unsigned(x) & mask) * 0x10001U;
     }
     static __device__ unsigned larger(unsigned keys) { return max(keys >> 16, keys & 0xffffU); }
+
+    // Of a word's even bytes, or of its odd ones.
+    static __device__ unsigned keys_of_bytes(unsigned word, bool odd, const gp_key &key) {
+        const unsigned bytes = odd ? __byte_perm(word, 0, 0x4341) : word & 0x00ff00ffU;
+        return __vminu2(bytes, twice(key.top, 0xff)) ^ twice(key.flip, 0xff);
+    }
+
+    // All the bits of each half that is negative.
+    static __device__ unsigned signs_of(unsigned word) {
+        unsigned negative;
+        asm("prmt.b32 %0, %1, 0, 0xbb99;" : "=r"(negative) : "r"(word));
+        return negative;
+    }
 };
 
 template <> struct ByWords<Fold_max8> : KeysByWords {
     static __device__ unsigned take(unsigned word, unsigned best, const gp_fold_params &p) {
-        const unsigned top = twice(p.key.top, 0xff), flip = twice(p.key.flip, 0xff);
-        const unsigned even = __vminu2(word & 0x00ff00ffU, top) ^ flip;
-        return __vimax3_u16x2(best, even, __vminu2(__byte_perm(word, 0, 0x4341), top) ^ flip);
+        return __vimax3_u16x2(best, keys_of_bytes(word, false, p.key),
+                              keys_of_bytes(word, true, p.key));
     }
     static __device__ unsigned total(unsigned best, const gp_fold_params &) { return larger(best); }
 };
 
 template <> struct ByWords<Fold_max16> : KeysByWords {
     static __device__ unsigned take(unsigned word, unsigned best, const gp_fold_params &p) {
-        unsigned negative;
-        asm("prmt.b32 %0, %1, 0, 0xbb99;" : "=r"(negative) : "r"(word));
         const unsigned keys =
-            word ^ (negative & twice(p.key.magnitude, 0xffff)) ^ twice(p.key.flip, 0xffff);
+            word ^ (signs_of(word) & twice(p.key.magnitude, 0xffff)) ^ twice(p.key.flip, 0xffff);
         return __viaddmax_u16x2(keys, twice(p.key.bias, 0xffff), best);
     }
     static __device__ unsigned total(unsigned best, const gp_fold_params &p) {
         return min(larger(best), unsigned(uint16_t(p.key.top)));
+    }
+};
+
+// The state has a key in its upper half and its inverted position in the lower, so the largest
+// state is the first of the best.
+struct BestByWords : KeysByWords {
+    static __device__ unsigned take_two(unsigned keys, int at_low, int at_high, unsigned best) {
+        const unsigned places = ~unsigned(at_low | at_high << 16);
+        return __vimax3_u32(best, __byte_perm(keys, places, 0x1054),
+                            __byte_perm(keys, places, 0x3276));
+    }
+    static __device__ gp_best32 total(unsigned best, const gp_fold_params &, int first) {
+        return {first + int(~best & 0xffff), best >> 16};
+    }
+};
+
+template <> struct ByWords<Fold_best8> : BestByWords {
+    static __device__ unsigned take(unsigned word, unsigned best, const gp_fold_params &p, int at) {
+        best = take_two(keys_of_bytes(word, false, p.key), at, at + 2, best);
+        return take_two(keys_of_bytes(word, true, p.key), at + 1, at + 3, best);
+    }
+};
+
+// As gp_rank16. A slope of -1 inverts the bits and adds one.
+template <> struct ByWords<Fold_best16> : BestByWords {
+    static __device__ unsigned take(unsigned word, unsigned best, const gp_fold_params &p, int at) {
+        const unsigned inverts = p.key.rank.slope == 1 ? 0 : ~0U, negative = signs_of(word);
+        const uint64_t offset = p.key.rank.offset + (inverts & 1);
+        const unsigned addends = (negative & twice(offset - p.key.rank.nudge, 0xffff)) |
+                                 (~negative & twice(offset, 0xffff));
+        const unsigned sloped = word ^ (negative & twice(p.key.magnitude, 0xffff)) ^ inverts;
+        return take_two(__viaddmin_u16x2(sloped, addends, twice(p.key.rank.top, 0xffff)), at,
+                        at + 1, best);
     }
 };
 

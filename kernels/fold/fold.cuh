@@ -44,10 +44,10 @@ template <class M> struct Partials : M {
     }
 };
 
+template <class T, class... Others> constexpr bool kIsOneOf = (std::is_same_v<T, Others> || ...);
+
 template <class Fold>
-constexpr bool kMakesMoments =
-    std::is_same_v<Fold, Fold_moments_f32> || std::is_same_v<Fold, Fold_moments_f64> ||
-    std::is_same_v<Fold, Fold_moments64>;
+constexpr bool kMakesMoments = kIsOneOf<Fold, Fold_moments_f32, Fold_moments_f64, Fold_moments64>;
 
 template <class Fold> constexpr bool kIsMasked = false;
 #define GP_MASKED_TYPE(name, ...) template <> inline constexpr bool kIsMasked<Fold_##name> = true;
@@ -56,8 +56,7 @@ GP_MASKED_FOLDS(GP_MASKED_TYPE)
 // Whether each combination takes an exp, which makes it long.
 template <class Fold, class Acc = typename Fold::Acc>
 constexpr bool kTakesExp =
-    std::is_same_v<Acc, gp_exp_sum_f32> || std::is_same_v<Acc, gp_exp_sum_f64> ||
-    std::is_same_v<Acc, gp_weighted_f32> || std::is_same_v<Acc, gp_weighted_f64>;
+    kIsOneOf<Acc, gp_exp_sum_f32, gp_exp_sum_f64, gp_weighted_f32, gp_weighted_f64>;
 
 // Reduces the first `count` items pairwise, in the order of core/order.h.
 template <class Fold, class Acc, int N>
@@ -163,9 +162,16 @@ template <class Fold, class Shape, bool InColumns = false> struct RunReader {
             unsigned words[sizeof elements / 4], state = 0;
             read_run<Shape, Dense>(shared, run, first, elements);
             memcpy(words, elements, sizeof words);
+            if constexpr (std::is_same_v<Acc, gp_best32>) {
 #pragma unroll
-            for (unsigned word : words) state = ByWords<Fold>::take(word, state, params);
-            return ByWords<Fold>::total(state, params);
+                for (int k = 0; k < N; k += 4 / Shape::kSize)
+                    state = ByWords<Fold>::take(words[k * Shape::kSize / 4], state, params, k);
+                return ByWords<Fold>::total(state, params, first);
+            } else {
+#pragma unroll
+                for (unsigned word : words) state = ByWords<Fold>::take(word, state, params);
+                return ByWords<Fold>::total(state, params);
+            }
         }
         Acc items[N];
         lift<Dense && !InColumns>(first, items);

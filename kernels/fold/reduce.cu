@@ -13,7 +13,7 @@ constexpr int kMostLaterLength = 32, kLeastColumnVolume = 1 << 20, kLeastColumnW
 // In a small array, tiles get narrow enough to hold whole lines, which saves a launch. Rows of less
 // than a sector are read several times over, from the cache.
 template <class Shape> int row_bytes_for(const int64_t extent[GP_RANK]) {
-    constexpr int kLongestLine = 2048, kSectorBytes = 32, kMostReadBytes = 8 << 20;
+    constexpr int kLongestLine = 4096, kSectorBytes = 32, kMostReadBytes = 8 << 20;
     if (extent[GP_LENGTH] > kLongestLine) return kReduceRowBytes;
     const int room = least(Shape::kBytes >> gp_ceil_log2(extent[GP_LENGTH]), kReduceRowBytes);
     const bool fits = room >= Shape::kSize && gp_volume(extent) * Shape::kSize <=
@@ -102,10 +102,7 @@ template <class Fold> class Pass {
                     !args.has_views && has_dense_rows(chunk.in[0], chunk.extent, Shape::kSize);
                 return launch_columns(args, stream);
             }
-        // Prefetching gains 6% on an H100 for argmin and argmax of misaligned rows. It would cost a
-        // plain sum 5%.
-        if (kFindsPosition<Fold> && chunk.extent[GP_INNER] == 1 && !args.has_views &&
-            !has_vectors())
+        if (kPrefetches<Fold> && chunk.extent[GP_INNER] == 1 && !args.has_views && !has_vectors())
             args.ahead = Prefetch(tiling, chunk.in[0], Shape::kSize);
         const auto kernel = tiling.bits[GP_INNER] > 0 ? reduce_tiles<Fold, kMakesMoments<Fold>>
                                                       : reduce_tiles<Fold>;

@@ -17,10 +17,12 @@ constexpr bool kHasColumnKernels = sizeof(typename Fold::Element) >= 4 &&
                                    !std::is_same_v<typename Fold::Acc, gp_bounds32> &&
                                    !std::is_same_v<typename Fold::Acc, gp_bounds64>;
 
-// In tiles, lines of a few 16-bit floats take twice as long as their memory does.
+// In tiles, lines of a few narrow elements take several times as long as their memory does.
 template <class Fold>
-constexpr bool kHasShortKernel = kHasColumnKernels<Fold> || std::is_same_v<Fold, Fold_add_f16> ||
-                                 std::is_same_v<Fold, Fold_add_bf16>;
+constexpr bool kHasShortKernel =
+    kHasColumnKernels<Fold> ||
+    kIsOneOf<Fold, Fold_add_f16, Fold_add_bf16, Fold_add_u8, Fold_add_i8, Fold_add_i16, Fold_count8,
+             Fold_count16, Fold_max8, Fold_max16>;
 
 // Blocks of long columns are wide, since neighbouring blocks both read the burst of memory between
 // them if rows are misaligned.

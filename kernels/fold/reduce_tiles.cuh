@@ -6,7 +6,7 @@
 
 #include "../common/block.cuh"
 #include "../common/prefetch.cuh"
-#include "fold.cuh"
+#include "widening.cuh"
 
 namespace gp {
 
@@ -42,6 +42,11 @@ constexpr bool kFindsPosition =
     !kIsLaterPass<Fold> && (std::is_same_v<typename Fold::Acc, gp_best32> ||
                             std::is_same_v<typename Fold::Acc, gp_best64>);
 
+// Prefetching misaligned rows gains 6% on an H100 for argmin and argmax, and would cost a plain sum
+// 5%. Narrow elements need it, since they load through registers.
+template <class Fold>
+constexpr bool kPrefetches = kFindsPosition<Fold> || sizeof(typename Fold::Element) < 4;
+
 // Sends a total to the next pass, to the carry if more chunks follow, or finished to the result.
 template <class Fold, class Acc>
 __device__ __forceinline__ void deliver(const ReduceArgs<Fold> &args, Acc total, int64_t line,
@@ -64,26 +69,6 @@ template <class Shape> __device__ __forceinline__ TreePlace place_of_run(const T
             ((tile.filled[GP_LENGTH] - 1) >> tile.run_bits()) + 1};
 }
 
-template <class Shape>
-__device__ __forceinline__ void load_as_floats(const Tile<Shape> &tile, const Traffic &traffic,
-                                               gp_dtype dtype, unsigned char *shared,
-                                               Wrapped layout) {
-    const bool is_float = dtype == GP_F16 || dtype == GP_BF16;
-    const unsigned sign = dtype == GP_I8 ? 0x80 : dtype == GP_I16 ? 0x8000 : 0;
-    const unsigned top = dtype == GP_BOOL ? 1 : 0xff;
-    // The mantissa of 2^23 holds an integer as it is, which spares the slow conversion.
-    const auto whole = [&](unsigned x) {
-        return __uint_as_float(0x4b000000 | (x ^ sign)) - __uint_as_float(0x4b000000 | sign);
-    };
-    if (gp_dtype_size(dtype) == 1)
-        tile.template load_as<uint8_t>(
-            traffic, shared, [&](uint8_t x) { return whole(min(unsigned(x), top)); }, layout);
-    else
-        tile.template load_as<uint16_t>(
-            traffic, shared,
-            [&](uint16_t x) { return is_float ? gp_widen_half(x, dtype) : whole(x); }, layout);
-}
-
 // Starts loading the operands. A mask becomes a second tile of elements, so that its runs are read
 // as theirs are.
 template <class Fold, class Shape>
@@ -93,8 +78,9 @@ __device__ __forceinline__ void load_operands(const ReduceArgs<Fold> &args, cons
         return Wrapped{!kIsLaterPass<Fold> && args.has_views, args.views[k]};
     };
     using Element = typename Fold::Element;
-    if constexpr (std::is_same_v<Fold, Fold_moments_f32>)
-        if (args.widens) return load_as_floats(tile, args.in[0], args.narrow, shared, layout_of(0));
+    if constexpr (kMayWiden<Fold>)
+        if (args.widens)
+            return load_widened(Fold(), tile, args.in[0], args.narrow, shared, layout_of(0));
 #pragma unroll 1
     for (int k = 0; k < Fold::kOperands - kIsMasked<Fold>; k++)
         tile.load(args.in[k], shared + k * Shape::kBytes, layout_of(k));
@@ -169,7 +155,7 @@ __global__ void __launch_bounds__(ReduceShape<Fold>::kThreads, kReduceBlocks<Fol
     const Tile<Shape> tile(args.tiling, blockIdx.x);
     if (args.tiling.count[GP_LENGTH] > 1) admit_next_kernel();
     if constexpr (kIsLaterPass<Fold>) await_previous_kernel();
-    if constexpr (kFindsPosition<Fold>) args.ahead.issue(blockIdx.x);
+    if constexpr (kPrefetches<Fold>) args.ahead.issue(blockIdx.x);
     load_operands(args, tile, shared);
     const TreePlace place = place_of_run(tile);
     char *first = first_total(tile, args.out);

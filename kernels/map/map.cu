@@ -13,14 +13,22 @@ struct MapArgs {
     gp_value constant[GP_MAX_INPUTS];
     int step;
     int64_t *errors;
+    unsigned skewed; // a bit for each input that is contiguous, but misaligned for packs
 };
+
+// Such inputs of wider elements are as quick without packs.
+constexpr int kMostSkewedBytes = 2;
 
 template <class Tile, class T, int N>
 __device__ __forceinline__ void load(const Tile &tile, const MapArgs &args, int operand,
                                      T (&items)[N]) {
 #pragma unroll
     for (T &item : items) item = *reinterpret_cast<const T *>(&args.constant[operand]);
-    if (args.in[operand].data != nullptr) tile.load(args.in[operand], items);
+    if (args.in[operand].data == nullptr) return;
+    if constexpr (sizeof(T) <= kMostSkewedBytes)
+        if (tile.packed && args.skewed >> operand & 1)
+            return tile.load_skewed(args.in[operand], items);
+    tile.load(args.in[operand], items);
 }
 
 template <class Map> using TileOf = ElementwiseTile<kPackOf<Map>, 2>;
@@ -70,12 +78,14 @@ cudaError_t map(const gp_map_spec &spec, const gp_chunk &chunk, cudaStream_t str
         args.constant[k] = spec.operands[k].constant;
         if (spec.operands[k].is_array)
             args.in[k] = elements.route(chunk.in[spec.operands[k].input], size);
-        args.elements.dense &= args.in[k].is_dense(size * kPackOf<Map>);
+        if (args.in[k].is_dense(size * kPackOf<Map>)) continue;
+        args.skewed |= 1 << k;
+        args.elements.dense &= args.in[k].contiguous && size <= kMostSkewedBytes;
     }
     constexpr bool kComputes = Map::kKind == GP_COMPUTES;
     if constexpr (kComputes && Map::kNumbers == GP_REALS && kResult == 2)
-        if (args.elements.dense && args.in[0].data != nullptr && args.in[1].data == nullptr &&
-            gp_step_is_polynomial(spec.step)) {
+        if (args.elements.dense && args.skewed == 0 && args.in[0].data != nullptr &&
+            args.in[1].data == nullptr && gp_step_is_polynomial(spec.step)) {
             TableArgs table{reinterpret_cast<const uint16_t *>(args.in[0].data),
                             reinterpret_cast<uint16_t *>(args.out.data), elements.count, spec.step};
             memcpy(&table.second, &args.constant[1], sizeof table.second);

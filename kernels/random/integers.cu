@@ -287,9 +287,11 @@ cudaError_t gp_kernel_integers(const gp_draw *draw, void *scratch, size_t, cudaS
         if (cudaError_t error = launch(halves ? count_integers<uint32_t> : count_integers<uint64_t>,
                                        args.blocks, kDrawThreads, 0, stream, args))
             return error;
+    // An early start saves a short draw 2 us, but spreads a long one's blocks unevenly.
     constexpr void (*from_halves[])(IntegerArgs) = {
         write_integers<uint32_t, uint8_t>, write_integers<uint32_t, uint16_t>,
         write_integers<uint32_t, uint32_t>, write_integers<uint32_t, uint64_t>};
     return launch(halves ? from_halves[log2_of(draw->size)] : write_integers<uint64_t, uint64_t>,
-                  args.blocks, kDrawThreads, 0, stream, args, args.needs_counts());
+                  args.blocks, kDrawThreads, 0, stream, args,
+                  args.needs_counts() && args.batches <= kMostBatchesAlone);
 }

@@ -109,6 +109,7 @@ def test_the_one_best(dtype):
         values[2, 5:9] = np.array([0.0, -0.0] * 20).astype(dtype)
     for axis in (0, 1, 2, None):
         check(values, [1], axis)
+        check(values[:, :2, :1], [1], axis)
 
 
 def test_nans_are_largest():

@@ -7,7 +7,7 @@ import codec_reference
 import numpy as np
 import pytest
 import standin
-from orderings import stable_order
+from orderings import keys_like, stable_order
 from paging import CACHE_LAYOUTS, Batch, assert_attention
 from samples import BFLOAT16, FLOAT8, TILE_BYTES, factors, keys_of, offsets_of, sample, shifted
 from support import assert_same_bits, check, device_view, run_everywhere
@@ -267,10 +267,29 @@ def test_attention(cache_dtype, layout):
         assert gp.sum(caches[1][0].astype("f4") == 1) == min(count - 1, 16) * 160
 
 
-@pytest.mark.parametrize("dtype", ["f2", BFLOAT16], ids=str)
-def test_short_columns_of_16_bit_floats(dtype):
-    for name in ("sum", "mean"):
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "f2", BFLOAT16], ids=str)
+def test_short_columns_of_narrow_elements(dtype):
+    for name in ("sum", "mean", "min", "count_nonzero"):
         check(name, sample((290, 3, 1235), dtype), axis=1)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", "f2", BFLOAT16], ids=str)
+def test_positions_among_narrow_elements(dtype):
+    for pattern in ("bits", "special", "few"):
+        values = keys_like(pattern, (33, 256), dtype)
+        values[::2] = np.where(values[::2] == values[::2], values[::2], values.dtype.type(-0.0))
+        for name in ("argmin", "argmax", "nanargmin", "nanargmax"):
+            check(name, values, axis=1)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2"])
+def test_maps_of_misaligned_narrow_elements(dtype):
+    host = sample(20_003, dtype)
+    line = gp.to_device(host)
+    for a, b in [(np.s_[1:], np.s_[:-1]), (np.s_[:-3], np.s_[3:]), (np.s_[1:-1], np.s_[2:])]:
+        assert_same_bits(line[a] - line[b], host[a] - host[b])
+        chosen = gp.where((line > line[::-1])[a], line[a], line[b])
+        assert_same_bits(chosen, np.where((host > host[::-1])[a], host[a], host[b]))
 
 
 @pytest.mark.parametrize("dtype", ["i1", "?", "i2", BFLOAT16], ids=str)
@@ -285,7 +304,9 @@ def test_misaligned_rows_of_narrow_elements(dtype, shape):
             assert_same_bits(call(gp.to_device(host)[part], axis=axis), wanted)
 
 
-@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", "f2", BFLOAT16], ids=str)
+@pytest.mark.parametrize(
+    "dtype", ["?", "i1", "u1", "i2", "u2", "f2", BFLOAT16, "i4", "u4", "c8"], ids=str
+)
 def test_variances_of_narrow_elements(dtype):
     values = sample((5, 41, 52), dtype)
     for axis in (None, 0, 1, 2):
@@ -304,7 +325,7 @@ def test_lines_that_fit_a_narrower_tile(dtype, shape):
 
 
 @pytest.mark.parametrize("dtype", ["i4", "i8", "f4", "f8", "c8"])
-@pytest.mark.parametrize("shape", [(2, 700), (33, 257), (128, 300)], ids=str)
+@pytest.mark.parametrize("shape", [(2, 700), (8, 300), (33, 257), (128, 300)], ids=str)
 def test_segments_of_few_wide_rows(dtype, shape):
     values = sample(shape, dtype)
     for pattern in ("ones", "small", "giant", "power_law", "mostly_empty"):

@@ -126,15 +126,38 @@ static int run_put_along(gp_call *call, PyObject *const *args) {
     return run_scatter(call, args, true);
 }
 
+typedef struct screening {
+    gp_tensor positions;
+    bool *are_good;
+} screening;
+
+static gp_status screen(gp_run *run, const void *arguments) {
+    const screening *s = arguments;
+    return gp_screen_indices(run, &s->positions, INT64_MAX, s->are_good);
+}
+
+// Takes (int64s, device), and gives whether none of them is negative. The array must be aligned.
+static int run_lacks_negatives(gp_call *call, PyObject *const *args) {
+    bool are_good = false;
+    screening s = {.are_good = &are_good};
+    GP_CHECK(gp_call_open(call, args, 1, Py_None));
+    gp_array_describe(call->in, &s.positions);
+    if (s.positions.dtype != GP_I64) return GP_RAISE(PyExc_TypeError, "int64 is needed");
+    s.positions.dtype = GP_U64; // so that none counts from the end
+    GP_CHECK(gp_call_choose_device(call, args[1], false));
+    GP_CHECK(gp_call_run_algorithm(call, screen, &s));
+    call->answer = PyBool_FromLong(are_good);
+    return 0;
+}
+
+GP_OPERATION(lacks_negatives, run_lacks_negatives, 2)
 GP_OPERATION(take, run_take, ARGUMENTS)
 GP_OPERATION(take_along_axis, run_take_along, ARGUMENTS)
 GP_OPERATION(put, run_put, FILL_VALUE)
 GP_OPERATION(put_along_axis, run_put_along, FILL_VALUE)
 
 PyMethodDef gp_take_methods[] = {
-    GP_FAST_METHOD("take", take),
-    GP_FAST_METHOD("take_along_axis", take_along_axis),
-    GP_FAST_METHOD("put", put),
-    GP_FAST_METHOD("put_along_axis", put_along_axis),
-    {0},
+    GP_FAST_METHOD("lacks_negatives", lacks_negatives), GP_FAST_METHOD("take", take),
+    GP_FAST_METHOD("take_along_axis", take_along_axis), GP_FAST_METHOD("put", put),
+    GP_FAST_METHOD("put_along_axis", put_along_axis),   {0},
 };

@@ -165,8 +165,7 @@ static gp_status best_alone(gp_run *run, gp_tensor *lines, bool largest, const i
 // Like best_by_ordering, but through a reduction or groups where they pay.
 static gp_status best_of_lines(gp_run *run, gp_tensor *lines, int64_t k, bool largest,
                                const int *slots, gp_tensor *lists) {
-    if (k == 1 && !lines->on_host && gp_tensor_is_plain(lines) &&
-        gp_tensor_size(lines) > MOST_SORTED)
+    if (k == 1 && !lines->on_host && gp_tensor_is_plain(lines))
         return best_alone(run, lines, largest, slots, lists);
     const int64_t width = group_width(lines, k, gp_is_on_gpu(&run->queue));
     if (width == 0) return best_by_ordering(run, lines, k, largest, slots, lists);
