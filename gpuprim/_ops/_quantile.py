@@ -44,9 +44,10 @@ def _check_out(out: Out, rule: Quantiles, shape: tuple[int, ...]) -> tuple[int, 
 def _select(
     array: Any, rule: Quantiles, axis: Axes, out: Out, keepdims: bool, device: str | None
 ) -> Any:
-    is_usual = out is None and not keepdims and (axis is None or type(axis) is int)
-    if is_usual and rule.q.ndim == 0 and array.size > 0:  # so there is no shape to work out
-        return _core.quantile(array, axis, rule, True, device)
+    if axis is not None and type(axis) is not int:
+        axis = normalize_axis_tuple(axis, array.ndim)
+    if out is None and not keepdims and rule.q.ndim == 0 and array.size > 0:
+        return _core.quantile(array, axis, rule, True, device)  # with no shape to work out
     axes = tuple(range(array.ndim)) if axis is None else normalize_axis_tuple(axis, array.ndim)
     sizes = [1 if k in axes else n for k, n in enumerate(array.shape) if keepdims or k not in axes]
     shape = (*rule.q.shape, *sizes)
@@ -58,7 +59,7 @@ def _select(
         result = _core.quantile(array, axes, rule, False, device).reshape(shape)
     if out is not None:
         return _core.deliver(result, out)
-    return result if shape else result[()]
+    return result if shape else result[()].copy()  # an element of a DeviceArray refuses writes
 
 
 def _quantiles(
