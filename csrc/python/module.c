@@ -53,6 +53,7 @@
     X(reduce_at) \
     X(remap) \
     X(runs) \
+    X(scalar) \
     X(scan) \
     X(search) \
     X(segment) \

@@ -13,7 +13,7 @@ import numpy as np
 import gpuprim
 from gpuprim import _core
 from gpuprim._array._expression import Lazy, node_if_lazy, node_or_scalar
-from gpuprim._array._operands import Operands, check_out, native, writable
+from gpuprim._array._operands import Operands, as_result, check_out, native, writable
 from gpuprim._core import DeviceArray
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _on_host(work: Callable[..., Any], arrays: list[Any], out: Any, device: str 
     filled, dtype = target if shape else target.reshape(1), native(target.dtype)
     arrays = [a.copy() if _core.aliasing(a, filled) == _OVERLAPS_PARTLY else a for a in arrays]
     _core.compose(lambda *pieces: converted(work(*pieces), dtype), arrays, filled, device)
-    return out if out is not None else target if shape else target[()]
+    return out if out is not None else as_result(target)
 
 
 def _on_device(work: Callable[..., Any], arrays: list[Any], out: Any, device: str | None) -> Any:
@@ -88,7 +88,7 @@ def _on_device(work: Callable[..., Any], arrays: list[Any], out: Any, device: st
     first, *others = arrays
     values = _core.compose(work, [first if first.ndim else first[None], *others], out, device)
     if out is None:
-        return values if shape else values[0]
+        return values if shape else as_result(values.reshape(()))
     check_out(writable(out, "out"), shape, values.dtype)
     return _core.deliver(values.reshape(shape), out)
 

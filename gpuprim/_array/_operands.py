@@ -31,12 +31,12 @@ Streamed = _core.Streamed
 
 
 def find_lazy(value: Any, stay_lazy: bool) -> Lazy | Node | None:
-    """What `Streamed` gives for a value, or None if that is to be an array."""
+    """For the C code of `Streamed`: what stands for a value, or None for an array."""
     return value if stay_lazy and isinstance(value, Lazy) else node_if_streamed(value)
 
 
 def pass_on(error: BaseException, arrays: list[Any]) -> None:
-    """Both call this for an exception that ends its block."""
+    """For the C code of `Operands` and `Streamed`, when an exception ends their block."""
     _vouch_for_update(error, arrays)
     if isinstance(error, MemoryError) and not isinstance(error, _core.OutOfMemoryError):
         raise _core.OutOfMemoryError(str(error) or "host memory ran out") from None
@@ -68,6 +68,14 @@ def check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     check_out_shape(out, shape)
     if not np.can_cast(dtype, out.dtype, "same_kind"):
         raise TypeError(f"out has dtype {out.dtype}, which cannot hold a result of dtype {dtype}")
+
+
+def as_result(array: Any) -> Any:
+    """A 0-d array becomes a scalar, as a sum is. `array[()]` would be an element, which on a device
+    refuses writes."""
+    if array.ndim > 0:
+        return array
+    return _core.copy_as_scalar(array) if isinstance(array, DeviceArray) else array[()]
 
 
 def native(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from gpuprim import _core
+from gpuprim._array._operands import as_result
 from gpuprim._core import DeviceArray
 
 COMPARISONS = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}
@@ -95,9 +96,9 @@ def _compare_objects(name: str, array: DeviceArray, other: Any) -> Any:
     ):
         result = _core.empty(array.shape, bool, "C", array.device)
         result[...] = name == "ne"
-        return result[()] if array.ndim == 0 else result
+        return as_result(result)
     answer = _core.to_device(getattr(operator, name)(array.to_numpy(), other), array.device)
-    return answer[()] if answer.ndim == 0 else answer
+    return as_result(answer)
 
 
 def operate(name: str, a: Any, b: Any) -> Any:

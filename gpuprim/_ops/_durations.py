@@ -14,7 +14,7 @@ from gpuprim._array import _expression
 from gpuprim._array._expression import node_if_lazy
 from gpuprim._array._formulas import converted, evaluate, step
 from gpuprim._array._layout import described, operand, viewed
-from gpuprim._array._operands import check_out, native, writable
+from gpuprim._array._operands import as_result, check_out, native, writable
 from gpuprim._ops import _reduce, _scan
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def _ticks(durations: Any) -> Any:
 def _as_durations(ticks: Any, like: Any, out: Out) -> Any:
     result = ticks.view(native(like.dtype))
     if out is None:
-        return result if result.ndim else result[()]
+        return as_result(result)
     check_out(writable(out, "out"), result.shape, result.dtype)
     return _core.deliver(result, out)
 

@@ -15,7 +15,7 @@ import numpy as np
 from gpuprim import _core
 from gpuprim._array._formulas import converted
 from gpuprim._array._input import as_dtype
-from gpuprim._array._operands import Operands, check_out, writable
+from gpuprim._array._operands import Operands, as_result, check_out, writable
 from gpuprim._ops import _reduce
 from gpuprim._ops._matmul import matmul
 from gpuprim._ops._views import diagonal
@@ -195,6 +195,6 @@ def einsum(
             raise TypeError(f"einsum cannot give {dtype} for operands of {common}")
         result = plan.make([converted(a, dtype) for a in arrays], device)
         if out is None:
-            return result if result.ndim else result[()]
+            return as_result(result)
         check_out(writable(out, "out"), result.shape, dtype)
         return _core.deliver(result, out)

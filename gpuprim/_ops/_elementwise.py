@@ -21,7 +21,15 @@ from gpuprim._array._formulas import (
     step,
 )
 from gpuprim._array._layout import on_one_device
-from gpuprim._array._operands import PLAIN_ARRAYS, Streamed, check_out, kind_of, native, writable
+from gpuprim._array._operands import (
+    PLAIN_ARRAYS,
+    Streamed,
+    as_result,
+    check_out,
+    kind_of,
+    native,
+    writable,
+)
 from gpuprim._ops._ufunc import apply
 
 if TYPE_CHECKING:
@@ -226,7 +234,7 @@ def nan_to_num(
     with Streamed(x, stay_lazy=True) as (array,):
         if kind_of(array.dtype) not in "fc":
             same = _core.astype(array, array.dtype, bool(copy), None, device)
-            return same if same.ndim else same[()]
+            return as_result(same)
         stand_ins = [value for value in (nan, posinf, neginf) if value is not None]
         shapes = [() if is_weak(value) else np.shape(value) for value in stand_ins]
         if np.broadcast_shapes(array.shape, *shapes) != array.shape:

@@ -213,11 +213,8 @@ def _position(
         if out is not None and not np.can_cast(dtype := writable(out, "out").dtype, np.intp):
             raise TypeError(f"out must have a dtype that indices can have, not {dtype}")
         found = _core.reduce(name, array, True, axis, None, None, keepdims, None, 0, device)
-        if (
-            int(found) < 0
-            if found.ndim == 0
-            else not _core.lacks_negatives(found, local_device(found))
-        ):
+        where = local_device(found)
+        if not (_core.lacks_negatives(found, where) if found.ndim > 0 else int(found) >= 0):
             raise ValueError("All-NaN slice encountered")
         return found if out is None else _core.deliver(found, out)
 

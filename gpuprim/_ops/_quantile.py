@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpuprim import _core
-from gpuprim._array._operands import Streamed, empty_result, kind_of, writable
+from gpuprim._array._operands import Streamed, as_result, empty_result, kind_of, writable
 from gpuprim._ops._order_statistics import Quantiles, median_rule, quantile_rule
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def _select(
         result = _core.quantile(array, axes, rule, False, device).reshape(shape)
     if out is not None:
         return _core.deliver(result, out)
-    return result if shape else result[()].copy()  # an element of a DeviceArray refuses writes
+    return as_result(result)
 
 
 def _quantiles(

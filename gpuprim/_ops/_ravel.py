@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from gpuprim import _core
+from gpuprim._array._operands import as_result
 from gpuprim._ops._take import mode_number
 
 if TYPE_CHECKING:
@@ -61,4 +62,4 @@ def unravel_index(
     (array([0, 2]), array([1, 3]))
     """
     found = _core.unravel_index(indices, _sizes_of(shape), None, _is_c_order(order), device)
-    return tuple(axis[()] for axis in found) if found and found[0].ndim == 0 else found
+    return tuple(map(as_result, found)) if found and found[0].ndim == 0 else found

@@ -15,6 +15,7 @@ from gpuprim._array._layout import viewed
 from gpuprim._array._operands import (
     Operands,
     Streamed,
+    as_result,
     check_out_shape,
     empty_result,
     kind_of,
@@ -102,7 +103,7 @@ def spread(
 
 
 def _converted(result: Any, dtype: Any) -> Any:
-    return result if result.dtype == dtype else converted(result, dtype)[()]
+    return result if result.dtype == dtype else as_result(converted(result, dtype))
 
 
 def _spread_about(
@@ -195,7 +196,7 @@ def average(
             return result
         totals = empty_result(result.shape, result.dtype, result)
         totals[...] = total
-        return result, totals[()]
+        return result, as_result(totals)
 
 
 def _axes_of(array: Any, axis: Axes) -> tuple[int, ...] | None:

@@ -257,7 +257,8 @@ bool is_sparse(const gp_chunk &chunk) {
     return count >= kLeastCount && chunk.kept.capacity < count / kLeastSparsity;
 }
 
-// Gathering pays while it reads well under all of the 64-byte bursts of memory.
+// Each gathered element costs a burst of 64 bytes, so there must be well over that much input for
+// each.
 bool gathers(const gp_compact_spec &spec, const gp_chunk &chunk) {
     constexpr int kBytesForEach = 96;
     const int size = gp_dtype_size(spec.dtype);

@@ -6,7 +6,7 @@
 namespace gp {
 
 // In a kernel that has a fence, atomicAdd becomes the instruction that returns the old value, even
-// if that is unused. These are always the one that does not.
+// if that is unused. These are always the one that does not. `word` is in global memory.
 __device__ __forceinline__ void add_to(uint64_t *word, uint64_t amount) {
     asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(word), "l"(amount));
 }

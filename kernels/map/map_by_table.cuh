@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(kTableThreads)
 // Launches nothing, and leaves `done` alone, where the tables would not fit or would cost more than
 // they save.
 template <class Map> cudaError_t try_table(const TableArgs &args, cudaStream_t stream, bool &done) {
-    constexpr int64_t kLeastUses = 3; // of each entry
+    constexpr int64_t kLeastUses = 3; // of each entry, where tanh breaks even on an H100
     const int blocks = most(multiprocessors(), 1);
     if (args.count < kLeastUses * kTableEntries * blocks) return cudaSuccess;
     int most_bytes = 0;

@@ -16,7 +16,7 @@ static_assert(
 namespace gp {
 
 // What is known of an ordering at compile time. With one of the first two, a third block fits on
-// each processor of an H100, which is 18% faster.
+// each processor of an H100, which makes float32 18% faster.
 enum Known { kRisingFloats, kIntegers, kNothing };
 
 template <class Word, Known What = kNothing> struct Element { Word bits; };

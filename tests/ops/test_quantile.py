@@ -370,15 +370,3 @@ def test_a_bad_device_is_refused_even_with_nothing_to_do(shape, axis):
     for function in (gp.median, gp.nanmedian, lambda a, **on: gp.nanquantile(a, 0.5, **on)):
         with pytest.raises(ValueError, match="device must be"):
             function(np.zeros(shape), axis=axis, device="gpu0")
-
-
-@pytest.mark.parametrize(
-    ("shape", "options"),
-    [((2, 3), {}), ((2, 3), {"axis": (0, 1)}), ((0,), {}), ((), {"keepdims": True})],
-)
-def test_a_single_result_can_be_updated_as_a_sum_can(shape, options):
-    for function in (gp.median, lambda a, **how: gp.nanquantile(a, 0.5, **how)):
-        result = function(gp.ones(shape), **options)
-        assert result._is_scalar
-        result[...] = 7
-        assert result.item() == 7

@@ -64,8 +64,8 @@ def test_an_unbuilt_checkout_says_what_to_run(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, engine):
-    if page.name == "pytorch.md":
-        pytest.importorskip("torch")
+    if needed := {"pytorch.md": "torch", "dask.md": "dask"}.get(page.name):
+        pytest.importorskip(needed)
     run_examples(page.read_text().replace("```", ""), page.name)
 
 

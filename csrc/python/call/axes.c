@@ -3,8 +3,8 @@
 int gp_parse_axis(PyObject *axis, int ndim, int *dim) {
     if (!PyIndex_Check(axis) || PyBool_Check(axis))
         return GP_RAISE(PyExc_TypeError, "an axis must be an integer, not %R", axis);
-    const Py_ssize_t number = PyNumber_AsSsize_t(axis, NULL);
-    if (number == -1 && PyErr_Occurred()) return -1;
+    int64_t number = 0;
+    GP_CHECK(gp_parse_clamped(axis, &number));
     if (number >= -ndim && number < ndim) {
         *dim = (int)(number < 0 ? number + ndim : number);
         return 0;

@@ -47,9 +47,7 @@ int gp_parse_operation(gp_call *call, PyObject *name, gp_operation *operation) {
         return 0;
     }
     for (*operation = GP_ADD; *operation <= GP_DOT; ++*operation)
-        if (*operation != GP_CUSTOM &&
-            PyUnicode_CompareWithASCIIString(name, names[*operation]) == 0)
-            return 0;
+        if (*operation != GP_CUSTOM && gp_is_text(name, names[*operation])) return 0;
     return GP_RAISE(PyExc_ValueError, "there is no operation %R", name);
 }
 

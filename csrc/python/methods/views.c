@@ -10,6 +10,13 @@ PyObject *gp_copy_scalar(PyObject *self, gp_standing standing) {
     return gp_device_array_as_scalar(copy_of(self), standing);
 }
 
+static PyObject *copy_as_scalar(PyObject *module, PyObject *array) {
+    if (gp_is_device_array(array)) return gp_copy_scalar(array, GP_SCALAR);
+    return PyErr_Format(PyExc_TypeError, "a DeviceArray is needed, not %R", Py_TYPE(array));
+}
+
+PyMethodDef gp_scalar_methods[] = {{"copy_as_scalar", copy_as_scalar, METH_O, NULL}, {0}};
+
 // What views may be taken of: an array itself, or a copy of a scalar.
 static PyObject *viewable(PyObject *self) {
     return gp_standing_of(self) == GP_ARRAY ? Py_NewRef(self) : copy_of(self);

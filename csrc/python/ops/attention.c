@@ -57,7 +57,10 @@ static int check_arrays(const gp_call *call, const attention_options *options, g
 static int read_options(PyObject *const *args, gp_attention *a) {
     a->scale = (float)(args[SCALE] == Py_None ? 1 / sqrt(a->pages.head_size)
                                               : PyFloat_AsDouble(args[SCALE]));
-    a->window = gp_min(PyNumber_AsSsize_t(args[WINDOW], NULL), a->capacity);
+    if (PyErr_Occurred()) return -1;
+    int64_t window = 0;
+    GP_CHECK(gp_parse_clamped(args[WINDOW], &window));
+    a->window = gp_min(window, a->capacity);
     a->softcap = (float)PyFloat_AsDouble(args[SOFTCAP]);
     if (PyErr_Occurred()) return -1;
     return isfinite(a->scale * a->pages.keys.scale)

@@ -59,7 +59,7 @@ static int parse_operations(PyObject *tuple, const gp_array *values, gp_group_re
          request->count++) {
         PyObject *name = PyTuple_GetItem(tuple, request->count);
         gp_group_operation *operation = &request->operations[request->count];
-        while (PyUnicode_CompareWithASCIIString(name, names[*operation]) != 0)
+        while (!gp_is_text(name, names[*operation]))
             if (++*operation == GP_GROUP_OPERATION_COUNT)
                 return GP_RAISE(PyExc_ValueError, "%R is no operation of group_reduce", name);
         GP_CHECK(check_operation(*operation, values));

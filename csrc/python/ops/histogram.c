@@ -79,8 +79,10 @@ static int parse_bins(PyObject *given, const char *name, gp_array *edges, gp_bin
         given = edges->object;
     }
     if (a->has_edges) GP_CHECK(check_real(edges, "edges"));
-    a->bins = a->has_edges ? a->edges.shape[0] - 1 : PyNumber_AsSsize_t(given, NULL);
-    if (PyErr_Occurred()) return -1;
+    if (a->has_edges)
+        a->bins = a->edges.shape[0] - 1;
+    else
+        GP_CHECK(gp_parse_clamped(given, &a->bins));
     if (a->bins < 1 && !a->has_edges)
         return GP_RAISE(PyExc_ValueError, "`%s` must be positive, when an integer", name);
     if (a->bins <= GP_MOST_BINS) return 0;

@@ -39,8 +39,8 @@ static int run_unpackbits(gp_call *call, PyObject *const *args) {
     GP_CHECK(open_packing(call, args, &a));
     const int64_t bytes = gp_line_length(&a.array, a.axis);
     const long long bits = bytes > INT64_MAX / 8 ? INT64_MAX : 8 * bytes;
-    a.length = args[COUNT] == Py_None ? bits : PyNumber_AsSsize_t(args[COUNT], NULL);
-    if (PyErr_Occurred()) return -1;
+    a.length = bits;
+    if (args[COUNT] != Py_None) GP_CHECK(gp_parse_clamped(args[COUNT], &a.length));
     if (a.length < 0) a.length += bits;
     if (a.length < 0)
         return GP_RAISE(PyExc_ValueError,

@@ -7,8 +7,8 @@ static int parse_size(PyObject *given, const char *role, Py_ssize_t least, Py_ss
                       unsigned *size) {
     if (!PyIndex_Check(given))
         return GP_RAISE(PyExc_TypeError, "%s must be an integer, not %R", role, given);
-    const Py_ssize_t value = PyNumber_AsSsize_t(given, NULL);
-    if (PyErr_Occurred()) return -1;
+    int64_t value = 0;
+    GP_CHECK(gp_parse_clamped(given, &value));
     *size = (unsigned)value;
     if (value >= least && value <= most) return 0;
     return GP_RAISE(PyExc_ValueError, "%s must be from %zd to %zd, not %R", role, least, most,

@@ -26,7 +26,8 @@ gp_status gp_gather_or_fill(gp_run *run, const gp_queue *queue, const gp_tensor 
 // it does not find them all good, they need a closer look.
 gp_status gp_screen_indices(gp_run *run, const gp_tensor *indices, int64_t length, bool *are_good);
 
-// Fails for any such bad index of a selection whose shape is known, if its mode is GP_FROM_END.
+// Fails if a selection has an index outside that range, and the mode GP_FROM_END. Its shape must be
+// known.
 gp_status gp_check_selection(gp_run *run, const gp_selection *s);
 
 // Checks such a selection, and copies it to `out`, or to a new result if that is NULL. A bad index
