@@ -59,12 +59,15 @@ template <class Acc> struct Entry {
         for (auto &word : words) word = (unsigned long long)posted << 32;
     }
 
-    __device__ bool is_posted() const {
-        unsigned posted = 1;
+    // The lowest bit is set if every word has been posted.
+    __device__ unsigned flags() const {
+        unsigned all = ~0U;
 #pragma unroll
-        for (auto word : words) posted &= unsigned(word >> 32);
-        return posted != 0;
+        for (auto word : words) all &= unsigned(word >> 32);
+        return all;
     }
+
+    __device__ bool is_posted() const { return flags() & 1; }
 
     __device__ Acc value() const {
         unsigned halves[kHalves];
@@ -82,8 +85,9 @@ template <class Acc> struct Entry {
     }
 };
 
-// The board must be cleared before each launch.
-template <class Monoid, int Threads> struct Board {
+// The board must be cleared before each launch. `Lean` is for a kernel that has few registers or
+// instructions to spare (see read_batch).
+template <class Monoid, int Threads, bool Lean = false> struct Board {
     using Acc = typename Monoid::Acc;
     // A thread reads a *batch* of consecutive entries of one column. If a warp has more lanes than
     // there are columns, the other lanes read further batches.
@@ -187,23 +191,38 @@ template <class Monoid, int Threads> struct Board {
         return groups << (radix_bits + pitch_bits);
     }
 
-    // Polls until the first `wanted` entries of a batch have been posted. Narrow entries are not
-    // read again once they are, which gains 6% for float32 on an H100. For wide ones the test costs
-    // more than it saves: 18% for complex128.
+    // Polls until the first `wanted` entries of a batch have been posted. On an H100, the first
+    // loop is up to 6% faster for plain sums and compaction. The lean one gains 10% for a segmented
+    // scan, and 18% for complex128.
     __device__ __forceinline__ void read_batch(const Entry<Acc> *first, int wanted,
                                                Acc (&values)[kBatch]) const {
-        Entry<Acc> batch[kBatch];
+        Entry<Acc> batch[kBatch] = {};
+        const auto read = [&](int k) {
+            batch[k].copy_from(first + (k << (lane_bits + pitch_bits)));
+        };
+        if constexpr (!Lean && Entry<Acc>::kWords <= 2) {
 #pragma unroll
-        for (int k = 0; k < kBatch; k++) batch[k].set_posted(k >= wanted);
-        for (bool complete = wanted <= 0; !complete;) {
+            for (int k = 0; k < kBatch; k++) batch[k].set_posted(k >= wanted);
+            for (bool complete = wanted <= 0; !complete;) {
 #pragma unroll
-            for (int k = 0; k < kBatch; k++)
-                if (Entry<Acc>::kWords > 2 ? k < wanted : !batch[k].is_posted())
-                    batch[k].copy_from(first + (k << (lane_bits + pitch_bits)));
-            complete = true;
+                for (int k = 0; k < kBatch; k++)
+                    if (!batch[k].is_posted()) read(k);
+                complete = true;
 #pragma unroll
-            for (int k = 0; k < kBatch; k++) complete &= batch[k].is_posted();
-            if (!complete) __nanosleep(kPollNanoseconds);
+                for (int k = 0; k < kBatch; k++) complete &= batch[k].is_posted();
+                if (!complete) __nanosleep(kPollNanoseconds);
+            }
+        } else {
+            for (;; __nanosleep(kPollNanoseconds)) {
+#pragma unroll
+                for (int k = 0; k < kBatch; k++)
+                    if (k < wanted && (Entry<Acc>::kWords > 1 || !batch[k].is_posted())) read(k);
+                unsigned posted = 1;
+#pragma unroll
+                for (int k = 0; k < kBatch; k++)
+                    if (k < wanted) posted &= batch[k].flags();
+                if (posted) break;
+            }
         }
 #pragma unroll
         for (int k = 0; k < kBatch; k++) values[k] = batch[k].value();

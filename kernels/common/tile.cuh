@@ -270,11 +270,11 @@ template <class Shape> struct Tile {
     }
 
     // Starts loading the tile into `shared`, with cp.async where the GPU and the unit's size allow.
-    // It has arrived after wait_for_loads().
-    template <class Layout = Strided>
+    // It has arrived after wait_for_loads(). A kernel that `Realigns` needs more registers.
+    template <bool Realigns = false, class Layout = Strided>
     __device__ __forceinline__ void load(const Traffic &t, unsigned char *shared,
                                          Layout layout = {}) const {
-        if constexpr (Shape::kSize < 4)
+        if constexpr (Realigns && Shape::kSize < 4)
             if (t.has_long_rows && (t.wide.unit_bits == 0 || !has_whole_units(t)))
                 return load_realigned(t.span, shared);
         with_units(t, [&](auto elements, const Walk &w) {

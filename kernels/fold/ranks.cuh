@@ -16,7 +16,7 @@ class Ranks {
     static constexpr int kWarps = 8, kThreads = kWarps * kWarp, kWarpPieces = kWarp / kWarps;
 
   private:
-    using CountBoard = Board<Monoid_add_u32, kThreads>;
+    using CountBoard = Board<Monoid_add_u32, kThreads, true>;
 
     gp_span ends;
     int64_t words;

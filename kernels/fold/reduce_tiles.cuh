@@ -83,7 +83,7 @@ __device__ __forceinline__ void load_operands(const ReduceArgs<Fold> &args, cons
             return load_widened(Fold(), tile, args.in[0], args.narrow, shared, layout_of(0));
 #pragma unroll 1
     for (int k = 0; k < Fold::kOperands - kIsMasked<Fold>; k++)
-        tile.load(args.in[k], shared + k * Shape::kBytes, layout_of(k));
+        tile.template load<true>(args.in[k], shared + k * Shape::kBytes, layout_of(k));
     if constexpr (kIsMasked<Fold>) {
         const auto widen = [](uint8_t byte) {
             if constexpr (std::is_same_v<Element, gp_c128>)

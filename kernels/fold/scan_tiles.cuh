@@ -17,7 +17,8 @@ namespace gp {
 
 constexpr int kThreads = kScanThreads;
 
-template <class Scan> using BoardOf = Board<typename Scan::Fold::Monoid, kThreads>;
+template <class Scan>
+using BoardOf = Board<typename Scan::Fold::Monoid, kThreads, Scan::Shape::kSize == 2>;
 
 template <class Scan> struct ScanArgs {
     Tiling tiling;

@@ -36,7 +36,7 @@ template <class Acc>
 constexpr bool kFindsPositions = std::is_same_v<Acc, gp_best32> || std::is_same_v<Acc, gp_best64>;
 
 template <class Scan> using MarkedOf = Marked<typename Scan::Fold>;
-template <class Scan> using BoardOf = Board<MarkedOf<Scan>, kThreads>;
+template <class Scan> using BoardOf = Board<MarkedOf<Scan>, kThreads, true>;
 
 template <class Scan> struct SegmentArgs {
     Tiling tiling;

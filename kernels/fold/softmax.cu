@@ -90,7 +90,7 @@ __global__ void __launch_bounds__(Shape::kThreads, kReduceBlocks<typename Softma
     };
     if (args.stage == kToTotals) admit_next_kernel();
     if (is_given) await_previous_kernel();
-    tile.load(args.in, shared);
+    tile.template load<true>(args.in, shared);
     if (args.stage == kFromTotals) await_previous_kernel();
     Normaliser normaliser = look_up(tile.run(0));
     wait_for_loads();
