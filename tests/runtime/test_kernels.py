@@ -10,7 +10,7 @@ import standin
 from orderings import keys_like, stable_order
 from paging import CACHE_LAYOUTS, Batch, assert_attention
 from samples import BFLOAT16, FLOAT8, TILE_BYTES, factors, keys_of, offsets_of, sample, shifted
-from support import assert_same_bits, check, device_view, run_everywhere
+from support import assert_same_bits, check, device_view, quietly, run_everywhere
 
 import gpuprim as gp
 
@@ -277,7 +277,7 @@ def test_short_columns_of_narrow_elements(dtype):
 def test_positions_among_narrow_elements(dtype):
     for pattern in ("bits", "special", "few"):
         values = keys_like(pattern, (33, 256), dtype)
-        values[::2] = np.where(values[::2] == values[::2], values[::2], values.dtype.type(-0.0))
+        values[::2] = np.where(quietly(np.isnan, values[::2]), values.dtype.type(-0.0), values[::2])
         for name in ("argmin", "argmax", "nanargmin", "nanargmax"):
             check(name, values, axis=1)
 
