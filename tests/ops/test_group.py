@@ -514,7 +514,7 @@ def test_against_pandas(holder):
 
 def test_a_refusal_of_nulls_names_the_column():
     column = pytest.importorskip("pyarrow").array([2**53 + 1, None])
-    with pytest.raises(ValueError, match=r"keys\[1\] cannot be used as keys: .* drop the nulls"):
+    with pytest.raises(ValueError, match=r"cannot compare rows by keys\[1\]: .* drop the nulls"):
         gp.group_reduce(([1, 2], column), [1, 2])
 
 
@@ -531,7 +531,7 @@ def test_a_refusal_of_nulls_names_the_column():
             ValueError,
             "keys must be 1-d, not 2-d: pass several columns as a tuple",
         ),
-        (([1], ["a"]), [1], {}, TypeError, r"keys\[1\] cannot be used as keys .*factorize"),
+        (([1], ["a"]), [1], {}, TypeError, r"cannot compare rows by keys\[1\] .*factorize"),
         (([1], [1j]), [1], {}, TypeError, r"keys\[1\] has complex numbers.* two columns"),
         (np.ones(1, ml_dtypes.float8_e5m2), [1], {}, TypeError, "keys is of float8_e5m2.* float16"),
         ([1], [1j], {"op": "max"}, TypeError, "does not order complex128"),

@@ -112,7 +112,7 @@ def test_nothing(shape):
     ("keys", "values", "op", "error", "message"),
     [
         ([1, 2], [1, 2, 3], "add", ValueError, "one row for each key"),
-        (([1], ["a"]), [1], "add", TypeError, r"keys\[1\] cannot be used as keys"),
+        (([1], ["a"]), [1], "add", TypeError, r"cannot compare rows by keys\[1\]"),
         ([1], [1], "mean", ValueError, "op must be one of"),
         ([1], [1.5], "xor", TypeError, "xor"),
     ],

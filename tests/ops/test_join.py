@@ -279,7 +279,7 @@ KEYS, DAYS = np.arange(3), np.arange(3).astype("M8[D]")
         (KEYS[None], KEYS, "inner", ValueError, "left must be 1-d"),
         (KEYS, 3, "inner", ValueError, "right must be 1-d"),
         (KEYS, KEYS * 1j, "inner", TypeError, "right has complex"),
-        (["a"], KEYS, "inner", TypeError, "left cannot be used as keys"),
+        (["a"], KEYS, "inner", TypeError, "cannot compare rows by left"),
         ((KEYS, DAYS), (KEYS, KEYS * 1.0), "inner", TypeError, "column 1 .* do not compare"),
         (DAYS, DAYS - DAYS, "inner", TypeError, "do not compare"),
         (DAYS, np.zeros(3, "M8[as]"), "inner", OverflowError, r"\[D\].*\[as\]"),

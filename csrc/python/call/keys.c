@@ -6,11 +6,11 @@ static int name_column(const char *name) {
     if (!is_type_error && PyErr_Occurred() != PyExc_ValueError) return -1;
     PyObject *error = gp_take_exception();
     if (!is_type_error)
-        PyErr_Format(PyExc_ValueError, "%s cannot be used as keys: %S", name, error);
+        PyErr_Format(PyExc_ValueError, "cannot compare rows by %s: %S", name, error);
     else
         PyErr_Format(
             PyExc_TypeError,
-            "%s cannot be used as keys (%S). Pass numbers, bools or times: for text or "
+            "cannot compare rows by %s (%S). Pass numbers, bools or times: for text or "
             "categories, their codes, as pandas.factorize or np.unique(return_inverse=True) gives",
             name, error);
     Py_DECREF(error);
