@@ -48,11 +48,11 @@ def data() -> Array:
 
 
 def wall_time(call: Call, before: Call = lambda: None, seconds: float = 0.25) -> float:
-    """The median of whole calls: at least three, and more for that long."""
+    """The median of whole calls for that long: at least three, unless one takes a second."""
     call()
     times: list[float] = []
     total = 0.0
-    while len(times) < 3 or total < seconds:
+    while total < seconds or (len(times) < 3 and times[-1] < 1):
         before()
         start = time.perf_counter()
         call()
