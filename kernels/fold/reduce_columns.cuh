@@ -65,7 +65,7 @@ template <class Fold> struct Column {
             for (int k = 0; k < Rows; k++, from += span.stride[GP_LENGTH])
                 if (k >= batch.count)
                     continue;
-                else if constexpr (Dense)
+                else if constexpr (Dense && !kIsLaterPass<Fold>)
                     batch.items[operand][k] = load_with_neighbours<Element>(from);
                 else
                     batch.items[operand][k] = *reinterpret_cast<const Element *>(from);
@@ -90,7 +90,7 @@ template <class Fold> struct Column {
 #pragma unroll 1
         for (int batch = 0;; batch++) {
             const Acc own = total_of(!kIsLaterPass<Fold> && args.has_dense_rows
-                                         ? load<kRows, !kIsLaterPass<Fold>>(batch * kRows)
+                                         ? load<kRows, true>(batch * kRows)
                                          : load<kRows>(batch * kRows));
             const bool ends = (batch + 1) * kRows >= length;
             const int absorbed = ends ? batch : ladder.absorbed_by(batch);
