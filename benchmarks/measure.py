@@ -52,7 +52,7 @@ def wall_time(call: Call, before: Call = lambda: None, seconds: float = 0.25) ->
     call()
     times: list[float] = []
     total = 0.0
-    while total < seconds or (len(times) < 3 and times[-1] < 1):
+    while total < seconds or (len(times) < 3 and max(times, default=0) < 1):
         before()
         start = time.perf_counter()
         call()
